@@ -21,8 +21,8 @@ from milkspec_head.head import Head
 from milkspec_head.ports.calendar import Calendar
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.model import Inputs, Model, Target
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Linear, Reduce, Scale
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply, Linear, Reduce, Scale
 
 LIMITS = {"id": "test", "targets": {"fat_pct": {"min": 3.2, "resolution": 2.0}}}
 SETTINGS = DEFAULTS["pico"] | {

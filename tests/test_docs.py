@@ -17,7 +17,7 @@ from milkspec import cli
 from milkspec.calibration.rehearsal import SharedHolder, milk_labelled
 from milkspec.fleet.home import Home
 from milkspec.rig.on_cpython import cpython_head
-from milkspec_models.model_file import save_model
+from milkspec_models.model.file import save_model
 from tests.heads import quick_model
 from tests.support import ROOT, Mosquitto, free_port, is_listening, running_milkspec, wait_until
 

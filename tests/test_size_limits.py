@@ -13,7 +13,7 @@ from PIL import Image
 
 from milkspec.fleet.results import MAX_RESULT_BYTES, parse_result
 from milkspec_head.errors import MilkspecError
-from milkspec_models.model_file import save_model
+from milkspec_models.model.file import save_model
 from tests.heads import quick_model
 
 CAPPED = """

@@ -14,7 +14,7 @@ from milkspec.cli import main
 from milkspec.fleet.home import Home
 from milkspec.quality.holds import hold_log
 from milkspec.records.store import Store
-from milkspec_models.model_file import load_any_model, model_id
+from milkspec_models.model.file import load_any_model, model_id
 from tests.support import ROOT
 
 FROZEN = ROOT / "tests" / "frozen"

@@ -23,14 +23,14 @@ from milkspec_export.terms import (
 )
 from milkspec_head.features import derived
 from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS, total
-from milkspec_models.budget import is_coded
-from milkspec_models.program import Program, Step
-from milkspec_models.stages import (
+from milkspec_models.arrays import Floats
+from milkspec_models.model.budget import is_coded
+from milkspec_models.model.program import Program, Step
+from milkspec_models.model.stages import (
     LEAF,
     Apply,
     Clip,
     Derived,
-    Floats,
     Kernel,
     Linear,
     Neighbours,

@@ -10,20 +10,20 @@ from numpy.typing import ArrayLike
 
 from milkspec_export.packed_trees import pack_trees
 from milkspec_head import packed
-from milkspec_models.budget import (
+from milkspec_models.arrays import Floats
+from milkspec_models.model import Model
+from milkspec_models.model.budget import (
     THRESHOLDS_A_RECORD,
     Comparisons,
     comparisons,
     comparisons_at,
     require_fit,
 )
-from milkspec_models.model import Model
-from milkspec_models.program import Step
-from milkspec_models.stages import (
+from milkspec_models.model.program import Step
+from milkspec_models.model.stages import (
     Apply,
     Clip,
     Derived,
-    Floats,
     Kernel,
     Linear,
     Neighbours,

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_head.packed_trees import LEFT_IS_LEAF, LINKED, RIGHT_IS_LEAF, ZERO_LEAF
-from milkspec_models.budget import BLOCK_WORDS, tree_depths, tree_words
-from milkspec_models.stages import LEAF, Floats, Indices, Trees
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.model.budget import BLOCK_WORDS, tree_depths, tree_words
+from milkspec_models.model.stages import LEAF, Trees
 
 
 @dataclass(frozen=True)

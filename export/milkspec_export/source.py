@@ -11,7 +11,7 @@ from milkspec_export.assembler import Assembly
 from milkspec_export.languages import LANGUAGES
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 
 _NUMBERS_A_LINE = 8
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.fold import Fold
-from milkspec_models.program import Program
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Clip
 from milkspec_models.search import LEARNERS, Candidate, Entry, finishers
-from milkspec_models.stages import Clip, Floats, Indices
 
 # Pulls the weights towards equal, since a few hundred errors cannot rank close rivals.
 _EVENNESS = 0.2

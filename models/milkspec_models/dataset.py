@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
-from milkspec_models.stages import Floats
 
 
 @dataclass(frozen=True, eq=False)

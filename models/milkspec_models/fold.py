@@ -5,13 +5,17 @@ from functools import cached_property
 import numpy as np
 from sklearn.ensemble import IsolationForest
 
-from milkspec_models.components import Components, clear_components, principal_components
+from milkspec_models.arrays import Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.feature_sets import feature_program
-from milkspec_models.gaps import complete, fill_gaps
-from milkspec_models.program import Program
-from milkspec_models.slips import find_slips
-from milkspec_models.stages import Indices
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.components import (
+    Components,
+    clear_components,
+    principal_components,
+)
+from milkspec_models.preprocessing.features import feature_program
+from milkspec_models.preprocessing.imputation import complete, fill_gaps
+from milkspec_models.preprocessing.label_outliers import find_slips
 
 _MOST_READINGS = 5  # of one sample; more add time and little else
 

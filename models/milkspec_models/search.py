@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.feature_sets import FEATURE_SETS, PAPER_FEATURES
+from milkspec_models.arrays import Floats
 from milkspec_models.fold import Fold
 from milkspec_models.learners.estimators import fit_paper_learner
 from milkspec_models.learners.gaussian_process import GaussianProcess
 from milkspec_models.learners.lesson import Fit, Lesson
 from milkspec_models.learners.paper import PAPER_LEARNERS, PAPER_TREES
 from milkspec_models.learners.pls import fit_pls
-from milkspec_models.stages import Floats
+from milkspec_models.preprocessing.features import FEATURE_SETS, PAPER_FEATURES
 
 _SKETCH_TREES = 100
 

@@ -14,19 +14,19 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models import budget, figures, intervals, novelty
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.blend import Blend, Room, blend, plausible_range
 from milkspec_models.dataset import Dataset
 from milkspec_models.fold import Fold
-from milkspec_models.gaps import fill_gaps
-from milkspec_models.intervals import Margins
-from milkspec_models.model import Board, Model, Target
-from milkspec_models.program import Program
+from milkspec_models.model import Board, Model, Target, budget
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.search import Entry, candidates, race
-from milkspec_models.splits import deal_folds, find_grouping
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.tables.wording import named
+from milkspec_models.validation import intervals, metrics, novelty
+from milkspec_models.validation.intervals import Margins
+from milkspec_models.validation.splits import deal_folds, find_grouping
 
 OUTER_FOLDS = 5
 _FEWEST_FOLDS = 3
@@ -99,7 +99,7 @@ def train(
         found |= _search_record(dataset, whole, final.races[name], final.blends[name])
         slips = np.setdiff1d(np.flatnonzero(np.isfinite(whole.labels[name])), whole.trusted(name))
         found["doubtful"] = [dataset.sample_ids[sample] for sample in slips]
-        grade, method = figures.grade(name, found), _method(final.blends[name])
+        grade, method = metrics.grade(name, found), _method(final.blends[name])
         targets.append(Target(name, grade, found.pop("rmse"), method, found))
         margins.append(margin)
 
@@ -197,7 +197,7 @@ def _assess(
     """The target's figures, and the margins of its interval."""
     labels = whole.labels[name]
     known = np.isfinite(labels)
-    honest = figures.is_honest(whole.labels.get(_WATER, np.full(len(labels), np.nan)))
+    honest = metrics.is_honest(whole.labels.get(_WATER, np.full(len(labels), np.nan)))
 
     def margins(samples: NDArray[np.bool_]) -> Margins:
         errors = values - labels
@@ -211,13 +211,13 @@ def _assess(
             values[own], novelties[own], margins(known & ~own), plausible_range(labels)
         ).T
 
-    found = figures.error_figures(
+    found = metrics.error_figures(
         labels[known], values[known], baselines[known], whole.groups[known]
     )
     found["interval_width"] = float(np.median(high - low))
     found["coverage"] = float(np.mean(((low <= labels) & (labels <= high))[known]))
     if name == _WATER:
-        found |= figures.water_figures(labels[known], low[known])
+        found |= metrics.water_figures(labels[known], low[known])
     columns = {"reference": labels, "predicted": values, "low": low, "high": high}
     found["held_out"] = {key: _listed(column) for key, column in columns.items()}
     return found, margins(known)
@@ -233,10 +233,10 @@ def _unknown_rate(distances: Floats, groups: Indices, folds: Indices) -> float:
 
 
 def _warnings(groups: Indices, targets: Sequence[Target]) -> Iterator[str]:
-    if (found := len(np.unique(groups))) < figures.ENOUGH_GROUPS:
+    if (found := len(np.unique(groups))) < metrics.ENOUGH_GROUPS:
         yield (
             f"With only {found} groups these figures are rough, and new milk may often be flagged "
-            f"as unknown: add samples until there are {figures.ENOUGH_GROUPS} groups or more."
+            f"as unknown: add samples until there are {metrics.ENOUGH_GROUPS} groups or more."
         )
     for target in targets:
         if doubtful := target.figures["doubtful"]:

@@ -16,7 +16,7 @@ from milkspec.console.service import serving
 from milkspec.fleet.home import Home
 from milkspec.records.schema import results
 from milkspec.records.store import Store
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.file import model_id, save_model
 from tests.fleet import enrol_many
 from tests.heads import quick_model
 from tests.records import fill

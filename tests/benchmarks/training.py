@@ -10,8 +10,8 @@ from sklearn.ensemble import IsolationForest
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from milkspec_models.feature_sets import PAPER_FEATURES, feature_program
 from milkspec_models.learners.paper import PAPER_LEARNERS, make_estimator
+from milkspec_models.preprocessing.features import PAPER_FEATURES, feature_program
 from milkspec_models.training import train
 from tests.calibration import simulated_milk
 

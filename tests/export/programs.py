@@ -9,8 +9,8 @@ from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS
 from milkspec_models.learners.convert import add_estimator
 from milkspec_models.learners.paper import fit_estimator, make_estimator
 from milkspec_models.model import Inputs, Model, Target
-from milkspec_models.program import Program
-from milkspec_models.stages import (
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import (
     LEAF,
     Apply,
     Clip,

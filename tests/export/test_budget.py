@@ -5,8 +5,8 @@ import pytest
 
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
-from milkspec_models.budget import fits, size_on
 from milkspec_models.learners.paper import make_estimator
+from milkspec_models.model.budget import fits, size_on
 from tests.export.heap import READER_BYTES, packed_script, runs_in
 from tests.export.programs import Fitted, other_stages, paper_learners
 from tests.export.runners import run_packed

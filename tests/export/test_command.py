@@ -3,7 +3,7 @@ import pytest
 from milkspec.cli import main
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
-from milkspec_models.model_file import save_model
+from milkspec_models.model.file import save_model
 from tests.export.programs import paper_learners
 from tests.support import run_milkspec
 

@@ -12,10 +12,10 @@ from sklearn.ensemble import ExtraTreesRegressor
 from milkspec_export.packed import pack
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.packed import PackedModel
-from milkspec_models.budget import comparisons
 from milkspec_models.learners.paper import make_estimator
-from milkspec_models.program import Program
-from milkspec_models.stages import LEAF, Apply, Trees
+from milkspec_models.model.budget import comparisons
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import LEAF, Apply, Trees
 from tests.export.programs import (
     Fitted,
     around_thresholds,

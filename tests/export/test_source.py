@@ -7,10 +7,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError
-from milkspec_models import budget
 from milkspec_models.learners.paper import make_estimator
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply
+from milkspec_models.model import budget
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply
 from tests.export.programs import (
     Fitted,
     around_thresholds,

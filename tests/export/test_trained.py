@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from milkspec.cli import main
-from milkspec_models.budget import size_on
-from milkspec_models.model_file import load_model
+from milkspec_models.model.budget import size_on
+from milkspec_models.model.file import load_model
 from tests.export.heap import READER_BYTES, packed_script, runs_in
 from tests.export.runners import run_packed, run_source
 

@@ -11,7 +11,7 @@ from milkspec.fleet.deployment import deployment_of, send
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.journal import SEGMENT_RECORDS
 from milkspec_head.signing import Signer
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 from tests.heads import SETTINGS, Bench, Flash, PowerCut, quick_model
 
 OLD, NEW = quick_model(), quick_model(1)

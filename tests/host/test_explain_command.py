@@ -9,7 +9,7 @@ from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
 from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.file import model_id, save_model
 from tests.heads import Bench, quick_model
 from tests.support import run_milkspec
 

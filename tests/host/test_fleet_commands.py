@@ -20,7 +20,7 @@ from milkspec.rig.on_cpython import cpython_head, emulated_data
 from milkspec_head.analyser import Analyser
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.file import model_id, save_model
 from tests.heads import quick_model
 from tests.support import free_port, is_listening, running_milkspec, wait_until
 

@@ -8,15 +8,15 @@ from sklearn import metrics
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.classes.convert import class_scores
-from milkspec_models.classes.figures import class_figures, class_grade
 from milkspec_models.classes.folds import deal_by_class, group_for_classes
 from milkspec_models.classes.learners import CLASS_LEARNERS
-from milkspec_models.classes.reductions import fit_reduction
 from milkspec_models.classes.training import train_classifier
 from milkspec_models.fold import Fold
-from milkspec_models.model_file import load_any_model, load_model, model_id, save_model
-from milkspec_models.prediction import prediction_table
-from milkspec_models.program import Program
+from milkspec_models.model.file import load_any_model, load_model, model_id, save_model
+from milkspec_models.model.prediction import prediction_table
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.reductions import fit_reduction
+from milkspec_models.validation.class_metrics import class_figures, class_grade
 from tests.calibration import planted
 
 QUICK = {"learners": ["lda", "knn"], "features": ["whitened"]}

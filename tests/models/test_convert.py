@@ -12,8 +12,8 @@ from xgboost import XGBRegressor
 
 from milkspec_models.learners.convert import add_estimator, to_stages
 from milkspec_models.learners.paper import PAPER_LEARNERS, fit_estimator, make_estimator
-from milkspec_models.program import Program
-from milkspec_models.stages import LEAF
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import LEAF
 from tests.export.programs import around_thresholds, as_model, spectra
 
 ROWS, LABELS = spectra(120)

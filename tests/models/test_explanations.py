@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
-from milkspec_models.assembly import followed_by, weighted_sum
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.effort import narrowed
 from milkspec_models.explanations.features import family_shares, tree_gain
@@ -19,12 +18,13 @@ from milkspec_models.explanations.row import explain_row
 from milkspec_models.explanations.shapley import shap_values
 from milkspec_models.explanations.studied import explain_winner
 from milkspec_models.explanations.trained import explain_model
-from milkspec_models.feature_sets import feature_program
-from milkspec_models.gaps import fill_gaps
 from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.paper import make_estimator
 from milkspec_models.model import Inputs
-from milkspec_models.program import Program
+from milkspec_models.model.compose import followed_by, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.features import feature_program
+from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
 from milkspec_models.study.protocol import run_study

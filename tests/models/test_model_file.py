@@ -17,12 +17,11 @@ from milkspec.fleet.deployment import deployment_of
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError
 from milkspec_head.packed import PackedModel
-from milkspec_models import stages
 from milkspec_models.dataset import Dataset
-from milkspec_models.model import Inputs, Model, Target
-from milkspec_models.model_file import load_model, model_id, save_model
-from milkspec_models.prediction import prediction_table
-from milkspec_models.program import Program
+from milkspec_models.model import Inputs, Model, Target, stages
+from milkspec_models.model.file import load_model, model_id, save_model
+from milkspec_models.model.prediction import prediction_table
+from milkspec_models.model.program import Program
 
 ROWS = np.random.default_rng(0).uniform(0.2, 0.8, (6, 2))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 10**30, 0.5, float("nan"), "", "log", "Trees", [], [0], {}]

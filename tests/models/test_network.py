@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from milkspec_models.learners.network import BayesianNetwork, forward
+from milkspec_models.learners.bayesian_network import BayesianNetwork, forward
 
 
 def test_the_slopes_are_those_of_the_output():

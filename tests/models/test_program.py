@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from sklearn.gaussian_process.kernels import RBF, Matern
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
 from milkspec_models.model import Inputs, Model, Target
-from milkspec_models.model_file import load_model, model_id, save_model
-from milkspec_models.program import Program, Step
-from milkspec_models.stages import LEAF, Apply, Kernel, Linear, Neighbours, Reduce, Trees
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.file import load_model, model_id, save_model
+from milkspec_models.model.program import Program, Step
+from milkspec_models.model.stages import LEAF, Apply, Kernel, Linear, Neighbours, Reduce, Trees
 
 ROWS = np.random.default_rng(0).uniform(0.1, 1, (600, 2))
 INPUTS = Program(2, outputs=(0, 1))

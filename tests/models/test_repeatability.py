@@ -5,7 +5,7 @@ from scipy import stats
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
-from milkspec_models.repeatability import rank_inputs
+from milkspec_models.study.repeatability import rank_inputs
 
 
 def dataset(readings, values, groups=None, replicates=()):

@@ -9,12 +9,11 @@ from milkspec.emulator.readings import as_measured
 from milkspec.simulator.appearance import reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec_head.errors import MilkspecError
-from milkspec_models import budget
-from milkspec_models.feature_sets import FEATURE_SETS
 from milkspec_models.learners import estimators
 from milkspec_models.learners.paper import PAPER_TREES, fit_estimator
-from milkspec_models.model import Inputs
-from milkspec_models.model_file import model_id
+from milkspec_models.model import Inputs, budget
+from milkspec_models.model.file import model_id
+from milkspec_models.preprocessing.features import FEATURE_SETS
 from milkspec_models.search import rmse
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.training import train

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.stats import linregress
 from sklearn import metrics
 
-from milkspec_models.figures import error_figures, grade, water_figures
-from milkspec_models.gaps import complete, fill_gaps
-from milkspec_models.intervals import find_margins
-from milkspec_models.novelty import novelty_limit
-from milkspec_models.splits import deal_folds, find_grouping
+from milkspec_models.preprocessing.imputation import complete, fill_gaps
+from milkspec_models.validation.intervals import find_margins
+from milkspec_models.validation.metrics import error_figures, grade, water_figures
+from milkspec_models.validation.novelty import novelty_limit
+from milkspec_models.validation.splits import deal_folds, find_grouping
 from tests.calibration import planted
 
 

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 from milkspec.calibration.readings import Reading, bands_of, learnt_by, values_of
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
 
 Outcome = Literal["better", "worse", "no clear difference", "too few", "gained", "lost"]
 

@@ -18,8 +18,8 @@ from milkspec.records.selection import equals
 from milkspec.records.store import Store
 from milkspec_head import assessment
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.verdict import SEND_TO_LAB
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 MOST_CONSIDERED = 2000
 _DARKEST = 1e-3

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _MARGIN = 0.04  # of the span, on each side
 _MOST_STEPS = 7

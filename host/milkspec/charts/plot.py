@@ -16,7 +16,7 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from milkspec.charts.axis import Axis
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 STYLE = Markup(files(__package__).joinpath("charts.css").read_text("utf-8"))
 Tone = Literal["main", "other", "quiet", "alert"]

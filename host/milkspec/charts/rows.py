@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot, Tone
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _ROW_HEIGHT = 15
 _SWARM_BINS = 60

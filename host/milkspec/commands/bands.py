@@ -27,8 +27,8 @@ def bands(
     """
     dataset = options.read_dataset(table)
 
-    from milkspec_models.splits import find_grouping
     from milkspec_models.study.protocol import try_cheaper_sensors
+    from milkspec_models.validation.splits import find_grouping
 
     with work.workshop("Trying bands", "For less, choose one --target.") as workshop:
         found = try_cheaper_sensors(dataset, workshop)

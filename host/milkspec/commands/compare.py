@@ -8,7 +8,7 @@ from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality.adjustment import adjustment_of
-from milkspec_models.model_file import load_model, model_id
+from milkspec_models.model.file import load_model, model_id
 
 
 def compare(

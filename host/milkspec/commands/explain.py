@@ -20,7 +20,7 @@ from milkspec_head.messages import summary_of
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.row import Explanation, explain_row
 from milkspec_models.model import Model
-from milkspec_models.model_file import load_model
+from milkspec_models.model.file import load_model
 from milkspec_models.tables.wording import named, quoted
 
 

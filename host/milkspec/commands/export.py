@@ -8,7 +8,7 @@ from milkspec.terminal import say
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError
-from milkspec_models.model_file import load_model
+from milkspec_models.model.file import load_model
 
 Form: TypeAlias = Literal["python", "c", "javascript", "rust", "packed"]
 

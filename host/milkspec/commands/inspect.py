@@ -11,8 +11,8 @@ from milkspec.commands.class_output import show_classifier, show_errors
 from milkspec.terminal import results
 from milkspec_models.classes.classifier import Classifier
 from milkspec_models.model import Model, Target
-from milkspec_models.model_file import load_any_model
-from milkspec_models.summary import summarise
+from milkspec_models.model.file import load_any_model
+from milkspec_models.model.summary import summarise
 
 _MEANINGS = {
     "quantitative": "good for a number, within its interval",

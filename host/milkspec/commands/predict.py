@@ -5,8 +5,8 @@ from pathlib import Path
 from milkspec.commands.table_options import SampleOptions
 from milkspec.terminal import say, write_csv
 from milkspec_models.model import Model
-from milkspec_models.model_file import load_any_model
-from milkspec_models.prediction import prediction_table
+from milkspec_models.model.file import load_any_model
+from milkspec_models.model.prediction import prediction_table
 
 _AS_IT_COMES = SampleOptions()
 

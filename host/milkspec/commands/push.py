@@ -6,7 +6,7 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.fleet.deployment import Form, push_model
 from milkspec.fleet.remote import RemoteHead
 from milkspec.terminal import progress
-from milkspec_models.model_file import load_model
+from milkspec_models.model.file import load_model
 
 
 def push(

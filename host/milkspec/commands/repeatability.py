@@ -15,7 +15,7 @@ def repeatability(table: Path, /, *, options: TableOptions = TableOptions()) -> 
     """
     dataset = options.read_dataset(table)
 
-    from milkspec_models.repeatability import Repeatability, rank_inputs
+    from milkspec_models.study.repeatability import Repeatability, rank_inputs
 
     rows = [
         [target, name, *(round(value, 6) if not math.isnan(value) else "" for value in figures)]

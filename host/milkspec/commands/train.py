@@ -13,7 +13,7 @@ from milkspec.terminal import progress, say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Board
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.file import model_id, save_model
 
 Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
 _AS_IT_COMES = TableOptions()

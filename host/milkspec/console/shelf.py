@@ -13,7 +13,7 @@ from milkspec.fleet.home import Home
 from milkspec.quantities import Quantity
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Grade
-from milkspec_models.model_file import load_model, model_id, save_model
+from milkspec_models.model.file import load_model, model_id, save_model
 
 MOST_SHOWN = 12
 

@@ -9,7 +9,7 @@ import numpy as np
 from milkspec.simulator.appearance import placed, reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec.simulator.mixing import Composition, density_g_ml
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 WATERED = "104"
 _WATERED_FOR = timedelta(days=4)

@@ -12,10 +12,10 @@ from milkspec.simulator.samples import simulated_samples
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
-from milkspec_models.splits import deal_folds, find_grouping
-from milkspec_models.stages import Floats
+from milkspec_models.validation.splits import deal_folds, find_grouping
 
 _TRAINING_SAMPLES = 200
 

@@ -14,9 +14,9 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
-from milkspec_models.budget import require_fit
 from milkspec_models.model import Board, Model, Target
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.budget import require_fit
+from milkspec_models.model.file import model_id, save_model
 
 Form = Literal["code", "packed"]
 

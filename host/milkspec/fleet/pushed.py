@@ -3,7 +3,7 @@
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
-from milkspec_models.model_file import load_model
+from milkspec_models.model.file import load_model
 
 
 def pushed_model(home: Home, model_id: str) -> Model:

@@ -18,7 +18,7 @@ from milkspec.imaging.limits import MOST_BANDS, check_option
 from milkspec.imaging.reflectance import Reflectance, check_reference
 from milkspec.imaging.table import FeatureTable, Parts, tabulate
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 Mask = NDArray[np.bool_]
 Shot = tuple[Cube, Cube | None, Cube | None]  # with its white and dark references

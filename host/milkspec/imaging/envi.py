@@ -12,7 +12,7 @@ from spectral.io import envi
 
 from milkspec.imaging import limits
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 Values = NDArray[np.float32]  # lines × samples × bands
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, PngImagePlugin
 from spectral.io import envi
 
 from milkspec.imaging.pictures import SIMULATED
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _PHOTO_PX = 640
 _CUBE_PX = 32

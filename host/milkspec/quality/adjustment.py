@@ -21,7 +21,7 @@ from milkspec.records.adjustments import LoggedAdjustment, find_adjustment, log_
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 Adjustment = dict[str, Any]
 

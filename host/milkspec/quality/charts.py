@@ -22,7 +22,7 @@ from milkspec.records.schema import results
 from milkspec.records.selection import equals
 from milkspec.records.store import Store
 from milkspec_head.messages import CHECK
-from milkspec_models.model_file import load_model
+from milkspec_models.model.file import load_model
 
 Kind = Literal["check", "lab"]
 

@@ -15,8 +15,8 @@ from scipy.linalg import cho_factor, cho_solve
 from milkspec.quality.adjustment import rounded
 from milkspec_head.assessment import standardised
 from milkspec_head.bands import BANDS, WAVELENGTHS_NM
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
 
 # The usual size of each way in which heads differ, in the logarithm of reflectance.
 _FILTER_SHIFT_NM = 4  # the datasheet allows ±10

@@ -18,8 +18,8 @@ from milkspec.records.selection import equals
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
 from milkspec_models.tables.wording import named
 
 FEWEST_SHARED = 8

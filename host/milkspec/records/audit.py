@@ -18,7 +18,7 @@ from milkspec_head import assessment, verdict
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import SAMPLE
 from milkspec_models.model import Model
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 
 # With any of these the head does not look at the limits.
 _UNJUDGED_FLAGS = UNSOUND_FLAGS | {"no_model"}

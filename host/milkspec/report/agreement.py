@@ -10,7 +10,7 @@ from milkspec.charts.plot import Plot
 from milkspec.charts.rows import rows_plot
 from milkspec.quantities import Quantity
 from milkspec.report.page import Block, Figure, Table, percent
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _LIMIT_SD = 1.96  # Bland and Altman, 1986
 _MOST_NAMED_GROUPS = 16

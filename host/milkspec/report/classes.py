@@ -19,7 +19,7 @@ from milkspec_models.classes.classifier import Classifier
 from milkspec_models.classes.learners import CLASS_LEARNERS
 from milkspec_models.classes.training import labelled
 from milkspec_models.dataset import Dataset
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 from milkspec_models.study.classes import ClassRow, ClassStudy, ClassTargetStudy
 from milkspec_models.study.results import VALIDATIONS
 

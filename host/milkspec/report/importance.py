@@ -7,8 +7,8 @@ import numpy as np
 from milkspec.charts.rows import bar_chart, beeswarm
 from milkspec.quantities import Quantity
 from milkspec.report.page import Block, Cell, Figure, Heading, Table, percent
+from milkspec_models.arrays import Floats
 from milkspec_models.explanations.importance import Importance
-from milkspec_models.stages import Floats
 from milkspec_models.tables.wording import listed
 
 _MOST_ROWS = 32

@@ -7,11 +7,11 @@ import numpy as np
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
 from milkspec.report.page import Block, Figure, Heading, Table
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.explanations.cloud import Cloud
+from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.effort import some_rows
-from milkspec_models.gaps import complete
-from milkspec_models.stages import Floats
+from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.tables.wording import counted, listed
 
 _MOST_LINES = 25

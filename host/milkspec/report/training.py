@@ -14,7 +14,7 @@ from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.importance import Importance
 from milkspec_models.explanations.trained import explain_model
 from milkspec_models.model import Model, Target
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 
 _READING = (
     "Every error here is that of a sample whose whole group was held out, while the choice of "

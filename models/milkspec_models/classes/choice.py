@@ -10,17 +10,17 @@ import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.classes.figures import macro_f1
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classes.folds import deal_by_class
 from milkspec_models.classes.learners import CLASS_LEARNERS
-from milkspec_models.classes.reductions import FEWEST_TO_SMOOTH, REDUCTIONS, fit_reduction
 from milkspec_models.dataset import Dataset
 from milkspec_models.extras import require_extra
 from milkspec_models.fold import Fold
-from milkspec_models.gaps import fill_gaps
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.imputation import fill_gaps
+from milkspec_models.preprocessing.reductions import FEWEST_TO_SMOOTH, REDUCTIONS, fit_reduction
 from milkspec_models.study.choices import chosen
+from milkspec_models.validation.class_metrics import macro_f1
 
 INNER_FOLDS = 3
 _MOST_TO_CHOOSE_ON = 1_000  # samples; the winner is then fitted to all

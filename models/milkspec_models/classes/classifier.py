@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats
+from milkspec_models.model.program import Program
 
 ClassGrade = Literal["reliable", "screening", "unusable"]
 

@@ -10,10 +10,19 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from milkspec_models.assembly import followed_by, side_by_side
 from milkspec_models.learners.convert import rectifier, sklearn_trees
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Clip, Kernel, Linear, Neighbours, Reduce, Scale, Stage
+from milkspec_models.model.compose import followed_by, side_by_side
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import (
+    Apply,
+    Clip,
+    Kernel,
+    Linear,
+    Neighbours,
+    Reduce,
+    Scale,
+    Stage,
+)
 
 _STEEP = 1e15  # a slope that makes a step of a `Clip`
 _TIE_BREAK = 1e-12  # in favour of the earlier class

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.splits import Grouping, deal_folds, find_grouping
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.tables.wording import named
+from milkspec_models.validation.splits import Grouping, deal_folds, find_grouping
 
 
 def group_for_classes(dataset: Dataset) -> Grouping:

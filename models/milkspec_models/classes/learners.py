@@ -20,8 +20,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from milkspec_models.arrays import Floats
 from milkspec_models.learners.paper import SEED
-from milkspec_models.stages import Floats
 
 _NEIGHBOURS = 5
 _TREES = 100

@@ -7,20 +7,20 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models import novelty
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classes.choice import ClassFold, Method, find_methods
 from milkspec_models.classes.classifier import Classifier, ClassTarget
 from milkspec_models.classes.convert import class_scores
-from milkspec_models.classes.figures import class_figures, class_grade
 from milkspec_models.classes.folds import deal_by_class, group_for_classes, group_names
 from milkspec_models.classes.learners import CLASS_LEARNERS
 from milkspec_models.dataset import Dataset
 from milkspec_models.fold import Fold
-from milkspec_models.gaps import fill_gaps
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.training import OUTER_FOLDS
+from milkspec_models.validation import novelty
+from milkspec_models.validation.class_metrics import class_figures, class_grade
 
 FEATURES = ("raw", "whitened")
 LEARNERS = ("lda", "knn", "svm-linear", "svm")

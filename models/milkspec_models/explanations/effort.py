@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from milkspec_head.formulas import KERNELS
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Kernel, Neighbours, Trees
+from milkspec_models.arrays import Floats
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Kernel, Neighbours, Trees
 
 # What one row costs, in about a nanosecond of a desktop's core each.
 _PER_VALUE = 12

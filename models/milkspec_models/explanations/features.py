@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from milkspec_head.features import derived_names
+from milkspec_models.arrays import Floats
 from milkspec_models.explanations.parts import shares
 from milkspec_models.model import Inputs
-from milkspec_models.program import Program
-from milkspec_models.stages import LEAF, Apply, Clip, Derived, Floats, Scale, Trees
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import LEAF, Apply, Clip, Derived, Scale, Trees
 
 _FAMILIES = {
     "stat": "statistics",

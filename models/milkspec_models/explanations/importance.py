@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milkspec_models.assembly import side_by_side
-from milkspec_models.explanations.cloud import Cloud
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.effort import affordable_rows, narrowed, some_rows
 from milkspec_models.explanations.features import family_shares, tree_gain
 from milkspec_models.explanations.parts import Part, parts_of, shares, totals_by_region
 from milkspec_models.explanations.permutation import Shuffling, Trial, permutation_importance
 from milkspec_models.explanations.shapley import shap_values
 from milkspec_models.model import Inputs
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.model.compose import side_by_side
+from milkspec_models.model.program import Program
 
 _SECONDS = 2.0  # for all of a model's targets together
 _ORDERS = (2, 12)

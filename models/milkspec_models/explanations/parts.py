@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_head.features import region_of
+from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
-from milkspec_models.stages import Floats
 
 _MOST_BANDS = 32  # more are told in this many stretches of neighbours
 _REGION_TITLES = {"uv": "UV to green", "vis": "green to red", "ir": "near infrared"}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milkspec_models.explanations.cloud import Cloud
+from milkspec_models.arrays import Floats
+from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.effort import affordable_rows, some_rows
 from milkspec_models.explanations.parts import Part
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats
+from milkspec_models.model.program import Program
 
 _MOST_REPEATS = 30  # the milk paper's
 _FEWEST_ROWS = 30

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.explanations.cloud import Cloud
+from milkspec_models.arrays import Floats
+from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.effort import affordable_rows, narrowed
 from milkspec_models.explanations.parts import parts_of
 from milkspec_models.explanations.shapley import shap_values
-from milkspec_models.gaps import fill_gaps
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
+from milkspec_models.preprocessing.imputation import fill_gaps
 
 _SECONDS = 0.06
 _ORDERS = (4, 72)

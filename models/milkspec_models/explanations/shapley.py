@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from milkspec_models.explanations.cloud import Cloud
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.parts import Part
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.model.program import Program
 
 _ORDERS_FOR_ONE_ROW = 2160
 _ORDERS_FOR_MANY_ROWS = 360  # their errors average out

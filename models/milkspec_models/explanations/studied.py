@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from milkspec_models.assembly import followed_by
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.importance import (
     Importance,
@@ -15,11 +15,12 @@ from milkspec_models.explanations.importance import (
     folds_to_refit,
 )
 from milkspec_models.explanations.permutation import Trial
-from milkspec_models.feature_sets import feature_program
-from milkspec_models.gaps import complete
 from milkspec_models.learners.convert import to_stages
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats, Indices, Stage
+from milkspec_models.model.compose import followed_by
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Stage
+from milkspec_models.preprocessing.features import feature_program
+from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.study.learners import LEARNERS
 from milkspec_models.study.refit import refit
 from milkspec_models.study.results import Recipe, Row, TargetStudy

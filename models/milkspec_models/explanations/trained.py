@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.effort import narrowed
 from milkspec_models.explanations.importance import (
@@ -20,13 +20,13 @@ from milkspec_models.explanations.importance import (
 )
 from milkspec_models.explanations.permutation import Trial
 from milkspec_models.fold import Fold
-from milkspec_models.gaps import fill_gaps
 from milkspec_models.learners.lesson import Lesson
 from milkspec_models.learners.paper import PAPER_TREES
 from milkspec_models.model import Model, Target
-from milkspec_models.program import Program
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.search import LEARNERS
-from milkspec_models.stages import Floats
 
 _SHARE_OF_TREES = 0.1
 

@@ -19,8 +19,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from milkspec_models.program import Program
-from milkspec_models.stages import LEAF, Clip, Floats, Indices, Neighbours, Scale, Stage, Trees
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import LEAF, Clip, Neighbours, Scale, Stage, Trees
 
 _DOWN = np.float32(-np.inf)
 # The objectives whose prediction is the plain sum of the trees.

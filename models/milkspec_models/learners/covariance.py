@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from milkspec_head.formulas import KERNELS
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.arrays import Floats, Indices
 
 SHAPE = "matern32"
 GROUP_VARIANCE = 0.2  # of the error that a group shares, against that of one reading

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from milkspec_models.assembly import followed_by
+from milkspec_models.arrays import Floats
 from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.lesson import Fit, Lesson
 from milkspec_models.learners.paper import PAPER_TREES, fit_estimator, make_estimator
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats
+from milkspec_models.model.compose import followed_by
+from milkspec_models.model.program import Program
 
 _TRIAL_TREES = {"rf": 15, "gb": 20, "ada": 15, "xgb": 30}
 _MOST_NEIGHBOURS = 2_000  # stored samples

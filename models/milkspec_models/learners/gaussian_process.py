@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.learners.covariance import (
     GROUP_VARIANCE,
     LEVEL_VARIANCE,
@@ -20,8 +20,9 @@ from milkspec_models.learners.covariance import (
     similarity,
 )
 from milkspec_models.learners.lesson import Fit, Lesson
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Clip, Floats, Indices, Kernel, Scale, Stage
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply, Clip, Kernel, Scale, Stage
 
 _MOST_TUNING_ROWS = 300
 _MOST_POINTS = 300

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.fold import Fold
-from milkspec_models.program import Program
-from milkspec_models.splits import deal_folds
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.model.program import Program
+from milkspec_models.validation.splits import deal_folds
 
 _INNER_FOLDS = 5
 _HOPELESS = 2.0  # standard errors behind the rival

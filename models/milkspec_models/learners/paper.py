@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 SEED = 42
 PAPER_LEARNERS = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from milkspec_models.assembly import followed_by, weighted_sum
-from milkspec_models.feature_sets import standardising
+from milkspec_models.arrays import Floats
 from milkspec_models.learners.lesson import Fit, Lesson
-from milkspec_models.stages import Floats
+from milkspec_models.model.compose import followed_by, weighted_sum
+from milkspec_models.preprocessing.features import standardising
 
 _MOST_COMPONENTS = 20
 

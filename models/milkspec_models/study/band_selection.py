@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from milkspec_models.feature_sets import standardising
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.fold import Fold
-from milkspec_models.splits import deal_folds
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.preprocessing.features import standardising
+from milkspec_models.validation.splits import deal_folds
 
 _MOST_CANDIDATES = 36  # a finer spectrum is thinned evenly
 _MOST_SAMPLES = 300

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _KEPT_S = 60 * 24 * 3600
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "jax", "optax")

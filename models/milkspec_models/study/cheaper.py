@@ -8,12 +8,12 @@ import numpy as np
 
 from milkspec_head.bands import BANDS, DIE_NAMES
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
 from milkspec_models.fold import Fold
-from milkspec_models.gaps import fill_gaps
 from milkspec_models.learners.lesson import Lesson
+from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.search import LEARNERS, Candidate, rmse
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.band_selection import rank_bands
 from milkspec_models.study.cache import digest
 from milkspec_models.study.results import BandCount, CheaperSensors, DieChoice

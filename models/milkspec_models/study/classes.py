@@ -8,20 +8,20 @@ import joblib
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classes import training
 from milkspec_models.classes.choice import INNER_FOLDS, ClassFold, Method, find_methods
-from milkspec_models.classes.figures import class_figures, class_grade
 from milkspec_models.classes.folds import group_for_classes, group_names
 from milkspec_models.classes.learners import CLASS_LEARNERS
-from milkspec_models.classes.reductions import FEWEST_TO_SMOOTH
 from milkspec_models.dataset import Dataset
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.preprocessing.reductions import FEWEST_TO_SMOOTH
 from milkspec_models.study.cache import digest
 from milkspec_models.study.design import Design, find_folds
 from milkspec_models.study.families import families_to_ablate
 from milkspec_models.study.results import Validation
 from milkspec_models.study.trial import Answers
 from milkspec_models.study.workshop import Job, Workshop
+from milkspec_models.validation.class_metrics import class_figures, class_grade
 
 _FOR_SPECTRA = ("raw", "whitened", "smooth", "pca", "smooth-pca")
 _AUTOENCODER_S = 8.0  # for a fold and its inner ones

@@ -7,19 +7,19 @@ import numpy as np
 from sklearn.model_selection import KFold
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Indices
 from milkspec_models.dataset import Dataset
 from milkspec_models.extras import require_extra
-from milkspec_models.feature_sets import PAPER_FEATURES
 from milkspec_models.learners.paper import PAPER_LEARNERS, SEED
+from milkspec_models.preprocessing.features import PAPER_FEATURES
 from milkspec_models.search import CONTAMINATIONS
-from milkspec_models.splits import deal_folds
-from milkspec_models.stages import Indices
 from milkspec_models.study.choices import chosen
 from milkspec_models.study.families import families_to_ablate
 from milkspec_models.study.learners import LEARNERS, SELECT
 from milkspec_models.study.results import Recipe, Validation
 from milkspec_models.study.selection import PROFILES
 from milkspec_models.training import OUTER_FOLDS
+from milkspec_models.validation.splits import deal_folds
 
 _MOST_FOLDS = 2_000
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 SEED_LIMIT = np.iinfo(np.int32).max
 _ADABOOST_DEPTH = 3

@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 
 from milkspec_head.features import derived_names
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.feature_sets import feature_program
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.study.families import find_families
 
 

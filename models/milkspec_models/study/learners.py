@@ -14,12 +14,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
-from milkspec_models.learners.network import BayesianNetwork
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.learners.bayesian_network import BayesianNetwork
 from milkspec_models.learners.paper import PAPER_LEARNERS, XGB_GRID, make_estimator
-from milkspec_models.splits import deal_folds
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.ensembles import adaboost_predictions, forest_predictions
 from milkspec_models.study.selection import PROFILES, Selecting
+from milkspec_models.validation.splits import deal_folds
 
 SELECT = "-select"  # ends the name of a learner that chooses its inputs
 
@@ -143,7 +143,7 @@ class _StoppedBoosting:
 
 
 def _resnet(x: Floats, groups: Indices) -> Any:
-    from milkspec_models.deep.resnet import ResNet
+    from milkspec_models.learners.deep.resnet import ResNet
 
     return ResNet(_watched(groups))
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils.random import sample_without_replacement
 
+from milkspec_models.arrays import Floats
 from milkspec_models.learners.paper import SEED
-from milkspec_models.stages import Floats
 from milkspec_models.study.ensembles import SEED_LIMIT, grow, single, unchecked
 from milkspec_models.study.features import imputed
 

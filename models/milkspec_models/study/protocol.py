@@ -11,9 +11,8 @@ import joblib
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.splits import find_grouping
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.cheaper import CheaperTrial, effort
 from milkspec_models.study.design import Design
 from milkspec_models.study.results import (
@@ -29,6 +28,7 @@ from milkspec_models.study.results import (
 from milkspec_models.study.trial import Trial
 from milkspec_models.study.workshop import Job, Workshop
 from milkspec_models.training import train
+from milkspec_models.validation.splits import find_grouping
 
 _TRAIN_S = 4.0  # for one target of 200 samples
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.splits import find_grouping
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.features import feature_matrix, feature_names, imputed
 from milkspec_models.study.learners import LEARNERS
 from milkspec_models.study.outliers import is_outlier, normality
 from milkspec_models.study.results import Recipe
+from milkspec_models.validation.splits import find_grouping
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.arrays import Floats, Indices
 
 Validation = Literal["5", "loo", "group", "group5"]
 VALIDATIONS: dict[Validation, str] = {

@@ -9,10 +9,10 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import LinearRegression
 from sklearn.svm import SVR
 
-from milkspec_models.feature_sets import standardising
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.learners.paper import make_estimator
+from milkspec_models.preprocessing.features import standardising
 from milkspec_models.search import rmse
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.ensembles import unchecked
 
 _SIZES = (5, 10, 20, 40)  # and all

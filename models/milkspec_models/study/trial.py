@@ -11,9 +11,9 @@ import joblib
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
 from milkspec_models.search import rmse
-from milkspec_models.stages import Floats, Indices
 from milkspec_models.study.cache import digest
 from milkspec_models.study.design import find_folds
 from milkspec_models.study.features import feature_matrix, imputed

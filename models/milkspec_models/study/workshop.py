@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import ThreadpoolController
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.study.cache import Cache, software_digest
 
 _WORTH_WORKERS_S = 4.0  # they take about two seconds to import scikit-learn

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.stages import Floats
 from milkspec_models.tables.lab import Source, find_targets
 from milkspec_models.tables.numbers import parse_number
 from milkspec_models.tables.targets import milk_target

@@ -6,8 +6,8 @@ import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, check_exposure
+from milkspec_models.arrays import Floats
 from milkspec_models.model import InputKind, Inputs
-from milkspec_models.stages import Floats
 from milkspec_models.tables.bands import has_papers_names
 from milkspec_models.tables.table import Table
 from milkspec_models.tables.wording import listed, named, quoted

@@ -8,7 +8,7 @@ import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.samples import Indices, Samples, find_samples, match_ids
 from milkspec_models.tables.spectra import Layout

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 DecimalMark = Literal[".", ","]
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import InputKind, Inputs
-from milkspec_models.stages import Floats
 from milkspec_models.tables import kinds
 from milkspec_models.tables.bands import no_bands
 from milkspec_models.tables.classes import column_asked, find_classes, without_empty_classes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from milkspec_head.bands import BAND_WIDTH_NM, WAVELENGTHS_NM
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _MOST_WEIGHT_MISSING = 0.1
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.wording import quoted
 

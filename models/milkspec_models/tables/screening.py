@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.stages import Floats
 from milkspec_models.tables.wording import counted, listed, named, quoted
 
 FEWEST_SAMPLES = 10  # five folds of two

@@ -9,7 +9,7 @@ import numpy as np
 
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.tables.bands import find_bands, has_papers_names, names_a_band
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.numbers import DecimalMark, parse_number

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.tables.numbers import (
     DecimalMark,
     first_ambiguous,

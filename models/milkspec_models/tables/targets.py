@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.wording import named, quoted
 

@@ -18,7 +18,7 @@ from milkspec.quality.holds import hold_log
 from milkspec.records.collector import Collector
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head
-from milkspec_models.model_file import load_model, save_model
+from milkspec_models.model.file import load_model, save_model
 from tests.centre import Dairy
 from tests.heads import quick_model
 from tests.support import wait_until

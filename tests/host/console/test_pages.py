@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from milkspec.console.pages import results
-from milkspec_models.model_file import model_id, save_model
+from milkspec_models.model.file import model_id, save_model
 from tests.console import SOUND, WATERED, Site
 from tests.heads import quick_model
 from tests.records import arrival

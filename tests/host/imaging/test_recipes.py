@@ -65,9 +65,9 @@ def test_syrup_in_honey(follow):
 
 
 def test_sugar_in_jam_as_an_amount_and_as_classes(follow, monkeypatch):
-    monkeypatch.setattr("milkspec_models.deep.autoencoder._EPOCHS", 10)
-    monkeypatch.setattr("milkspec_models.deep.resnet._FILTERS", (16, 32))
-    monkeypatch.setattr("milkspec_models.deep.resnet._MOST_EPOCHS", 15)
+    monkeypatch.setattr("milkspec_models.learners.deep.autoencoder._EPOCHS", 10)
+    monkeypatch.setattr("milkspec_models.learners.deep.resnet._FILTERS", (16, 32))
+    monkeypatch.setattr("milkspec_models.learners.deep.resnet._MOST_EPOCHS", 15)
     shown = follow("imaging.md", "Hyperspectral cubes", replicates=1)
     _, _, by_cultivar, by_concentration, sweetened, levels, _ = shown
     assert "leave-one-group-out" in by_cultivar

@@ -18,7 +18,7 @@ from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
 from milkspec.records.filing import SetAside
 from milkspec.records.record import Arrival
 from milkspec.terminal import write_csv
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 from tests.heads import Bench, quick_model
 from tests.records import MORNING, arrival, report
 from tests.support import ROOT, free_port

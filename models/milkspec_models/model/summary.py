@@ -5,7 +5,7 @@ from typing import Any
 
 from milkspec_models.classes.classifier import Classifier, ClassTarget
 from milkspec_models.model import Model, Target
-from milkspec_models.model_file import model_id
+from milkspec_models.model.file import model_id
 
 
 def summarise(model: Model | Classifier) -> dict[str, Any]:

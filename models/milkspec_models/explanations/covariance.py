@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _LEAST_RIDGE = 1e-6
 _EXAMPLES_PER_DIRECTION = 4

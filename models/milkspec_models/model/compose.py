@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from milkspec_models.program import Program
-from milkspec_models.stages import Linear, Stage
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Linear, Stage
 
 
 def splice(program: Program, part: Program) -> tuple[int, ...]:

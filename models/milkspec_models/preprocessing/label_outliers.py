@@ -6,7 +6,7 @@ One such value can double a calibration's error, and no test of the spectra alon
 import numpy as np
 from scipy.special import stdtrit
 
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.arrays import Floats, Indices
 
 _CHANCE = 1e-4  # that a sound value is doubted: about four standard errors
 _LARGEST_SHARE = 0.03

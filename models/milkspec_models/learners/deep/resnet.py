@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler
 
-from milkspec_models.deep.descent import BATCH, epochs, initial
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.learners.deep.descent import BATCH, epochs, initial
 
 _FILTERS = (16, 16, 16, 16, 32, 32, 32, 32)  # of each block; every second one halves the length
 _TAPS = 3

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Clip, Floats, Linear
+from milkspec_models.arrays import Floats
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply, Clip, Linear
 
 COVERAGE = 0.9
 _WIDEST = 5.0  # the novelty past which intervals stop growing

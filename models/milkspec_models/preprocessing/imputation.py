@@ -5,7 +5,7 @@ Bands move together so closely that a median in a gap would make a spectrum that
 
 import numpy as np
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 _RIDGE = 1e-6  # of each input's variance
 _ROUNDS = 10

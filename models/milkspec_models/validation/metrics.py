@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Grade
-from milkspec_models.stages import Floats, Indices
 
 _RESAMPLES = 1000
 # The RPD that a grade needs, and what the low end of its 95 % interval needs.

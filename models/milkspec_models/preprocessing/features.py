@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Derived, Floats, Scale
+from milkspec_models.arrays import Floats
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply, Derived, Scale
 
 PAPER_FEATURES = ("raw", "derived", "fusion")
 FEATURE_SETS = (*PAPER_FEATURES, "log")

@@ -7,10 +7,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
-from milkspec_models.feature_sets import feature_program, standardising
-from milkspec_models.gaps import complete
-from milkspec_models.stages import Floats, Indices
+from milkspec_models.preprocessing.features import feature_program, standardising
+from milkspec_models.preprocessing.imputation import complete
 
 _NEIGHBOURS = 10
 _TWIN_DISTANCE = 0.25  # of the usual distance to the last of those neighbours

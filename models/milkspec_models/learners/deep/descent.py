@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import optax
 
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
 
 BATCH = 32
 _RATE = 1e-3

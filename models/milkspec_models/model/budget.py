@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Indices
 from milkspec_models.model import Board
-from milkspec_models.program import Program, Step
-from milkspec_models.stages import (
+from milkspec_models.model.program import Program, Step
+from milkspec_models.model.stages import (
     LEAF,
     Clip,
     Derived,
-    Indices,
     Kernel,
     Linear,
     Neighbours,

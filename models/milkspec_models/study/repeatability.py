@@ -8,8 +8,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.stages import Floats
 
 _FEWEST_PREPARATIONS = 3
 

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from milkspec_models.assembly import followed_by
-from milkspec_models.components import principal_components
-from milkspec_models.program import Program
-from milkspec_models.stages import Clip, Floats, Indices
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.model.compose import followed_by
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Clip
+from milkspec_models.preprocessing.components import principal_components
 
 _REACH = 3.5  # components are held within this many spreads, to tame wild spectra
 _MOST_STEPS = 60

@@ -21,9 +21,9 @@ import numpy as np
 from milkspec_head.errors import MilkspecError
 from milkspec_models.classes.classifier import Classifier, ClassTarget
 from milkspec_models.model import Inputs, Model, Target
-from milkspec_models.program import Program, Step
-from milkspec_models.soundness import check_model
-from milkspec_models.stages import Stage
+from milkspec_models.model.checks import check_model
+from milkspec_models.model.program import Program, Step
+from milkspec_models.model.stages import Stage
 
 FORMAT = 1
 MAX_BYTES = 256_000_000  # unpacked; six of the paper's largest forests take about 30 MB

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from milkspec_models.program import Program
-from milkspec_models.stages import Floats
+from milkspec_models.arrays import Floats
+from milkspec_models.model.program import Program
 
 InputKind = Literal["reflectance", "counts", "calibrated", "unstated"]
 Grade = Literal["quantitative", "screening", "unusable"]

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from milkspec_models.stages import Floats, Stage
+from milkspec_models.arrays import Floats
+from milkspec_models.model.stages import Stage
 
 # Bounds the memory of the stages that compare every row with every tree or stored point.
 _ROWS_AT_ONCE = 512

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import svd
 
-from milkspec_models.assembly import followed_by
-from milkspec_models.feature_sets import standardising
-from milkspec_models.program import Program
-from milkspec_models.stages import Clip, Floats, Indices, Linear
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.model.compose import followed_by
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Clip, Linear
+from milkspec_models.preprocessing.features import standardising
 
 _MOST_COMPONENTS = 40
 _FAINTEST = 1e-4  # of the first component's spread; whitening fainter ones is beyond float32

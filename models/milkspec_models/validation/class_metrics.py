@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classes.classifier import ClassGrade
-from milkspec_models.stages import Floats, Indices
 
 _RESAMPLES = 1000
 _RELIABLE = (0.9, 0.8)  # the macro F1; and each class's recall, and the low end of their mean's

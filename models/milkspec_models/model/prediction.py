@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from milkspec_models.arrays import Floats
 from milkspec_models.classes.classifier import Classifier
 from milkspec_models.dataset import Dataset
-from milkspec_models.gaps import fill_gaps
 from milkspec_models.model import Model
-from milkspec_models.stages import Floats
+from milkspec_models.preprocessing.imputation import fill_gaps
 
 
 def prediction_table(

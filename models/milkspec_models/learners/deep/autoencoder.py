@@ -11,9 +11,10 @@ import jax
 import numpy as np
 import optax
 
-from milkspec_models.deep.descent import BATCH, epochs, initial
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.learners.convert import rectifier
-from milkspec_models.stages import Floats, Indices, Linear, Stage
+from milkspec_models.learners.deep.descent import BATCH, epochs, initial
+from milkspec_models.model.stages import Linear, Stage
 
 _HIDDEN = (128, 110, 92, 74, 56, 38)
 _CODE = 20

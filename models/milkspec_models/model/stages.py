@@ -8,13 +8,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from milkspec_head.features import derived, derived_names
 from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS
-
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.integer]
+from milkspec_models.arrays import Floats, Indices
 
 LEAF = -1
 

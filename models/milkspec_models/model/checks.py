@@ -11,10 +11,9 @@ from typing import get_args
 import numpy as np
 
 from milkspec_head.sensor.exposure import check_exposure
-from milkspec_models import stages
 from milkspec_models.classes.classifier import ClassGrade, Classifier, ClassTarget
-from milkspec_models.model import Board, Grade, InputKind, Inputs, Model, Target
-from milkspec_models.program import Program
+from milkspec_models.model import Board, Grade, InputKind, Inputs, Model, Target, stages
+from milkspec_models.model.program import Program
 
 MOST_VALUES = 50_000
 _INDICES = ("roots", "feature", "right")

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from milkspec_models.assembly import followed_by, side_by_side, weighted_sum
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.fold import Fold
-from milkspec_models.program import Program
-from milkspec_models.stages import Apply, Floats, Indices, Reduce, Scale
+from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Apply, Reduce, Scale
 
 _ORDINARY = 0.98  # the share of held-out samples that the limit lets through
 # The limit in median distances. The lower bound serves small tables; the upper keeps a few wild

@@ -3,11 +3,12 @@
 import numpy as np
 from sklearn.decomposition import PCA
 
-from milkspec_models.assembly import followed_by
-from milkspec_models.feature_sets import standardising
+from milkspec_models.arrays import Indices
 from milkspec_models.fold import Fold
-from milkspec_models.program import Program
-from milkspec_models.stages import Indices, Linear
+from milkspec_models.model.compose import followed_by
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Linear
+from milkspec_models.preprocessing.features import standardising
 
 REDUCTIONS = {
     "raw": "standardised inputs",
@@ -36,7 +37,7 @@ def fit_reduction(name: str, fold: Fold, classes: Indices) -> Program:
         axes = PCA(min(_COMPONENTS, *x.shape), svd_solver="full").fit(x).components_
         return followed_by(program, Linear(axes.T, np.zeros(len(axes))))
     if name.endswith("vceae"):
-        from milkspec_models.deep.autoencoder import fit_encoder
+        from milkspec_models.learners.deep.autoencoder import fit_encoder
 
         return followed_by(program, *fit_encoder(x, classes))
     return program

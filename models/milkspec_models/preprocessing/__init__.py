@@ -1,0 +1,1 @@
+"""What is done to spectra and lab values before a learner sees them."""
