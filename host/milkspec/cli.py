@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
+from milkspec.flags import as_flag
 from milkspec_head.errors import MilkspecError
+from milkspec_models.options import options_spelled
 
 # Help stands here, not in the commands' modules, so that `--help` imports none of them.
 COMMANDS = {
@@ -92,9 +94,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # tables are UTF-8, whatever the locale
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        _build_app(next(iter(arguments), None))(
-            arguments, print_error=False, exit_on_error=False, result_action="return_value"
-        )
+        with options_spelled(as_flag):
+            _build_app(next(iter(arguments), None))(
+                arguments, print_error=False, exit_on_error=False, result_action="return_value"
+            )
         sys.stdout.flush()
     except CycloptsError as mistake:
         print(f"milkspec: {mistake}", file=sys.stderr)

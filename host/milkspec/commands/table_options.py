@@ -12,7 +12,7 @@ from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
 from milkspec_models.tables.numbers import DecimalMark
-from milkspec_models.tables.reading import read_dataset, read_samples
+from milkspec_models.tables.reading import Log, read_dataset, read_log, read_samples
 from milkspec_models.tables.spectra import Layout
 
 _TABLE = Group("Reading the table")
@@ -50,6 +50,11 @@ class SampleOptions:
 
     def read_samples(self, table: Path, inputs: Inputs) -> Dataset:
         return _with_notes_said(read_samples(table, inputs, layout=self.layout))
+
+    def read_log(self, table: Path, inputs: Inputs, columns: Sequence[str]) -> Log:
+        log = read_log(table, inputs, columns=columns, layout=self.layout)
+        _with_notes_said(log.dataset)
+        return log
 
 
 @Parameter(name="*", group=_TABLE)

@@ -1,7 +1,8 @@
 """A table of spectra as a `Dataset`: to train on, or for a model to predict."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -104,19 +105,52 @@ def read_dataset(
 
 def read_samples(path: Path, inputs: Inputs, *, layout: Layout = _AS_IT_COMES) -> Dataset:
     """Read what a model takes: every sample, in the table's order, with gaps left as NaN."""
-    asked = set(map(plain, [*inputs.features, *filter(None, [layout.sample_id])]))
+    samples, readings, used, notes = _read_inputs(path, inputs, (), layout)
+    columns = _other_columns(Source(samples, np.arange(len(samples.ids))), used)
+    return replace(_average(samples, inputs, readings, notes), columns=columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """A table of deliveries, in which each row counts by itself whatever its sample ID."""
+
+    dataset: Dataset
+    table: Table  # with the same rows
+
+    def text(self, name: str) -> tuple[str, ...]:
+        return self.table.columns[self.table.require(name)]
+
+    def times(self, name: str, zone: tzinfo | None = None) -> list[datetime | None]:
+        return self.table.times(self.table.require(name), zone)
+
+
+def read_log(
+    path: Path, inputs: Inputs, *, columns: Sequence[str] = (), layout: Layout = _AS_IT_COMES
+) -> Log:
+    """Read what a model takes from every row, and the named `columns` beside it."""
+    samples, readings, _, notes = _read_inputs(path, inputs, columns, layout)
+    ids = tuple(samples.ids[sample] for sample in samples.of_row.tolist())
+    simulated = kinds.is_simulated(samples.table)
+    dataset = Dataset(inputs, ids, readings, labels={}, simulated=simulated, notes=tuple(notes))
+    return Log(dataset, samples.table)
+
+
+def _read_inputs(
+    path: Path, inputs: Inputs, columns: Sequence[str], layout: Layout
+) -> tuple[Samples, Floats, set[int], list[str]]:
+    asked = set(map(plain, [*inputs.features, *columns, *filter(None, [layout.sample_id])]))
     table = open_spectra(path, layout, lambda title: plain(title) in asked)
     kinds.check_suits(table, inputs)
     notes = list(table.notes)
     samples = find_samples(table, layout.sample_id)
     feature_columns = [table.require(name) for name in inputs.features]
-    readings, used = read_columns(table, feature_columns), set(feature_columns)
+    readings = read_columns(table, feature_columns)
+    used = {*feature_columns, *map(table.require, columns)}
     if inputs.wavelengths_nm:
         taken = used | _id_column(samples)
         _, bands, band_columns = read_bands(table, taken, layout, notes, inputs.wavelengths_nm)
         readings, used = np.hstack([bands, readings]), used | band_columns
-    columns = _other_columns(Source(samples, np.arange(len(samples.ids))), used)
-    return replace(_average(samples, inputs, readings, notes), columns=columns)
+    return samples, readings, used, notes
 
 
 def _matches(title: str, pattern: str) -> bool:

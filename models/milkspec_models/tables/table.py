@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,7 @@ from milkspec_models.tables.numbers import (
     parse_numbers,
     settle_points,
 )
+from milkspec_models.tables.times import UnreadableTimeError, is_clock, parse_times
 from milkspec_models.tables.wording import named, quoted
 
 
@@ -73,6 +75,20 @@ class Table:
         for row in np.flatnonzero(np.isinf(values)):
             raise self.refusal(row, column, "is not a number: correct it or leave the cell blank")
         return values
+
+    def times(self, column: int, zone: tzinfo | None = None) -> list[datetime | None]:
+        """A column's moments, as `parse_times` gives them. A `date` column may hold their days."""
+        cells: Sequence[str] = self.columns[column]
+        if is_clock(next(filter(None, cells), "")) and (days := self.find("date")) is not None:
+            pairs = zip(self.columns[days], cells, strict=True)
+            cells = [clock and f"{day.removesuffix(' 00:00:00')} {clock}" for day, clock in pairs]
+        try:
+            return parse_times(cells, zone)
+        except UnreadableTimeError as error:
+            raise MilkspecError(
+                f"{self.place(error.row)}: {quoted(cells[error.row])} in column "
+                f"{quoted(self.header[column])} {error}."
+            ) from None
 
     def refusal(self, row: int | np.integer, column: int, complaint: str) -> MilkspecError:
         cell, title = self.columns[column][row], self.header[column]
