@@ -7,22 +7,18 @@ from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import (
-    Boolean,
-    Column,
     ColumnElement,
-    Double,
     Select,
-    Table,
-    Text,
     func,
     insert,
     select,
     update,
 )
 
+from milkspec.records import schema
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
-from milkspec.records.schema import Key, Moment, in_seconds, metadata, results
+from milkspec.records.schema import in_seconds, results
 from milkspec_head.messages import CHECK
 
 Values = dict[str, float]
@@ -33,19 +29,7 @@ _KEEPS_S = int(KEEPS.total_seconds())
 # A reading against a drifted reference says nothing of the milk, or of the head.
 IS_STEADY = results.c.verified & ~results.c.flags.contains("reference_drifted")
 IS_A_READING = IS_STEADY & (results.c.kind != CHECK) & ~results.c.superseded
-
-_table = Table(
-    "lab_values",
-    metadata,
-    Column("number", Key, primary_key=True),
-    Column("sample_id", Text, nullable=False, index=True),
-    Column("record", Key),  # for a bottle that bears its result's number, and no ID
-    Column("target", Text, nullable=False),
-    Column("value", Double, nullable=False),
-    Column("replaced", Boolean, nullable=False, default=False),
-    Column("origin", Text, nullable=False),
-    Column("time", Moment, nullable=False),
-)
+_table = schema.lab_values
 
 
 @dataclass(frozen=True)
@@ -59,13 +43,8 @@ class Conflict:
         return f"{self.target} of {self.sample_id!r} from {self.stored:g} to {self.given:g}"
 
 
-def install(database: Database) -> None:
-    database.install("lab_values", 1, _table)
-
-
 def lab_values(database: Database, only: Collection[str] | None = None) -> dict[str, Values]:
     """The values that stand, of every sample or of a few."""
-    install(database)
     query = select(_table.c.sample_id, _table.c.target, _table.c.value).where(~_table.c.replaced)
     if only is not None:
         query = query.where(_table.c.sample_id.in_(only))
@@ -87,7 +66,6 @@ def keep_lab_values(
 
     If any differ, nothing at all is stored without `replace`.
     """
-    install(database)
     with database.writing() as connection:
         standing = connection.execute(select(_table).where(~_table.c.replaced))
         earlier = {(row.sample_id, row.target): row for row in standing}
@@ -116,7 +94,7 @@ def bottle_of(record: Record) -> str:
 
 
 def bottle_ids() -> Select[Any]:
-    """A query for the samples that have lab values. Call `install` before running it."""
+    """A query for the samples that have lab values."""
     return select(_table.c.sample_id).correlate(None)
 
 

@@ -10,11 +10,12 @@ from dataclasses import asdict, dataclass, fields, replace
 from itertools import count, islice
 from typing import Any
 
-from sqlalchemy import Column, Integer, Select, Table, Text, insert, select
+from sqlalchemy import Select, insert, select
 
 from milkspec.calibration.lab_values import Values, lab_values
+from milkspec.records import schema
 from milkspec.records.database import Database
-from milkspec.records.schema import Key, metadata, results
+from milkspec.records.schema import results
 from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, with_fat
 from milkspec_head.errors import MilkspecError
 
@@ -27,15 +28,6 @@ _LEAST_WATER_PCT = 2
 _UNWATERED = 1 / 3  # of the mixes, since most milk is sound
 # Roberts' sequence: any stretch of its multiples covers a square evenly.
 _STRIDES = (0.7548776662, 0.5698402910)
-
-_table = Table(
-    "mixes",
-    metadata,
-    Column("number", Key, primary_key=True),
-    Column("sample_id", Text, nullable=False, unique=True),
-    Column("milk", Text, nullable=False),
-    *(Column(f"{part}_ml", Integer, nullable=False) for part in ("milk", "skim", "cream", "water")),
-)
 
 
 @dataclass(frozen=True)
@@ -88,15 +80,15 @@ def _completed(found: Values) -> Composition:
 
 
 def planned_mixes(database: Database) -> list[Mix]:
-    database.install("mixes", 1, _table)
-    query = select(*(_table.c[part.name] for part in fields(Mix))).order_by(_table.c.number)
+    query = select(*(schema.mixes.c[part.name] for part in fields(Mix))).order_by(
+        schema.mixes.c.number
+    )
     with database.reading() as connection:
         return [Mix(*row) for row in connection.execute(query)]
 
 
 def mix_ids() -> Select[Any]:
-    """A query. Call `planned_mixes` before running it."""
-    return select(_table.c.sample_id).correlate(None)
+    return select(schema.mixes.c.sample_id).correlate(None)
 
 
 def extend_plan(
@@ -124,7 +116,7 @@ def extend_plan(
             for number, (richness, wetness) in enumerate(islice(points, mixes), 1):
                 added.append(_mix(f"{milk}-{number}", milk, ml, richness, wetness, most_water_pct))
         if added:
-            connection.execute(insert(_table), [vars(each) for each in added])
+            connection.execute(insert(schema.mixes), [vars(each) for each in added])
     return plan + added
 
 

@@ -69,7 +69,6 @@ class ControlChart:
 
 def control_charts(home: Home, store: Store, head: str) -> list[ControlChart]:
     """A chart of each kind for each target that has points, under the last model that made any."""
-    lab.install(store)
     checks = newest_checks(store, head)
     analysed = _newest(store, head, lab.is_analysed() & lab.IS_A_READING)
     # A bottle that was read twice is still one comparison with the lab.

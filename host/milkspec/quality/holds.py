@@ -4,28 +4,15 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Integer, Table, Text, insert, select
+from sqlalchemy import insert, select
 
 from milkspec.fleet.remote import RemoteHead
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
-from milkspec.records.schema import Key, Moment, metadata
+from milkspec.records.schema import holds
 from milkspec_head.errors import MilkspecError
 
 _MOST_CHARACTERS = 500
-
-_table = Table(
-    "holds",
-    metadata,
-    Column("number", Key, primary_key=True),
-    Column("head", Text, nullable=False, index=True),
-    Column("cleared", Boolean, nullable=False),
-    Column("who", Text, nullable=False),
-    Column("why", Text, nullable=False),
-    Column("journal", Text, nullable=False),
-    Column("sequence", Integer, nullable=False),
-    Column("time", Moment, nullable=False),
-)
 
 
 @dataclass(frozen=True)
@@ -48,10 +35,9 @@ class HoldEntry:
 
 def hold_log(database: Database, head: str) -> list[HoldEntry]:
     """Newest first."""
-    database.install("holds", 1, _table)
-    query = select(*(_table.c[part.name] for part in fields(HoldEntry))).filter_by(head=head)
+    query = select(*(holds.c[part.name] for part in fields(HoldEntry))).filter_by(head=head)
     with database.reading() as connection:
-        rows = connection.execute(query.order_by(_table.c.number.desc()))
+        rows = connection.execute(query.order_by(holds.c.number.desc()))
         return [HoldEntry(*row) for row in rows]
 
 
@@ -90,7 +76,6 @@ def accounted_for(who: str, why: str) -> tuple[str, str]:
 
 
 def _log(database: Database, status: dict[str, Any], cleared: bool, who: str, why: str) -> None:
-    database.install("holds", 1, _table)
     entry = HoldEntry(status["head"], cleared, who, why, status["journal"], status["last_sequence"])
     with database.writing() as connection:
-        connection.execute(insert(_table), vars(entry))
+        connection.execute(insert(holds), vars(entry))

@@ -17,14 +17,14 @@ from sqlalchemy import (
     event,
     exc,
     func,
-    inspect,
     make_url,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
 from milkspec.fleet.home import Home
-from milkspec.records.schema import counters, metadata, versions
+from milkspec.records.migrations.upgrade import bring_up_to_date, version_of
+from milkspec.records.schema import VERSION, counters
 from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 
@@ -41,11 +41,16 @@ class Database:
     """Thread-safe. Several processes may share one."""
 
     def __init__(self, home: Home, url: str | None = None) -> None:
-        """By default the SQLite file in `home`."""
+        """By default the SQLite file in `home`; `url` names a PostgreSQL database instead."""
         address = _address(url) if url else _file(home.private_folder() / FILE_NAME)
         is_sqlite = address.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(address) if is_sqlite else _postgresql_engine(address)
         self._writer = threading.Lock()  # fairer to this process's threads than SQLite's polling
+        with self.reading() as connection:
+            is_current = version_of(connection) == VERSION
+        if not is_current:
+            with self.writing() as connection:
+                bring_up_to_date(connection)
 
     def __str__(self) -> str:
         url = self.engine.url
@@ -79,17 +84,6 @@ class Database:
             yield connection
             connection.commit()
 
-    def install(self, part: str, version: int, *tables: Table) -> None:
-        """Make a module's tables if they are absent, and refuse those of a later release."""
-        with self.reading() as connection:
-            found = _version_of(connection, part)
-        if found is None:
-            with self.writing() as connection:
-                metadata.create_all(connection, [versions, *tables])
-                upsert(connection, versions, [{"part": part, "version": version}])
-        elif found > version:
-            raise MilkspecError(f"A newer milkspec wrote the database {self}: upgrade this one.")
-
 
 def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert rows that name the same columns, or set those columns where the key exists."""
@@ -106,13 +100,6 @@ def read_counter(connection: Connection, name: str) -> int:
 
 def write_counter(connection: Connection, name: str, value: int) -> None:
     upsert(connection, counters, [{"name": name, "value": value}])
-
-
-def _version_of(connection: Connection, part: str) -> int | None:
-    if not inspect(connection).has_table(versions.name):
-        return None
-    version: int | None = connection.scalar(select(versions.c.version).filter_by(part=part))
-    return version
 
 
 def _address(url: str) -> URL:

@@ -1,4 +1,4 @@
-"""The tables. Other modules add theirs to `metadata`, and pass them to `Database.install`."""
+"""Every table. A change here needs its step in migrations/versions, which a test checks."""
 
 from datetime import UTC, datetime
 
@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from milkspec_head.targets import MILK_TARGET_NAMES
 
-VERSION = 1
+VERSION = 2
 
 # SQLite numbers a key by itself only if it is declared as a plain integer.
 Key = BigInteger().with_variant(Integer, "sqlite")
@@ -164,4 +164,37 @@ adjustments = Table(
     Column("why", Text, nullable=False),
 )
 
-TABLES = (counters, results, messages, journals, heads, set_aside, adjustments)
+mixes = Table(
+    "mixes",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("sample_id", Text, nullable=False, unique=True),
+    Column("milk", Text, nullable=False),
+    *(Column(f"{part}_ml", Integer, nullable=False) for part in ("milk", "skim", "cream", "water")),
+)
+
+lab_values = Table(
+    "lab_values",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("sample_id", Text, nullable=False, index=True),
+    Column("record", Key),  # for a bottle that bears its result's number, and no ID
+    Column("target", Text, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("replaced", Boolean, nullable=False, default=False),
+    Column("origin", Text, nullable=False),
+    Column("time", Moment, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("head", Text, nullable=False, index=True),
+    Column("cleared", Boolean, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    Column("journal", Text, nullable=False),
+    Column("sequence", Integer, nullable=False),
+    Column("time", Moment, nullable=False),
+)

@@ -15,7 +15,6 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
-from milkspec.fleet.home import Home
 from milkspec.records import filing, history, schema, summaries
 from milkspec.records.database import Database
 from milkspec.records.filing import SetAside
@@ -45,11 +44,6 @@ class HeadState:
 
 
 class Store(Database):
-    def __init__(self, home: Home, url: str | None = None) -> None:
-        """By default the SQLite file in `home`; `url` names a PostgreSQL database instead."""
-        super().__init__(home, url)
-        self.install("records", schema.VERSION, *schema.TABLES)
-
     def add(
         self,
         arrivals: Sequence[Arrival] = (),

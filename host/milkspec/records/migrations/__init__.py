@@ -1,0 +1,1 @@
+"""How a database of an earlier release becomes the one that `schema` describes."""
