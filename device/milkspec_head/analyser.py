@@ -1,6 +1,6 @@
 """One sample, from lighting it to its record on flash."""
 
-from milkspec_head import assessment, messages, verdict
+from milkspec_head import assessment, check, messages, verdict
 from milkspec_head.errors import FaultError
 from milkspec_head.journal import Journal
 from milkspec_head.rules import Rules, are_numbers
@@ -15,12 +15,11 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Clock, Sensor, Storage
 
 WHITE = "white"
-_ACTION_LIMIT_SEP = 3
 _RETEST_WITHIN_US = 600 * 1_000_000
 
 
 class Analyser:
-    """`place` fills the holder of an emulated sensor, and marks every record as simulated."""
+    """`place` is told of a sample, and fills an emulated holder. It marks records as simulated."""
 
     def __init__(
         self,
@@ -28,7 +27,7 @@ class Analyser:
         sensor: "Sensor",
         clock: "Clock",
         storage: "Storage",
-        place: "Callable[[str], None] | None" = None,
+        place: "Callable[[dict[str, Any]], None] | None" = None,
     ) -> None:
         self._settings = settings
         self._sensor = sensor
@@ -39,7 +38,7 @@ class Analyser:
         self.journal = Journal(storage, settings["journal_records"])
         self.slots = Slots(storage)
         self.white = WhiteReference(storage, clock)
-        self.rules = Rules(storage, settings["limits"])
+        self.rules = Rules(storage, settings["limits"], self.slots)
 
     def check_model(self, inputs: "dict[str, Any]") -> None:
         white = self.white.measurement
@@ -48,13 +47,13 @@ class Analyser:
 
     def read_white(self, set_up: bool = False) -> float:
         if self._place:
-            self._place(WHITE)
+            self._place({"kind": WHITE})
         return self.white.read(self._sensor, self._settings["exposure"], set_up)
 
     def measure(self, request: "dict[str, Any]") -> "dict[str, Any]":
         """Measure what is in the holder. The record that it returns is already on flash."""
         record = messages.sample_details(request)
-        expected = self._expected(request) if record["kind"] == messages.CHECK else {}
+        record["expected"] = self._expected(request) if record["kind"] == messages.CHECK else None
         record["retest_of"] = self._first_test(record)
         white = self.white.measurement
         if white is None:
@@ -64,14 +63,14 @@ class Analyser:
         self.journal.make_room()
 
         if self._place:
-            self._place(record["kind"])
+            self._place(record)
         record["measurement"] = self._sensor.measure(white["exposure"])
         record["reference"] = white
         record["time"] = self._clock.utc()
         record["request"] = request.get("id")
         record["holder"] = self._settings["holder"]
         readings, unknown = self._predict(record)
-        self._judge(record, readings, unknown, expected)
+        self._judge(record, readings, unknown)
 
         self.journal.append(record)
         is_asked = record["verdict"] == verdict.RETEST
@@ -100,7 +99,6 @@ class Analyser:
     def _predict(self, record: "dict[str, Any]") -> "tuple[assessment.Readings, bool]":
         model = self.slots.live
         record["model"] = self.slots.live_id
-        self.rules.follow_model(record["model"])  # in case the power failed just after a push
         adjustment = self.rules.adjustment_for(record["model"])
         record["adjustment"] = adjustment.get("id")
         record["factors"] = None
@@ -116,11 +114,7 @@ class Analyser:
         return readings, unknown
 
     def _judge(
-        self,
-        record: "dict[str, Any]",
-        readings: "assessment.Readings",
-        unknown: bool,
-        expected: "dict[str, float]",
+        self, record: "dict[str, Any]", readings: "assessment.Readings", unknown: bool
     ) -> None:
         model = self.slots.live
         is_sample = record["kind"] == messages.SAMPLE
@@ -132,8 +126,8 @@ class Analyser:
             findings = ["drifted"]
         elif unknown:
             findings = ["still_unknown" if is_retest else "unknown"]
-        elif expected:
-            findings = self._check(readings, expected, record["sample_id"])
+        elif record["expected"]:
+            findings = self._check(readings, record)
         elif not is_sample:
             findings = []
         elif not model:
@@ -155,21 +149,15 @@ class Analyser:
         record["findings"] = messages.stored_findings(findings + ["old"] * old)
         record["verdict"] = verdict.verdict_of(findings) if is_sample else None
         record["limits"] = self.rules.limits["id"]
-        record["expected"] = expected or None
 
-    def _check(
-        self, readings: "assessment.Readings", expected: "dict[str, float]", name: "str | None"
-    ) -> list[str]:
-        """Hold the head at once if a value is past the action limit; run rules are the host's."""
-        findings = []
-        for target in self.slots.live.targets if self.slots.live else ():
-            reading, known = readings[target["name"]], expected.get(target["name"])
-            limit = _ACTION_LIMIT_SEP * target["sep"]
-            if reading and known is not None and abs(reading[0] - known) > limit:
-                findings.append("off:" + target["name"])
-        if findings:
-            self.rules.put_on_hold(f"Check {name or 'sample'}: {verdict.reason_of(findings)}")
-        return findings
+    def _check(self, readings: "assessment.Readings", record: "dict[str, Any]") -> list[str]:
+        targets = self.slots.live.targets if self.slots.live else []
+        limits = self.rules.limits["targets"]
+        missed = check.past_action_limit(readings, record["expected"], targets, limits)
+        if missed:
+            sample = f"{record['sample_id'] or 'with no name'} (result {self.journal.last + 1})"
+            self.rules.put_on_hold(f"Check sample {sample}: {check.miss_in_words(*missed[0])}.")
+        return ["off:" + name for name, _, _ in missed]
 
 
 def _is_same_milk(first: "dict[str, Any]", second: "dict[str, Any]") -> bool:

@@ -118,6 +118,10 @@ class Head:
         action, slots = command["action"], self._analyser.slots
         if self._clock.utc() is None and command.get("unix_s"):
             self._clock.set_utc(command["unix_s"])
+        for key, value in command.get("expect", {}).items():
+            if self.status()[key] != value:
+                what = key.replace("_", " ")
+                raise FaultError("changed", f"The head's {what} has changed, so nothing was done.")
         if action in ("measure", "reference"):
             return self._operate(command)
         if action == "offer":
@@ -138,7 +142,6 @@ class Head:
                 outbox.resend(int(command["first"]), int(command["last"]))
         elif action != "status":
             raise FaultError("bad_request", "The head does not know that command: upgrade it.")
-        self._analyser.rules.follow_model(slots.live_id)
         return {"status": None}
 
     def _operate(self, request: "Message") -> "Message":

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from milkspec_head.interfaces import Storage
+    from milkspec_head.slots import Slots
 
 _DOCUMENT = "rules.json"
 
@@ -20,10 +21,13 @@ class Rules:
 
     `adjustment` is `{id, model, targets: {name: [slope, bias]}, bands}`, where `bands` is null
     or has `[below, own, above, bias]` for each band.
-    `hold` says why the head failed a check, until somebody clears it.
+    `hold` says why the head may not judge milk, until somebody clears it.
     """
 
-    def __init__(self, storage: "Storage", enrolled_limits: "dict[str, Any]") -> None:
+    def __init__(
+        self, storage: "Storage", enrolled_limits: "dict[str, Any]", slots: "Slots"
+    ) -> None:
+        self._slots = slots
         self._storage = storage
         self._enrolled_limits = enrolled_limits
         lost = {"hold": "The head lost its limits and adjustment: send them again."}
@@ -35,20 +39,21 @@ class Rules:
 
     @property
     def hold(self) -> "str | None":
-        return self._stored.get("hold")
+        """A head's optics need a transfer under any model, but each transfer serves only one.
+
+        That hold is not stored, so it ends with its cause: at a transfer or a rollback.
+        """
+        hold: str | None = self._stored.get("hold")
+        model_id, adjustment = self._slots.live_id, self._stored.get("adjustment") or {}
+        accepted = (None, adjustment.get("model"), self._stored.get("untransferred"))
+        if not hold and adjustment.get("bands") and model_id not in accepted:
+            return f"Model {model_id} has not been transferred to this head."
+        return hold
 
     def adjustment_for(self, model_id: "str | None") -> "dict[str, Any]":
         """An adjustment corrects one model's errors, and would add to any other's."""
         adjustment = self._stored.get("adjustment")
         return adjustment if adjustment and adjustment["model"] == model_id else {}
-
-    def follow_model(self, model_id: "str | None") -> None:
-        """A head's optics need a transfer under any model, but each transfer serves only one."""
-        adjustment = self._stored.get("adjustment") or {}
-        seen_to = (None, adjustment.get("model"), self._stored.get("untransferred"))
-        if adjustment.get("bands") and model_id not in seen_to:
-            self._stored["untransferred"] = model_id
-            self.put_on_hold(f"Model {model_id} has not been transferred to this head.")
 
     def put_on_hold(self, reason: str) -> None:
         self._stored["hold"] = reason  # first, so that it holds even if the flash is full
@@ -59,6 +64,8 @@ class Rules:
 
     def change(self, changes: "dict[str, Any]") -> None:
         stored = dict(self._stored)
+        if changes.get("hold", "") is None and self.hold and not stored.get("hold"):
+            stored["untransferred"] = self._slots.live_id  # somebody accepts it as it is
         for key, is_valid in (("limits", _limits), ("adjustment", _adjustment), ("hold", _hold)):
             if key in changes:
                 if changes[key] is not None and not is_valid(changes[key]):

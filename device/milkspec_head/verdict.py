@@ -18,7 +18,7 @@ SEND_TO_LAB = "send_to_lab"
 # What each finding calls for, if anything, and its words.
 _FINDINGS = {
     "no_model": (SEND_TO_LAB, "The head has no model to judge by."),
-    "check_failed": (SEND_TO_LAB, "The head failed its last check, so it cannot judge."),
+    "check_failed": (SEND_TO_LAB, "The head is on hold, so it cannot judge this milk."),
     "unknown": (RETEST, "This is unlike the calibration's milk: check the tube and stir."),
     "still_unknown": (SEND_TO_LAB, "This is unlike the calibration's milk, on a retest too."),
     "drifted": (RETEST, "The sensor has warmed or cooled: read the white standard, then retest."),
@@ -33,7 +33,7 @@ _FINDINGS = {
     "coarse": (None, "The model is too coarse to judge, short of a gross miss: {}."),
     "unmeasured": (None, "Not measured: {}."),
     "old": (None, "Read the white standard: the reference is old."),
-    "off": (None, "More than 3 SEP off the check sample's value: {}."),
+    "off": (None, "Far from the check sample's known value: {}."),
 }
 
 

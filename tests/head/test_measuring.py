@@ -138,6 +138,34 @@ def test_a_failed_check_marks_later_results_until_cleared(bench):
     assert measure(bench, RICH)["verdict"] == "pass"
 
 
+def test_a_target_with_no_limit_never_holds_the_head(bench):
+    checked = measure(bench, RICH, kind="check", expected={"protein_pct": 30.0})
+    assert checked["findings"] == [] and bench.remote.status()["hold"] is None
+
+
+def test_a_command_is_refused_if_what_it_names_has_changed(bench):
+    bench.remote.configure(hold="the later hold")
+    with pytest.raises(FaultError, match="hold has changed"):
+        bench.remote.configure(hold=None, expect={"hold": "the earlier hold"})
+    assert bench.remote.configure(hold=None, expect={"hold": "the later hold"})["hold"] is None
+
+
+def test_the_hold_for_a_missing_transfer_ends_with_its_cause(bench):
+    def transfer():
+        model = bench.remote.status()["model"]
+        lines = {"id": model, "model": model, "targets": {}, "bands": [[0, 1, 0, 0]] * 18}
+        return bench.remote.configure(adjustment=lines)["hold"]
+
+    assert transfer() is None
+    new = bench.push(quick_model(1))
+    bench.boot()
+    assert f"{new} has not been transferred" in bench.remote.status()["hold"]
+    bench.remote.roll_back()
+    assert bench.remote.status()["hold"] is None
+    bench.remote.roll_back()
+    assert bench.remote.status()["hold"] and transfer() is None
+
+
 def test_an_adjustment_applies_to_its_own_model_only(bench):
     before = measure(bench, RICH)
     adjustment = {"id": "a1", "model": before["model"], "targets": {"snf_pct": [1, 20]}}

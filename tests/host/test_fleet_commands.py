@@ -93,7 +93,7 @@ def test_a_pi_outlasts_a_flood_and_a_restart_with_results_unsent(milkspec, home,
             wait_until(lambda: head.status()["backlog"] == 0)
         holder, storage = Holder(), Folder(str(emulated_data(home, "desk")))
         offline = Analyser(home.settings_of("desk"), holder.sensor, holder.clock, storage)
-        holder.place("sample")
+        holder.place({"kind": "sample"})
         offline.measure({"supplier": "unsent"})
         with connection.listen("milkspec/desk/result") as inbox, cpython_head(home, "desk", holder):
             assert json.loads(inbox.get(timeout=60).payload)["supplier"] == "unsent"

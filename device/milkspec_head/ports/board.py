@@ -146,7 +146,7 @@ def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
 def run(
     root: str = "",
     sensor_clock: "Clock | None" = None,
-    place: "Callable[[str], None] | None" = None,
+    place: "Callable[[dict[str, Any]], None] | None" = None,
 ) -> None:
     """Run the head that is installed in `root`. The other arguments are for an emulated sensor."""
     _micro_gc.threshold(_COLLECT_EVERY_BYTES)

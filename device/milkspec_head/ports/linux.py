@@ -166,7 +166,7 @@ def run(
     data: Path,
     stop: threading.Event,
     *,
-    emulated: tuple[Sensor, Callable[[str], None]] | None = None,
+    emulated: tuple[Sensor, Callable[[dict[str, Any]], None]] | None = None,
     attended: bool = True,
 ) -> None:
     """Run a head that keeps its journal, models and reference in `data`, until `stop` is set."""

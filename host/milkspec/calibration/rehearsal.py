@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,11 +33,11 @@ class SharedHolder(Holder):
         self._tube.unlink(missing_ok=True)
         self._hand = np.random.default_rng(seed)
 
-    def place(self, kind: str) -> None:
-        if kind != WHITE and self._tube.exists():
+    def place(self, sample: Mapping[str, Any]) -> None:
+        if sample["kind"] != WHITE and self._tube.exists():
             self.tubes.append(placed(np.array(json.loads(self._tube.read_text())), self._hand))
             self._tube.unlink()
-        super().place(kind)
+        super().place(sample)
 
 
 def put_in_holder(home: Home, head: str, milk: Milk) -> None:

@@ -18,14 +18,14 @@ FLAGS = {
     "simulated": "Simulated: this says nothing of real milk.",
     "no_model": "The head had no model.",
     "unknown_sample": "Unlike the milk that the model learnt from, so no values are given.",
-    "check_failed": "Measured after a failed check: do not rely on the values.",
+    "check_failed": "Measured while the head was on hold: do not rely on the values.",
     "reference_drifted": "The sensor had warmed or cooled since the white standard was read.",
     "reference_old": "The white standard was due to be read again.",
 }
 NEEDS = {
     "reference": "Read the white standard.",
     "model": "The head has no model: push one.",
-    "check": "The head failed a check, and sends all milk to the lab.",
+    "check": "The head is on hold, and sends all milk to the lab.",
     "network": "The head is nearly full of unsent results: connect it.",
 }
 _NEAR_DAYS = 180  # within which a date needs no year

@@ -1,6 +1,8 @@
 """An emulated sensor, and the hand that puts tubes into it."""
 
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,8 +30,9 @@ class Holder:
         self.tubes: deque[ArrayLike] = deque()
         self._milks = simulated_samples(seed)
 
-    def place(self, kind: str) -> None:
-        if kind == WHITE:
+    def place(self, sample: Mapping[str, Any]) -> None:
+        """The head says what it is about to read: the `kind`, and what the operator gave."""
+        if sample["kind"] == WHITE:
             self.chip.place(np.ones(len(WAVELENGTHS_NM)))
         else:
             self.chip.place(self.tubes.popleft() if self.tubes else next(self._milks).reflectance)

@@ -1,6 +1,7 @@
 """A board's firmware on MicroPython's Unix port, wired to an emulated chip in this process."""
 
 import inspect
+import json
 import os
 import shutil
 import socket
@@ -16,9 +17,7 @@ from milkspec.programs import find_program
 from milkspec.rig import wires
 from milkspec.rig.holder import Holder
 from milkspec_head import settings as head_settings
-from milkspec_head.analyser import WHITE
 from milkspec_head.errors import MilkspecError
-from milkspec_head.messages import SAMPLE
 
 HEAP_KB = 160  # about what a Pico W has left with Wi-Fi up
 
@@ -80,6 +79,8 @@ class MicroPythonHead:
             while len(request := wire.recv(size, socket.MSG_WAITALL)) == size:
                 signal, first, second, slept_us = struct.unpack(wires.REQUEST, request)
                 self._holder.clock.sleep_us(slept_us)
+                if signal == wires.PLACE:
+                    self._holder.place(json.loads(wire.recv(first, socket.MSG_WAITALL)))
                 try:
                     value = self._answer(signal, first, second)
                 except OSError:
@@ -100,5 +101,4 @@ class MicroPythonHead:
                 (chip.reset_pin.on if second else chip.reset_pin.off)()
         elif signal == wires.PLACE:
             self.heap_bytes.append(second)
-            self._holder.place(WHITE if first else SAMPLE)
         return 0

@@ -4,6 +4,7 @@ Pins and I²C go down a socket to the emulated chip, which so stays outside the 
 """
 
 import gc
+import json
 import struct
 import sys
 
@@ -24,8 +25,8 @@ class Wire:
     _chip_us: int = 0
     _slept_us: int = 0
 
-    def signal(self, signal: int, first: int, second: int = 0) -> int:
-        self.stream.write(struct.pack(REQUEST, signal, first, second, self._slept_us))
+    def signal(self, signal: int, first: int, second: int = 0, body: bytes = b"") -> int:
+        self.stream.write(struct.pack(REQUEST, signal, first, second, self._slept_us) + body)
         answer = self.stream.read(10)
         if not answer:
             sys.exit()  # the host has gone
@@ -106,9 +107,10 @@ class Network:
             return True
 
 
-def place(kind: str) -> None:
+def place(sample: "dict[str, Any]") -> None:
+    body = json.dumps(sample).encode()
     gc.collect()
-    wire.signal(PLACE, kind == "white", gc.mem_alloc())  # type: ignore[attr-defined]
+    wire.signal(PLACE, len(body), gc.mem_alloc(), body)  # type: ignore[attr-defined]
 
 
 def main(descriptor: int) -> None:

@@ -92,7 +92,7 @@ def test_a_run_holds_the_head_until_it_is_cleared_and_then_starts_afresh(desk, h
 def test_a_heads_own_hold_is_logged_once(desk, home, store):
     desk.read("uht", kind="check", expected={"fat_pct": 9.0})
     for _ in range(2):
-        assert "More than 3 SEP" in enforce_rules(home, store, desk.remote)
+        assert "Check sample uht (result 1): Fat read" in enforce_rules(home, store, desk.remote)
     assert [entry.who for entry in hold_log(store, "desk")] == ["the head"]
     assert control_charts(home, store, "desk")[0].broken == [PAST_ACTION]
 

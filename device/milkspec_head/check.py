@@ -1,0 +1,42 @@
+"""A head's own judgement of a check sample. The run rules, which need a history, are the host's."""
+
+from milkspec_head.targets import MILK_TARGETS, UNUSABLE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from milkspec_head.assessment import Readings
+
+# A sound head passes 3 SEP by chance about once a year on each target that is checked daily.
+ACTION_SEP = 4
+
+
+def is_controlled(target: "dict[str, Any]", limits: "dict[str, Any]") -> bool:
+    """Whether verdicts rest on this target. No other is worth stopping the intake for."""
+    return target["name"] in limits and target["grade"] != UNUSABLE
+
+
+def past_action_limit(
+    readings: "Readings",
+    expected: "dict[str, float]",
+    targets: "list[dict[str, Any]]",
+    limits: "dict[str, Any]",
+) -> "list[tuple[str, float, float]]":
+    """The name, reading and known value of each target that holds the head at once."""
+    missed = []
+    for target in targets:
+        reading, known = readings[target["name"]], expected.get(target["name"])
+        if not reading or known is None or not is_controlled(target, limits):
+            continue
+        if abs(reading[0] - known) > ACTION_SEP * target["sep"]:
+            missed.append((target["name"], reading[0], known))
+    return missed
+
+
+def miss_in_words(name: str, value: float, known: float) -> str:
+    for target, label, unit, decimals in MILK_TARGETS:
+        if target == name:
+            form = "{:." + str(decimals) + "f} " + unit
+            return f"{label} read {form.format(value)}, but it is {form.format(known)}"
+    return f"{name} read {value:g}, but it is {known:g}"
