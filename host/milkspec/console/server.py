@@ -18,6 +18,7 @@ from milkspec.console.access import Access
 from milkspec.fleet.enrolment import is_loopback
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
+from milkspec_models.atomic import PRIVATE, write_atomically
 
 DEFAULT_PORT = 8265
 _EVERYWHERE = ("0.0.0.0", "::")
@@ -70,10 +71,7 @@ class Address:
 
             names = [name for name in self.known_as() if name.isascii()]
             own = Identity.new_authority().issue(names, "milkspec console")
-            draft = kept.with_suffix(".partial")
-            draft.touch(mode=0o600)
-            draft.write_text(own.certificate + own.key)
-            draft.replace(kept)
+            write_atomically(kept, own.certificate + own.key, PRIVATE)
         return replace(self, certificate=kept)
 
     def listen(self) -> socket.socket:

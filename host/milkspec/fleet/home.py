@@ -15,6 +15,7 @@ from milkspec_head.documents import FORMAT, load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
+from milkspec_models.atomic import PRIVATE, write_atomically
 
 # A name goes into topics, paths and shell commands, and is safe in all three.
 HEAD_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,31}")
@@ -90,9 +91,4 @@ class Home:
 
 def save_private(path: Path, document: dict[str, Any]) -> None:
     """Write a document that holds secrets, in one step."""
-    draft = path.with_suffix(".partial")
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        json.dump({"format": FORMAT} | document, file, indent=2)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    write_atomically(path, json.dumps({"format": FORMAT} | document, indent=2), PRIVATE)

@@ -10,6 +10,7 @@ from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_head.rules import are_numbers
 from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.atomic import write_atomically
 
 FORMAT = 1
 _MAX_BYTES = 100_000
@@ -23,7 +24,7 @@ def read_limits(home: Home) -> dict[str, Any]:
     path = home.limits_file
     if not path.exists():
         home.private_folder()
-        path.write_bytes(files(__package__).joinpath("limits.toml").read_bytes())
+        write_atomically(path, files(__package__).joinpath("limits.toml").read_text("utf-8"))
     if path.stat().st_size > _MAX_BYTES:
         raise MilkspecError(f"{path} is past the limit of {_MAX_BYTES // 1000} kB.")
     try:
@@ -39,7 +40,7 @@ def read_limits(home: Home) -> dict[str, Any]:
     text = json.dumps(tables, sort_keys=True)
     limits = {"id": hashlib.sha256(text.encode()).hexdigest()[:8], "targets": tables}
     kept = home.private_folder("limits") / f"{limits['id']}.json"
-    kept.write_text(json.dumps({"format": FORMAT} | limits))
+    write_atomically(kept, json.dumps({"format": FORMAT} | limits))
     return limits
 
 

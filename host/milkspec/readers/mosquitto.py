@@ -19,6 +19,7 @@ from milkspec.readers.certificates import Identity
 from milkspec_head.documents import load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
+from milkspec_models.atomic import PRIVATE, write_atomically
 
 HOST_USER = "host"
 READER_USER = "reader"
@@ -59,8 +60,7 @@ def set_up_mosquitto(
     # First, so that no head is ever given a password that a failure then forgets.
     save_private(home.path / _SECRETS, state)
     for name, text in contents.items():
-        (folder / name).touch(mode=0o600)
-        (folder / name).write_text(text, encoding="utf-8")
+        write_atomically(folder / name, text, PRIVATE)
 
     address = Broker(state["host"], state["port"], tls=True, authority=authority.certificate)
     host_login, reader_login = (

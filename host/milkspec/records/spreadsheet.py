@@ -1,5 +1,6 @@
 """Writes a table as CSV or xlsx, a row at a time. In both, text is never taken for a formula."""
 
+import io
 from datetime import date, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import BinaryIO
 from milkspec.records.tables import Table
 from milkspec.terminal import write_csv
 from milkspec_head.errors import MilkspecError
+from milkspec_models.atomic import atomic_write
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 
@@ -19,15 +21,14 @@ def save_table(table: Table, path: Path) -> None:
         raise MilkspecError(f"Cannot tell what to write in {path}: end its name in .csv or .xlsx.")
     if not path.parent.is_dir():
         raise MilkspecError(f"There is no folder {path.parent} to write {path.name} in.")
-    with TemporaryDirectory(dir=path.parent, prefix=".milkspec-") as scratch:
-        draft = Path(scratch, path.name)
+    with atomic_write(path) as file:
         if path.suffix.lower() == ".csv":
-            with draft.open("w", encoding="utf-8", newline="") as text:
-                write_csv(table.header, table.rows, text)
+            text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            write_csv(table.header, table.rows, text)
+            text.detach()
         else:
-            with draft.open("wb") as file:
+            with TemporaryDirectory(dir=path.parent, prefix=".milkspec-") as scratch:
                 write_xlsx(table, file, scratch)
-        draft.replace(path)
 
 
 def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None:

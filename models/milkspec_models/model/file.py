@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
+from milkspec_models.atomic import atomic_write
 from milkspec_models.classes.classifier import Classifier, ClassTarget
 from milkspec_models.model import Inputs, Model, Target
 from milkspec_models.model.checks import check_model
@@ -41,15 +42,10 @@ def model_id(model: Model | Classifier) -> str:
 
 def save_model(model: Model | Classifier, path: Path) -> None:
     """Write the file in one step, so that a failure leaves an earlier model there whole."""
-    partial = path.with_name(path.name + ".partial")
     members = list(_members(model))
-    with partial.open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, content in (*members, (_SEAL, _digest(members).encode())):
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, content in (*members, (_SEAL, _digest(members).encode())):
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
 
 def load_model(path: Path) -> Model:
