@@ -22,6 +22,10 @@ _WINDOW_S = 60
 _TRIES_FROM_ONE, _TRIES_FROM_ALL = 5, 30
 
 
+class DeniedError(MilkspecError):
+    pass
+
+
 class ThrottledError(MilkspecError):
     pass
 
@@ -62,7 +66,7 @@ class Access:
                 raise ThrottledError("Too many wrong passwords: wait a minute.")
             if not hmac.compare_digest(_hash(password, self._stored), self._stored["hash"]):
                 self._failures.append((now_s, address))
-                raise MilkspecError("That is not the password.")
+                raise DeniedError("That is not the password.")
             if len(sessions := self._last_used_s.copy()) >= _MOST_SESSIONS:
                 self.log_out(min(sessions, key=sessions.__getitem__))
             token = secrets.token_urlsafe(32)

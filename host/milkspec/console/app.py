@@ -9,13 +9,15 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from milkspec.charts.plot import STYLE
-from milkspec.console.access import Access
+from milkspec.console.access import Access, DeniedError, ThrottledError
 from milkspec.console.centre import Centre
 from milkspec.console.guard import Guard
 from milkspec.console.pages import checks, heads, intake, login, models, results, shifts, suppliers
 from milkspec.console.rendering import render
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
+
+_CODES: dict[type, int] = {DeniedError: 403, ThrottledError: 429, DatabaseError: 503}
 
 
 def console_app(centre: Centre, access: Access, names: Collection[str] = ()) -> ASGIApp:
@@ -37,7 +39,7 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         code, words = 400, f"Check the {str(error.errors()[0]['loc'][-1]).replace('_', ' ')}."
     else:
-        code, words = 503 if isinstance(error, DatabaseError) else 400, str(error)
+        code, words = _CODES.get(type(error), 400), str(error)
     # Anybody may ask for a static file, and a page would tell them of the broker or the database.
     is_public = request.scope["path"].startswith("/static/")
     if is_public or request.headers.get("accept") == "text/plain":

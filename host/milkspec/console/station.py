@@ -14,6 +14,7 @@ State = Literal["unreachable", "offline", "busy", "fault", "verdict", "ready"]
 
 SHOWN_S = 30  # as long as the head's own light: any longer, and it passes for the next farmer's
 _AT_THE_INTAKE = ("measure", "reference")
+_JUDGES_BY = ("model", "hold", "adjustment")
 
 
 @dataclass
@@ -106,6 +107,8 @@ class Station:
         with self._lock:
             if self._status and self._status["fault"] and not status["fault"]:
                 self._forget_failure()
+            if self._status and any(self._status[key] != status[key] for key in _JUDGES_BY):
+                self._outcome = None  # it was about a state that the head has left
             self._status = status
             self._is_replaying &= retained
             if (result := self._result) and _is_overtaken(result, status):

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from milkspec.console.access import Access, ThrottledError
+from milkspec.console.access import Access
 from milkspec.console.guard import COOKIE
 from milkspec.console.rendering import go_to, render
-from milkspec_head.errors import MilkspecError
 
 router = APIRouter()
 
@@ -16,7 +15,7 @@ router = APIRouter()
 def ask(request: Request) -> Response:
     if not request.app.state.access.has_password:
         return go_to("/")
-    return render(request, "login.html", mistake=None)
+    return render(request, "login.html")
 
 
 @router.post("/login")
@@ -24,11 +23,7 @@ def log_in(request: Request, password: Annotated[str, Form()] = "") -> Response:
     access: Access = request.app.state.access
     response = go_to("/")
     if access.has_password:
-        try:
-            token = access.log_in(password, request.client.host if request.client else "")
-        except MilkspecError as error:
-            code = 429 if isinstance(error, ThrottledError) else 403
-            return render(request, "login.html", code, mistake=str(error))
+        token = access.log_in(password, request.client.host if request.client else "")
         is_secure = request.url.scheme == "https"
         response.set_cookie(COOKIE, token, httponly=True, secure=is_secure, samesite="lax")
     return response

@@ -68,7 +68,7 @@ function runIntake(form, screen) {
 
   let isSending = false;
   document.addEventListener("submit", async (event) => {
-    if (!event.target.matches("[data-at-intake]")) return;
+    if (event.defaultPrevented || !event.target.matches("[data-at-intake]")) return;
     event.preventDefault();
     if (isSending) return;
     isSending = true;
@@ -98,15 +98,3 @@ function runIntake(form, screen) {
 const lives = [...document.querySelectorAll("[data-live]")].map((element) => new Live(element));
 const delivery = document.getElementById("delivery");
 if (delivery) runIntake(delivery, lives.find((live) => live.element.id === "screen"));
-
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
-document.addEventListener("change", ({ target }) => {
-  const most = target.dataset.mostBytes;
-  if (!most) return;
-  const isTooLarge = target.files[0]?.size > most;
-  target.setCustomValidity(isTooLarge ? `That is past the limit of ${most / 1e6} MB.` : "");
-});
