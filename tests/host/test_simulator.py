@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milkspec.simulator.appearance import PLAIN_WATER, reflectance_of
+from milkspec.simulator.herds import Herd
 from milkspec.simulator.milk import Milk
 from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, with_fat
+from milkspec.simulator.season import replaces_a_cow, simulated_season, skims, waters
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -47,15 +49,43 @@ def test_density_agrees_with_richmonds_formula():
         assert lactometer / 4 + 0.2 * fat + 0.14 == pytest.approx(snf, abs=0.3)
 
 
-def test_natural_milks_vary_as_real_ones_do(real_data):
-    real = np.loadtxt(real_data / "milk_composition.csv", delimiter=",", skiprows=1)
-    real = real[:, [0, 1, 3, 4]] * [1, 1, 1, -1]
-    random = np.random.default_rng(0)
-    ours = np.array([astuple(Milk.natural(random).composition) for _ in range(3000)])
-    ours = ours[:, [0, 1, 2, 4]]
-    assert ours.mean(0) == pytest.approx(real.mean(0), rel=0.01)
-    assert ours.std(0) == pytest.approx(real.std(0), rel=0.1)
-    assert np.corrcoef(ours.T) == pytest.approx(np.corrcoef(real.T), abs=0.07)
+def spreads_and_memory(milkings_by_cow):
+    """The SD in all and about a cow's own mean, and the correlation with her last milking."""
+    own = [milkings - milkings.mean() for milkings in milkings_by_cow]
+    pairs = np.hstack([[swings[1:], swings[:-1]] for swings in own])
+    return np.hstack(milkings_by_cow).std(), np.hstack(own).std(), np.corrcoef(pairs)[0, 1]
+
+
+@pytest.mark.parametrize("target", ["fat_pct", "protein_pct"])
+def test_a_cow_varies_as_real_ones_do(real_data, target):
+    rows = list(csv.DictReader((real_data / "milk_robot.csv").read_text().splitlines()))
+    cows = {row["supplier"] for row in rows}
+    real = [np.array([float(row[target]) for row in rows if row["supplier"] == c]) for c in cows]
+    milks = [Herd(str(number), cows=(0,)).milks(range(1000, 1030)) for number in range(400)]
+    ours = [np.array([getattr(milk.composition, target) for milk in cow]) for cow in milks]
+    *spreads, memory = spreads_and_memory(ours)
+    *real_spreads, real_memory = spreads_and_memory(real)
+    assert spreads == pytest.approx(real_spreads, rel=0.1)
+    assert memory == pytest.approx(real_memory, abs=0.08)
+
+
+@given(start=st.integers(100, 2_000_000), length=st.integers(1, 300))
+def test_a_can_holds_the_same_milk_whenever_it_is_asked_for(start, length):
+    herd, shifts = Herd("F017", seed=3), range(start, start + length)
+    in_a_run, alone = herd.milks(shifts)[-1], herd.milk(shifts[-1])
+    assert astuple(in_a_run.composition) == pytest.approx(astuple(alone.composition))
+    assert alone != Herd("F018", seed=3).milk(shifts[-1]) != herd.milk(shifts[-1] + 1)
+
+
+def test_a_season_has_its_practices_and_a_white_reference_for_each_shift():
+    practices = {0: waters(20, start=4), 1: skims(50, start=2), 2: replaces_a_cow(start=6)}
+    honest, season = simulated_season(200, 5), simulated_season(200, 5, practices=practices)
+    assert season.true_values("added_water_pct")[:, 0] == pytest.approx([0] * 4 + [20] * 6)
+    fat = season.true_values("fat_pct") / honest.true_values("fat_pct")
+    assert fat[:, 1] == pytest.approx([1] * 2 + [0.5] * 8)
+    assert (fat[:, 2] != 1).tolist() == [False] * 6 + [True] * 4
+    first, retest = (np.log(honest.read(tube)).mean(axis=(1, 2)) for tube in (0, 1))
+    assert first.std() > 0.01 > 2 * (first - retest).std() > 0
 
 
 def test_water_darkens_milk_and_skimming_turns_it_blue():

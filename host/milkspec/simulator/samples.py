@@ -8,13 +8,14 @@ import numpy as np
 
 from milkspec.emulator.optics import Floats
 from milkspec.emulator.readings import as_measured
-from milkspec.simulator.appearance import placed, reflectance_of
+from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES, MILK_TARGETS
 
-MOST_SAMPLES = 200_000
+MAX_SAMPLES = 200_000
+_SAMPLES_OF_PARENT = 5
 HEADER = (
     *("sample_id", "group", "simulated", "inputs"),
     *MILK_TARGET_NAMES,
@@ -57,15 +58,20 @@ def _preparations(milk: Milk, random: np.random.Generator) -> list[Milk]:
 
 
 def simulated_table(samples: int = 200, seed: int = 0) -> list[Sequence[object]]:
-    """Rows under `HEADER`, read with the noise of the nominal emulated head."""
-    if not 1 <= samples <= MOST_SAMPLES:
-        raise MilkspecError(f"Ask for 1 to {MOST_SAMPLES:,} samples.")
+    """Rows under `HEADER`, read with the noise of the nominal emulated head.
+
+    The white standard is put in afresh for each parent milk.
+    """
+    if not 1 <= samples <= MAX_SAMPLES:
+        raise MilkspecError(f"Ask for 1 to {MAX_SAMPLES:,} samples.")
     if seed < 0:
         raise MilkspecError("Give a seed of zero or more.")
-    drawn = list(islice(simulated_samples(seed), samples))
-    readings = as_measured([sample.reflectance for sample in drawn], seed).round(5).tolist()
+    hand = np.random.default_rng([seed, 1])
+    whites = [placed(WHITE_STANDARD, hand) for _ in range(0, samples, _SAMPLES_OF_PARENT)]
+    drawn = list(islice(simulated_samples(seed), len(whites) * _SAMPLES_OF_PARENT))
+    readings = as_measured([sample.reflectance for sample in drawn], seed, whites=whites)
     rows: list[Sequence[object]] = []
-    for sample, bands in zip(drawn, readings, strict=True):
+    for sample, bands in zip(drawn[:samples], readings.round(5).tolist(), strict=False):
         labels = sample.labels
         values = [round(labels[name], decimals + 1) for name, _, _, decimals in MILK_TARGETS]
         rows.append([sample.sample_id, sample.group, "true", "reflectance", *values, *bands])
