@@ -135,7 +135,8 @@ class Analyser:
         elif self.rules.hold:
             findings = ["check_failed"]
         else:
-            findings = verdict.compare(readings, self.rules.limits["targets"], is_retest)
+            limits = self.rules.limits["targets"]
+            findings = verdict.compare(readings, model.targets, limits, is_retest)
 
         flags = (
             ("simulated", self.simulated or (model and model.simulated)),

@@ -70,3 +70,13 @@ def readings_of(
             triple = outputs[3 * i : 3 * i + 3]
             readings[name] = [round(slope * x + bias, target["decimals"]) for x in triple]
     return readings, unknown
+
+
+def in_steps(value: float, decimals: int) -> int:
+    """As a whole number of the last decimal's steps, which every head compares alike.
+
+    A board's floats have seven digits and a Pi's sixteen, so they break ties differently. This
+    rounds at a third of a step, where no reading and no limit that somebody types can lie.
+    """
+    steps: int = math.floor(value * 10**decimals + 2 / 3)
+    return steps

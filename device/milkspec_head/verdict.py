@@ -3,6 +3,7 @@
 A finding is a code, with the target after a colon where there is one: `low:fat_pct`.
 """
 
+from milkspec_head.assessment import in_steps
 from milkspec_head.targets import MILK_TARGETS
 
 TYPE_CHECKING = False
@@ -37,34 +38,40 @@ _FINDINGS = {
 }
 
 
-def compare(readings: "Readings", limits: "dict[str, Any]", is_retest: bool) -> list[str]:
+def compare(
+    readings: "Readings", targets: "list[dict[str, Any]]", limits: "dict[str, Any]", is_retest: bool
+) -> list[str]:
     """The findings against each limit, which has `min` or `max`, and `resolution`."""
+    decimals = {target["name"]: target["decimals"] for target in targets}
     findings = []
     for name in sorted(limits):
-        if code := _compare(readings.get(name), limits[name], is_retest):
+        code = "unmeasured"
+        if reading := readings.get(name):
+            limit = {key: in_steps(x, decimals[name]) for key, x in limits[name].items()}
+            code = _compare([in_steps(x, decimals[name]) for x in reading], limit, is_retest)
+        if code:
             findings.append(f"{code}:{name}")
     if verdict_of(findings) is None:
         findings.insert(0, "within" if any(readings.get(name) for name in limits) else "unjudged")
     return findings
 
 
-def _compare(reading: "list[float] | None", limit: "dict[str, float]", is_retest: bool) -> str:
-    if reading is None:
-        return "unmeasured"
+def _compare(reading: list[int], limit: dict[str, int], is_retest: bool) -> str:
+    """In whole steps, with no division, so that a Pi and a board agree on a tie."""
     value, low, high = reading
     least, most = limit.get("min", low), limit.get("max", high)
-    half_width = (high - low) / 2
+    width = high - low
     if least <= low and high <= most:
         return ""
     if high < least or low > most:
         # One sound milk in twenty has a 90 % interval that misses on this side, and few miss
         # by half as much again; the others get a second tube before they cost a farmer anything.
-        if is_retest or max(least - high, low - most) > half_width / 2:
+        if is_retest or 4 * max(least - high, low - most) > width:
             return "low" if high < least else "high"
         return "likely"
     # Such an interval straddles the limit for sound milk too, so only a value far out counts.
-    if half_width > limit["resolution"]:
-        if max(least - value, value - most) <= max(high - value, value - low) / 2:
+    if width > 2 * limit["resolution"]:
+        if 2 * max(least - value, value - most) <= max(high - value, value - low):
             return "coarse"
         return "still_likely" if is_retest else "likely"
     if not is_retest:

@@ -91,7 +91,8 @@ class Auditor:
         if _UNJUDGED_FLAGS.isdisjoint(result["flags"]):
             readings = {name: _reading(result, name) for name in result["values"]}
             is_retest = result["retest_of"] is not None
-            findings = verdict.compare(readings, self._limits(result["limits"]), is_retest)
+            targets, limits = self._model(result["model"])[1], self._limits(result["limits"])
+            findings = verdict.compare(readings, targets, limits, is_retest)
         ours = verdict.verdict_of(findings)
         if ours == result["verdict"]:
             return []
