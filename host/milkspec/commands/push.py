@@ -4,6 +4,7 @@ from pathlib import Path
 
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.fleet.deployment import Form, push_model
+from milkspec.fleet.model_store import name_from_file
 from milkspec.fleet.remote import RemoteHead
 from milkspec.terminal import progress
 from milkspec_models.model.file import load_model
@@ -13,6 +14,7 @@ def push(
     model: Path,
     *,
     all: bool = False,
+    name: str | None = None,
     form: Form | None = None,
     options: HeadOptions = HeadOptions(),
 ) -> None:
@@ -21,13 +23,14 @@ def push(
     Args:
         model: A file from `milkspec train`.
         all: Send it to every enrolled head.
+        name: What the console calls it. By default, the file's name.
         form: By default m2cgen code for a Pi, and packed tables for a board.
     """
-    loaded = load_model(model)
+    loaded, called = load_model(model), name or name_from_file(model.name)
 
     def push_to(head: RemoteHead) -> str:
         with progress(f"Pushing to {head.name}") as advance:
-            live = push_model(options.open_home(), head, loaded, form, advance)
+            live = push_model(options.open_home(), head, loaded, form, advance, called)
         hold = head.status()["hold"]
         return f"model {live} is live" + (f", and the head is on hold. {hold}" if hold else "")
 

@@ -1,9 +1,12 @@
 """A model on its way to a head: its file, its manifest, and the push."""
 
+import fcntl
 import hashlib
 import math
+import os
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -11,12 +14,14 @@ import numpy as np
 
 from milkspec.fleet.firmware import compile_for_board
 from milkspec.fleet.home import Home
+from milkspec.fleet.model_store import ModelStore
 from milkspec.fleet.remote import RemoteHead
+from milkspec_head.assessment import check_inputs
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.budget import require_fit
-from milkspec_models.model.file import model_id, save_model
+from milkspec_models.model.file import model_id
 
 Form = Literal["code", "packed"]
 
@@ -35,11 +40,7 @@ class Deployment:
 
 def deployment_of(model: Model, board: Board, form: Form | None = None) -> Deployment:
     """By default m2cgen code for a Pi, and packed tables for the others."""
-    if all(target.grade == UNUSABLE for target in model.targets):
-        raise MilkspecError(
-            "Every target of this model is graded unusable, so a head would have nothing to "
-            "report: see `milkspec inspect`."
-        )
+    _require_something_to_report(model)
     form = form or ("code" if board == "pi" else "packed")
     require_fit(model.program, board)
     content = _content(model, form)
@@ -81,21 +82,32 @@ def head_targets(model: Model) -> list[dict[str, Any]]:
     ]
 
 
+def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:
+    """Why the head with these settings would not take the model, if that is known here."""
+    try:
+        _require_something_to_report(model)
+        require_fit(model.program, settings["board"])
+        check_inputs(asdict(model.inputs), settings["exposure"], settings["holder"])
+    except MilkspecError as error:
+        return str(error)
+    return None
+
+
 def push_model(
     home: Home,
     head: RemoteHead,
     model: Model,
     form: Form | None = None,
     progress: Callable[[float], None] = lambda share: None,
+    name: str | None = None,
 ) -> str:
-    """Return the model's ID once the head says that it is live."""
+    """Return the model's ID once the head says that it is live. `name` is for a new model."""
     settings = home.settings_of(head.name)
     deployment = deployment_of(model, settings["board"], form)
-    # First, so that every result can be traced to a model that the host still has.
-    home.private_folder("models")
-    if not (kept := home.model_file(deployment.manifest["id"])).exists():
-        save_model(model, kept)
-    return send(head, deployment, _CHUNK_BYTES[settings["board"]], progress)
+    with _only_push(home, head.name):
+        # First, so that every result can be traced to a model that the host still has.
+        ModelStore(home).add(model, name, pushed=True)
+        return send(head, deployment, _CHUNK_BYTES[settings["board"]], progress)
 
 
 def send(
@@ -104,21 +116,50 @@ def send(
     chunk_bytes: int,
     progress: Callable[[float], None] = lambda share: None,
 ) -> str:
-    content = deployment.content
+    content, wanted = deployment.content, str(deployment.manifest["id"])
+    crossed = MilkspecError(
+        f"Another computer is pushing to {head.name} too: see which model is live, and try again."
+    )
     for _ in range(_RESTARTS):
         try:
             received = head.ask("offer", 30, manifest=deployment.manifest)["received"]
             while received < len(content):
-                data = b64encode(content[received : received + chunk_bytes]).decode()
+                chunk = content[received : received + chunk_bytes]
+                data, end = b64encode(chunk).decode(), received + len(chunk)
                 received = head.ask("chunk", 30, offset=received, data=data)["received"]
+                if received != end:
+                    raise crossed
                 progress(received / len(content))
-            live: str = head.ask("commit", _LOAD_S)["status"]["model"]
-            return live
+            if head.ask("commit", _LOAD_S)["status"]["model"] != wanted:
+                raise crossed
+            return wanted
         except FaultError as fault:
             # The head has rebooted, and perhaps torn a chunk; it goes on from what is sound.
             if fault.code not in ("no_offer", "model_damaged"):
                 raise
     raise MilkspecError(f"{head.name} keeps restarting or losing the model: check its power.")
+
+
+@contextmanager
+def _only_push(home: Home, head: str) -> Iterator[None]:
+    """A head has room for one incoming model. The lock ends with its process."""
+    folder = os.open(home.head_folder(head), os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MilkspecError(f"Another push to {head} is running: wait for it.") from None
+        yield
+    finally:
+        os.close(folder)
+
+
+def _require_something_to_report(model: Model) -> None:
+    if all(target.grade == UNUSABLE for target in model.targets):
+        raise MilkspecError(
+            "Every target of this model is graded unusable, so a head would have nothing to "
+            "report: calibrate with more milks."
+        )
 
 
 def _content(model: Model, form: Form) -> bytes:

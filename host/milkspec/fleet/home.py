@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from platformdirs import user_data_path
 
@@ -16,6 +16,9 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 from milkspec_models.atomic import PRIVATE, write_atomically
+
+if TYPE_CHECKING:
+    from milkspec_models.model import Board
 
 # A name goes into topics, paths and shell commands, and is safe in all three.
 HEAD_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,31}")
@@ -74,6 +77,11 @@ class Home:
 
     def settings_of(self, name: str) -> dict[str, Any]:
         return head_settings.load_settings(Folder(str(self.head_folder(name))))
+
+    def smallest_board(self) -> "Board":
+        """A model that fits this one fits every enrolled head."""
+        boards = {self.settings_of(name)["board"] for name in self.heads()}
+        return "pico" if "pico" in boards else "esp32" if "esp32" in boards else "pi"
 
     def signer_of(self, name: str) -> Signer:
         return Signer(bytes.fromhex(self.settings_of(name)["key"]))

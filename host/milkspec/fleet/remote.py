@@ -56,11 +56,13 @@ class RemoteHead:
     def resend(self, first: int, last: int) -> None:
         self.ask("resend", first=first, last=last)
 
-    def roll_back(self) -> str:
-        """Return the ID of the model that is now live."""
+    def roll_back(self, to: str | None = None) -> str:
+        """Return the ID of the model that is now live. `to` must be the previous one, if given."""
         previous = self.status()["previous_model"]
         if previous is None:
             raise MilkspecError(f"{self.name} has no previous model to return to.")
+        if to not in (None, previous):
+            raise MilkspecError(f"The models of {self.name} have changed, so nothing was done.")
         return str(self.ask("rollback", _MEASURE_S, model=previous)["status"]["model"])
 
     def ask(self, action: str, work_s: float = 0, **fields: Any) -> Message:

@@ -178,4 +178,4 @@ def test_a_model_is_uploaded_pushed_and_rolled_back(tmp_path, page):
 def test_a_file_that_is_no_model_is_refused_and_not_kept(worked):
     answer = worked.client.post("models/upload", files={"file": ("../x.milkspec", b"fat,snf")})
     assert answer.status_code == 400 and "That file is not a milkspec model" in answer.text
-    assert len(list(worked.home.path.glob("models/*"))) == 1
+    assert len(list(worked.home.path.glob("models/*.milkspec"))) == 1
