@@ -34,6 +34,7 @@ COMMANDS = {
     },
     "Run heads": {
         "enrol": "Give a head its key, settings and firmware.",
+        "retire": "Stop trusting a head that is lost or no longer used.",
         "head": "Run a head on this computer.",
         "push": "Send a model to a head.",
         "rollback": "Return a head to its previous model.",
@@ -61,6 +62,8 @@ COMMANDS = {
         "records": "Print the stored results, or write a spreadsheet.",
         "summary": "Add up deliveries by shift or by supplier.",
         "audit": "Work stored results out again from their raw counts.",
+        "backup": "Write the whole home to one private file.",
+        "restore": "Check a backup, and make a home from it.",
         "schema": "Print the JSON Schema of a result.",
     },
     "Cameras": {

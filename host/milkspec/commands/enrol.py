@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from milkspec.commands.fleet_options import BrokerOptions
-from milkspec.fleet.enrolment import enrol_head, install_command, is_loopback
+from milkspec.commands.retire import RESTART_MOSQUITTO
+from milkspec.fleet.enrolment import install_command, is_loopback
+from milkspec.fleet.membership import admit_head
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, check_exposure
@@ -16,6 +18,7 @@ def enrol(
     name: str,
     *,
     board: Literal["pi", "pico", "esp32"] | None = None,
+    new_key: bool = False,
     wifi: str | None = None,
     wifi_password: Annotated[str, Parameter(env_var="MILKSPEC_WIFI_PASSWORD")] = "",
     time_server: str | None = None,
@@ -35,6 +38,7 @@ def enrol(
     Args:
         name: Lower-case letters, digits and hyphens.
         board: What the head runs on. A Pi by default.
+        new_key: Replace a key that others may have seen. Its past results still audit.
         wifi: A board's network, or `none` to talk over its USB cable only, as by default.
         wifi_password: That network's password.
         time_server: Where a board asks for the time, or `none`.
@@ -47,14 +51,8 @@ def enrol(
         holder: The tube holder's revision.
     """
     home, broker = options.open_home(), options.named_broker()
-    earlier = (home.settings_of(name).get("wifi") if name in home.heads() else None) or {}
-    if wifi_password and not wifi:
-        wifi = earlier.get("name")
-    elif wifi == earlier.get("name"):
-        wifi_password = wifi_password or earlier.get("password", "")
     changes: dict[str, Any] = {
         "broker": broker and asdict(broker),
-        "wifi": wifi if wifi in (None, "none") else {"name": wifi, "password": wifi_password},
         "time_server": time_server,
         "sensor": sensor,
         "sensor_device": sensor_device,
@@ -65,10 +63,17 @@ def enrol(
         "holder": holder,
     }
     given = {key: None if value == "none" else value for key, value in changes.items() if value}
-    settings = enrol_head(home, name, board, **given)
+    enrolled = admit_head(
+        home, name, board, renew_key=new_key, wifi=wifi, wifi_password=wifi_password, **given
+    )
+    settings = enrolled.settings
 
     say(f"Enrolled {name}. Its folder holds its key, so keep that private. Install it with:")
     print(install_command(home, name))
+    if new_key:
+        say("Until then its results wait on the head, as its old key is no longer accepted.")
+    if enrolled.logins_changed:
+        say(RESTART_MOSQUITTO)
     if settings["board"] != "pi" and not settings["wifi"]:
         say("It has no --wifi, so reach it with --port, or put it on a broker with `bridge`.")
         return

@@ -11,6 +11,7 @@ from typing import Any
 from milkspec.connection import DEFAULT_URL, Broker
 from milkspec.fleet.firmware import write_board_firmware, write_pi_firmware
 from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.limits import read_limits
 from milkspec_head import settings as head_settings
 from milkspec_head.errors import MilkspecError
@@ -63,7 +64,7 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
     settings = {
         "head": name,
         "board": board,
-        "key": secrets.token_hex(32),
+        "key": new_key(),
         "broker": asdict(Broker.from_url(DEFAULT_URL)),
         "sensor": "i2c",
         "exposure": None,
@@ -89,8 +90,13 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
         write_pi_firmware(folder)
     else:
         write_board_firmware(folder, settings)
+    remember_keys(home, name, (earlier or settings)["key"], settings["key"])
     save_private(folder / head_settings.NAME, settings)
     return settings
+
+
+def new_key() -> str:
+    return secrets.token_hex(32)
 
 
 def install_command(home: Home, name: str) -> str:

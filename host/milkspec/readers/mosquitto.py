@@ -45,6 +45,10 @@ class SetUp:
         return self.folder / "mosquitto.conf"
 
 
+def has_mosquitto(home: Home) -> bool:
+    return (home.path / _SECRETS).exists()
+
+
 def set_up_mosquitto(
     home: Home, host: str | None = None, port: int | None = None, install_at: Path | None = None
 ) -> SetUp:

@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
-from milkspec.fleet.keyring import Keyring
+from milkspec.fleet.key_history import all_signers
 from milkspec.fleet.pushed import pushed_model
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
@@ -41,18 +41,18 @@ class Auditor:
     def __init__(self, home: Home, store: Store) -> None:
         self._home = home
         self._store = store
-        self._keyring = Keyring(home)
+        self._signers = cache(partial(all_signers, home))
         self._model = lru_cache(8)(self._load_model)
         self._adjustment = lru_cache(64)(self._load_adjustment)
         self._limits = lru_cache(64)(self._load_limits)
 
     def audit(self, record: Record, payload: bytes) -> Finding:
         """`payload` is the record's own, from `Store.payload` or `Store.with_payloads`."""
-        signer = self._keyring.signer_of(record.head) if record.verified else None
-        if signer is None:
-            return Finding("unchecked", "No head that is enrolled here signed it.", {})
-        if not signer.is_genuine("result", payload):
-            return Finding("differs", "It was altered, or its head has a new key since.", {})
+        signers = self._signers(record.head) if record.verified else []
+        if not signers:
+            return Finding("unchecked", "No head that was ever enrolled here signed it.", {})
+        if not any(signer.is_genuine("result", payload) for signer in signers):
+            return Finding("differs", "It was altered after its head signed it.", {})
         result = json.loads(payload)
         differences = _edits(record, result, Arrival(result, payload, verified=True).row())
         readings: assessment.Readings = {}

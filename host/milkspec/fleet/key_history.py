@@ -1,0 +1,29 @@
+"""Every key that a head has had. An old one only checks the results that are stored already."""
+
+from milkspec.fleet.home import Home, save_private
+from milkspec_head.documents import load
+from milkspec_head.ports.folder import Folder
+from milkspec_head.signing import Signer
+
+_FOLDER = "keys"
+
+
+def remember_keys(home: Home, head: str, *keys: str) -> None:
+    known = _keys(home, head)
+    if new := [key for key in dict.fromkeys(keys) if key not in known]:
+        save_private(home.private_folder(_FOLDER) / f"{head}.json", {"keys": known + new})
+
+
+def all_signers(home: Home, head: str) -> list[Signer]:
+    """Newest first. A home from before keys were remembered has only the present one."""
+    present = [home.settings_of(head)["key"]] if head in home.heads() else []
+    keys = dict.fromkeys([*present, *reversed(_keys(home, head))])
+    return [Signer(bytes.fromhex(key)) for key in keys]
+
+
+def retired_heads(home: Home) -> list[str]:
+    return sorted({path.stem for path in home.path.glob(f"{_FOLDER}/*.json")} - set(home.heads()))
+
+
+def _keys(home: Home, head: str) -> list[str]:
+    return list(load(Folder(str(home.path / _FOLDER)), f"{head}.json").get("keys", []))

@@ -1,0 +1,55 @@
+"""Adding a head to the home, changing it and retiring it, with its login on the home's broker."""
+
+import shutil
+from dataclasses import dataclass
+from typing import Any
+
+from milkspec.fleet.enrolment import enrol_head, new_key
+from milkspec.fleet.home import Home
+from milkspec.fleet.key_history import remember_keys
+from milkspec.readers.mosquitto import has_mosquitto, set_up_mosquitto
+
+NO_WIFI = "none"
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    settings: dict[str, Any]
+    logins_changed: bool
+    """If so, the home's Mosquitto must be restarted."""
+
+
+def admit_head(
+    home: Home,
+    name: str,
+    board: str | None = None,
+    *,
+    renew_key: bool = False,
+    wifi: str | None = None,
+    wifi_password: str = "",
+    **changes: Any,
+) -> Enrolled:
+    """As `enrol_head`. Of a board's network and its password, either can be changed alone."""
+    earlier = home.settings_of(home.choose_head(name)) if renew_key or name in home.heads() else {}
+    network = earlier.get("wifi") or {}
+    if wifi == NO_WIFI:
+        changes["wifi"] = None
+    elif wifi := wifi or (wifi_password and network.get("name")):
+        kept = network["password"] if wifi == network.get("name") else ""
+        changes["wifi"] = {"name": wifi, "password": wifi_password or kept}
+    if renew_key:
+        changes["key"] = new_key()
+    enrol_head(home, name, board, **changes)
+    needs_login = (renew_key or not earlier) and "broker" not in changes and has_mosquitto(home)
+    if needs_login:
+        set_up_mosquitto(home)
+    return Enrolled(home.settings_of(name), needs_login)
+
+
+def retire_head(home: Home, name: str) -> bool:
+    """Nothing that it sends is trusted from now on. Return whether Mosquitto's logins changed."""
+    remember_keys(home, name, home.settings_of(home.choose_head(name))["key"])
+    shutil.rmtree(home.head_folder(name))
+    if logins_changed := has_mosquitto(home):
+        set_up_mosquitto(home)
+    return logins_changed
