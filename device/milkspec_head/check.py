@@ -1,5 +1,6 @@
 """A head's own judgement of a check sample. The run rules, which need a history, are the host's."""
 
+from milkspec_head.assessment import in_steps
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
 
 TYPE_CHECKING = False
@@ -29,7 +30,10 @@ def past_action_limit(
         reading, known = readings[target["name"]], expected.get(target["name"])
         if not reading or known is None or not is_controlled(target, limits):
             continue
-        if abs(reading[0] - known) > ACTION_SEP * target["sep"]:
+        value, wanted, limit = (
+            in_steps(x, target["decimals"]) for x in (reading[0], known, ACTION_SEP * target["sep"])
+        )
+        if abs(value - wanted) > limit:
             missed.append((target["name"], reading[0], known))
     return missed
 

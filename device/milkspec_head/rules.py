@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Storage
     from milkspec_head.slots import Slots
 
+NOT_TRANSFERRED = "Model {} has not been transferred to this head."
 _DOCUMENT = "rules.json"
 
 
@@ -47,7 +48,7 @@ class Rules:
         model_id, adjustment = self._slots.live_id, self._stored.get("adjustment") or {}
         accepted = (None, adjustment.get("model"), self._stored.get("untransferred"))
         if not hold and adjustment.get("bands") and model_id not in accepted:
-            return f"Model {model_id} has not been transferred to this head."
+            return NOT_TRANSFERRED.format(model_id)
         return hold
 
     def adjustment_for(self, model_id: "str | None") -> "dict[str, Any]":

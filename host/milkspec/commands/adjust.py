@@ -5,7 +5,8 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.log_options import LogOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality import adjustment
-from milkspec.quality.adjustment import FEWEST_FOR_BIAS, Finding
+from milkspec.quality.adjustment import MIN_FOR_BIAS, BiasTest
+from milkspec.quality.holds import read_status
 from milkspec_models.tables.wording import named
 
 
@@ -26,39 +27,35 @@ def adjust(
     home = options.open_home()
     entry = log.entry() if remove or log.why is not None else None
     with records.open_store(home) as store, options.reach() as head:
+        status = read_status(store, head)
         if remove:
-            adjustment.remove_adjustment(store, head, *log.entry())
+            adjustment.send_adjustment(store, head, adjustment.removal(status), *log.entry())
             print(f"{head.name} has no adjustment now.")
             return
-        status = head.status()
-        findings = adjustment.examine(home, store, status, last)
-        _show(findings)
-        if all(finding.bias is None for finding in findings):
+        tests = adjustment.examine(home, store, status, last)
+        change = adjustment.correction(store, status, tests)
+        _show(tests)
+        if all(test.bias is None for test in tests):
             print(
-                f"A test takes {FEWEST_FOR_BIAS} milks with lab values that the model did not "
+                f"A test takes {MIN_FOR_BIAS} milks with lab values that the model did not "
                 "learn: see `milkspec suggest`."
             )
-        elif not any(finding.line for finding in findings):
+        elif change is None:
             print(f"Nothing is significant, so {head.name} stays as it is.")
         elif entry is None:
             print("Nothing has changed: give --who and --why to make these corrections.")
         else:
-            lines = adjustment.corrected(adjustment.adjustment_of(store, status), findings)
-            made = adjustment.send_adjustment(store, head, status["model"], lines, *entry)
+            made = adjustment.send_adjustment(store, head, change, *entry)
             print(f"{head.name} has adjustment {made}.")
 
 
-def _show(findings: list[Finding]) -> None:
+def _show(tests: list[BiasTest]) -> None:
     show_figures(
         ("Target", "Samples", "Bias", "Chance, ±", "Slope", "Correction"),
-        ((f.target, f.samples, f.bias, f.bias_limit, f.slope, _correction(f)) for f in findings),
+        (
+            (f.target, f.samples, f.bias, f.bias_limit, f.slope, f.correction_in_words)
+            for f in tests
+        ),
     )
-    if strays := sorted({bottle for finding in findings for bottle in finding.strays}):
+    if strays := sorted({bottle for test in tests for bottle in test.strays}):
         print(f"Left out where far from the others: {named(strays)}. Were bottles swapped?")
-
-
-def _correction(finding: Finding) -> str:
-    if finding.line is None:
-        return "too few" if finding.bias is None else "none"
-    slope, bias = finding.line
-    return f"{bias:+.3g}" if slope == 1 else f"× {slope:.3f}, {bias:+.3g}"

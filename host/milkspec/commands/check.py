@@ -1,18 +1,12 @@
 """`milkspec check`"""
 
-from milkspec.calibration.measuring import measure_and_keep
-from milkspec.calibration.readings import live_model
-from milkspec.calibration.rehearsal import milk_with, put_in_holder
 from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.commands.table_options import Columns
-from milkspec.quality.checks import check_values, parse_values, register_check_sample
-from milkspec.quality.enforcement import enforce_rules
-from milkspec.quality.run_rules import zone_of
+from milkspec.quality.checks import parse_values, register_check_sample, run_check
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
-from milkspec_head.messages import CHECK
 from milkspec_models.tables.wording import named
 
 
@@ -37,30 +31,27 @@ def check(
     for note in notes:
         say(note)
     with records.open_store(home) as store:
-        register_check_sample(store, sample, given, replace)
-        known = check_values(store, sample)
+        known = register_check_sample(store, sample, given, replace)
         with options.reach() as head:
-            status = head.status()
-            seps = {target.name: target.rmse for target in live_model(home, status).targets}
-            if status["simulated"]:
-                put_in_holder(home, head.name, milk_with(known))
-            if strange := [name for name in known if name not in seps]:
-                say(f"The live model does not measure {named(strange)}.")
-            details = {"kind": CHECK, "sample_id": sample, "expected": known}
-            result = measure_and_keep(home, store, head, **details)
-            hold = enforce_rules(home, store, head)
+            outcome, hold = run_check(home, store, head, sample, known)
 
-    read = {name: result["values"][name] for name in seps if name in known}
-    off = {name: (x - known[name]) / seps[name] for name, x in read.items() if x is not None}
-    is_judged = off and "reference_drifted" not in result["flags"]
-    flags = f" [{', '.join(result['flags'])}]" if result["flags"] else ""
-    print(f"{head.name} #{result['sequence']}, check {sample}{flags}")
-    if is_judged:
+    record = outcome.record
+    if outcome.unmeasured:
+        say(f"The live model does not measure {named(outcome.unmeasured)}.")
+    flags = f" [{', '.join(record.flags)}]" if record.flags else ""
+    print(f"{head.name} #{record.sequence}, check {sample}{flags}")
+    if outcome.differences:
         show_figures(
             ("Target", "Read", "Known", "Off, in SEP", ""),
             (
-                (name, f"{read[name]:g}", f"{known[name]:g}", f"{x:+.1f}", zone_of(x))
-                for name, x in off.items()
+                (
+                    each.target,
+                    f"{each.value:g}",
+                    f"{each.known:g}",
+                    f"{each.in_sep:+.1f}",
+                    each.zone,
+                )
+                for each in outcome.differences
             ),
         )
     if hold:
@@ -68,7 +59,6 @@ def check(
             f"{head.name} is on hold ({hold.rstrip('.')}): once the cause is mended, run "
             "`milkspec clear-hold`."
         )
-    if not is_judged:
-        reason = result["reason"] or "The model withholds each of its values."
-        raise MilkspecError(f"The check says nothing of {head.name}. {reason}")
-    print(f"{head.name} passes. {result['reason']}".rstrip())
+    if not outcome.differences:
+        raise MilkspecError(f"The check says nothing of {head.name}. {outcome.why_not_judged}")
+    print(f"{head.name} passes. {record.reason}".rstrip())

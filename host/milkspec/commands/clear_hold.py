@@ -4,6 +4,7 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.log_options import LogOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality import holds
+from milkspec_head.errors import MilkspecError
 
 
 def clear_hold(
@@ -12,8 +13,11 @@ def clear_hold(
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Let a head that failed a check judge milk again. It needs --who and --why."""
+    """Let a head that is on hold judge milk again. It needs --who and --why."""
     who, why = log.entry()
     with records.open_store(options.open_home()) as store, options.reach() as head:
         cause = holds.clear_hold(store, head, who, why)
+        other = holds.logged_hold(store, head.name)
+    if other:
+        raise MilkspecError(f"That hold is cleared, but {head.name} has another. {other}")
     print(f"{head.name} judges milk again. It was held for this: {cause}")

@@ -7,10 +7,8 @@ from milkspec.calibration.lab_files import import_lab_file, read_lab_file
 from milkspec.commands.fleet_options import BrokerOptions, HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.commands.table_options import Columns, SampleOptions
-from milkspec.quality.enforcement import breaks_a_rule, enforce_rules
-from milkspec.records.store import Store
+from milkspec.quality.enforcement import after_lab_results
 from milkspec.terminal import say
-from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.wording import counted, listed, named
 
 _MOST_NAMED = 50
@@ -61,22 +59,7 @@ def lab(
                 f"No use is made of {named(imported.reused, _MOST_NAMED)}: each of these IDs "
                 "stands on milk of several days or suppliers."
             )
-        _apply_rules(store, options)
-
-
-def _apply_rules(store: Store, options: BrokerOptions) -> None:
-    home, failed = options.open_home(), []
-    for name in home.heads():
-        if breaks_a_rule(home, store, name):
-            try:
-                with HeadOptions(**vars(options), head=name).reach() as head:
-                    if why := enforce_rules(home, store, head):
-                        print(f"{name} is on hold. {why}")
-            except MilkspecError as error:
-                say(str(error))
-                failed.append(name)
-    if failed:
-        raise MilkspecError(
-            f"The results are stored, but {listed(failed)} broke a run rule and could not be put "
-            "on hold: import the file again once the head answers."
-        )
+        for sentence in after_lab_results(
+            options.open_home(), store, lambda name: HeadOptions(**vars(options), head=name).reach()
+        ):
+            print(sentence)

@@ -1,14 +1,12 @@
 """`milkspec quality`"""
 
-from datetime import datetime
-
 from milkspec.commands.records_options import StoreOptions
 from milkspec.quality.charts import TITLES, ControlChart, control_charts
-from milkspec.quality.holds import hold_log
-from milkspec.quality.run_rules import ACTION_SEP, WARNING_SEP, zone_of
-from milkspec.records.adjustments import adjustment_log
+from milkspec.quality.log import head_log
+from milkspec.quality.run_rules import WARNING_SEP, zone_of
 from milkspec.records.store import Store
 from milkspec.terminal import write_csv
+from milkspec_head.check import ACTION_SEP
 
 _MARKS = {"good": " ", "warning": "*", "action": "!"}
 _SHOWN_POINTS = 10
@@ -47,8 +45,8 @@ def _show_charts(head: str, charts: list[ControlChart]) -> None:
             print(f"  Off, in SEP, newest last; * is past {WARNING_SEP} and ! past {ACTION_SEP}.")
         shown = (_marked(point.difference / chart.sep) for point in chart.points[-_SHOWN_POINTS:])
         print(f"  {chart.target:<17}{' '.join(shown)}".rstrip())
-        for rule in chart.broken:
-            print(f"    BROKEN: {rule}")
+        if chart.broken:
+            print(f"    BROKEN: {chart.broken}")
 
 
 def _marked(off_sep: float) -> str:
@@ -56,26 +54,18 @@ def _marked(off_sep: float) -> str:
 
 
 def _show_log(store: Store, head: str) -> None:
-    entries: list[tuple[datetime, str]] = [
-        (entry.time, f"{'hold cleared' if entry.cleared else 'held'} by {entry.who}: {entry.why}")
-        for entry in reversed(hold_log(store, head))
-    ]
-    for entry in reversed(adjustment_log(store, head)):
-        made = entry.adjustment
-        parts = [*(["bands"] if made["bands"] else []), *made["targets"]]
-        what = f"{made['id']} ({', '.join(parts)})" if parts else "removed"
-        entries.append((entry.time, f"adjustment {what} by {entry.who}: {entry.why}"))
-    if entries:
+    if lines := head_log(store, head):
         print(f"{head}: log")
-    for time, words in sorted(entries, key=lambda entry: entry[0]):
-        print(f"  {time.astimezone():%Y-%m-%d %H:%M} {words}")
+    for line in reversed(lines):
+        print(f"  {line.time.astimezone():%Y-%m-%d %H:%M} {line.what} by {line.who}: {line.why}")
 
 
 def _write_points(charts: list[ControlChart]) -> None:
     rows = [
         [
             *(chart.head, chart.kind, chart.target, chart.model, chart.simulated, chart.sep),
-            *(point.time.isoformat(), point.sample_id, point.value, point.known, point.rule),
+            *(point.time.isoformat(), point.sample_id, point.value, point.known),
+            point.drift and f"keeps reading too {point.drift}",
         ]
         for chart in charts
         for point in chart.points

@@ -9,6 +9,7 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.log_options import LogOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality.adjustment import send_adjustment
+from milkspec.quality.holds import read_status
 from milkspec.quality.transfer import plan_transfer
 from milkspec_models.tables.wording import named
 
@@ -30,7 +31,7 @@ def transfer(
     home = options.open_home()
     entry = log.entry() if log.why is not None else None
     with records.open_store(home) as store, options.reach() as head:
-        status = head.status()
+        status = read_status(store, head)
         found = plan_transfer(home, store, first, status)
         kind = "simulated samples" if status["simulated"] else "samples"
         print(f"How far {head.name} reads from {first}, on {len(found.samples)} shared {kind}:")
@@ -40,11 +41,11 @@ def transfer(
         )
         if found.left_out:
             print(f"Left out {named(found.left_out)}: not the same milk on both heads.")
-        if not found.lines:
+        if (change := found.change(status)) is None:
             hint = ": `milkspec adjust --remove` ends its own" if status["adjustment"] else ""
             print(f"The heads do not differ, so {head.name} needs no adjustment{hint}.")
         elif entry is None:
             print("Nothing has changed: give --who and --why to make the transfer.")
         else:
-            made = send_adjustment(store, head, status["model"], found.lines, *entry)
+            made = send_adjustment(store, head, change, *entry)
             print(f"{head.name} has adjustment {made}. Confirm it with `milkspec check`.")

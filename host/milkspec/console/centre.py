@@ -1,6 +1,7 @@
 """What the pages work with: the home, the records, and the heads as they are now."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from threading import Thread
 from typing import Any
 
@@ -61,18 +62,23 @@ class Centre:
 
         return self.start(head, Job("reference"), work)
 
-    def start(self, head: str, job: Job, work: Callable[[RemoteHead], str | None]) -> Thread:
-        """Return at once. What `work` says, or why it failed, shows on the head's screen."""
-        station, connection = self._station(self.home.choose_head(head)), self.connection
+    def reach(self, head: str) -> AbstractContextManager[RemoteHead]:
+        """For work that a request waits for. Refused at once if the head is known to be away."""
+        screen, connection = self.screen(self.home.choose_head(head)), self.connection
         if connection is None or self.broker_problem:
             raise MilkspecError("The broker is away, so no head can be reached.")
-        if self.screen(head).state == "offline":
+        if screen.state == "offline":
             raise MilkspecError(f"{head} is offline: check its power and its network.")
+        return reach(self.home, connection, head, _ANSWER_S)
+
+    def start(self, head: str, job: Job, work: Callable[[RemoteHead], str | None]) -> Thread:
+        """Return at once. What `work` says, or why it failed, shows on the head's screen."""
+        reaching, station = self.reach(head), self._station(head)
 
         def run() -> None:
             outcome: Outcome | None = Outcome(job.action, "The console failed: see its log.", True)
             try:
-                with reach(self.home, connection, head, _ANSWER_S) as remote:
+                with reaching as remote:
                     words = work(remote)
                 outcome = Outcome(job.action, words) if words else None
             except (MilkspecError, OSError) as error:

@@ -12,9 +12,10 @@ from milkspec.charts.plot import Plot, Tone
 from milkspec.charts.rows import bar_chart
 from milkspec.console import wording
 from milkspec.quality.charts import ControlChart
-from milkspec.quality.run_rules import ACTION_SEP, WARNING_SEP
+from milkspec.quality.run_rules import WARNING_SEP
 from milkspec.quantities import Quantity
 from milkspec.records.record import Record
+from milkspec_head.check import ACTION_SEP
 from milkspec_head.verdict import PASS
 from milkspec_models.explanations.row import Account
 
@@ -62,15 +63,16 @@ def control_figure(chart: ControlChart) -> Figure:
     plot = Plot(title, days, Axis.around("", differences, (-reach, reach)), height=_HEIGHT)
     for side in (1, -1):
         plot.rule(side * WARNING_SEP * chart.sep, "warning" * (side > 0), "other")
-        plot.rule(side * ACTION_SEP * chart.sep, "action" * (side > 0), "alert")
-    plot.line(places, differences, thin=True)
+        if chart.kind == "check" and chart.is_controlled:
+            plot.rule(side * ACTION_SEP * chart.sep, "action" * (side > 0), "alert")
+    plot.rule(0).line(places, differences, thin=True)
     tones: list[Tone] = [
-        "alert" if point.rule else "main" if point.current else "quiet" for point in chart.points
+        "alert" if point.drift else "main" if point.current else "quiet" for point in chart.points
     ]
     for tone in dict.fromkeys(tones):
         chosen = np.array(tones) == tone
         plot.dots(places[chosen], differences[chosen], tone)
-    return Figure(title, plot.svg(), chart.broken)
+    return Figure(title, plot.svg(), [chart.broken] if chart.broken else [])
 
 
 def moves_chart(account: Account, quantity: Quantity) -> Markup:

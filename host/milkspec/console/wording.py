@@ -13,6 +13,7 @@ KINDS = {"sample": "Delivery", "check": "Check", "calibration": "Calibration"}
 BOARDS = {"pi": "Raspberry Pi", "pico": "Pico", "esp32": "ESP32"}
 MILK = tuple(Quantity.of(name, 0) for name in MILK_TARGET_NAMES)
 NO_VALUE = "–"
+quantity = Quantity.of
 
 FLAGS = {
     "simulated": "Simulated: this says nothing of real milk.",

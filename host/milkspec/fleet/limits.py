@@ -44,6 +44,18 @@ def read_limits(home: Home) -> dict[str, Any]:
     return limits
 
 
+def kept_limits(home: Home, limits_id: str) -> dict[str, Any]:
+    """Each target's limit, in the set that a head or a result names."""
+    folder = home.path / "limits"
+    path = next((path for path in folder.glob("*.json") if path.stem == limits_id), None)
+    if path is None:
+        raise MilkspecError(f"Limits {limits_id} are not in {folder}.")
+    try:
+        return dict(json.loads(path.read_bytes())["targets"])
+    except (ValueError, LookupError, TypeError):
+        raise MilkspecError(f"{path} is damaged.") from None
+
+
 def _problem(name: str, limit: Any) -> str | None:
     if name not in MILK_TARGET_NAMES:
         return f"is not one of {', '.join(MILK_TARGET_NAMES)}"

@@ -1,5 +1,7 @@
 """Bias and slope for one head, tested as in ISO 12099 and changed only where they are real."""
 
+import hashlib
+import json
 import secrets
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +16,11 @@ from milkspec.calibration.readings import (
     live_model,
     values_of,
 )
+from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
-from milkspec.quality.holds import accounted_for
+from milkspec.quality.charts import is_watered
+from milkspec.quality.holds import Status, accounted_for, read_status
 from milkspec.records.adjustments import LoggedAdjustment, find_adjustment, log_adjustment
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
@@ -25,8 +29,8 @@ from milkspec_models.arrays import Floats
 
 Adjustment = dict[str, Any]
 
-FEWEST_FOR_BIAS = 10
-FEWEST_FOR_SLOPE = 20
+MIN_FOR_BIAS = 10
+MIN_FOR_SLOPE = 20
 _SLOPE_RANGE = (2 / 3, 1.5)  # beyond it, the model or the head is at fault
 _RANGE_FOR_SLOPE = 2  # the lab values' spread, in SEP
 _SD_PER_MAD = 1.4826  # for normal errors
@@ -34,7 +38,7 @@ _STRAY_SEP = 4
 
 
 @dataclass(frozen=True)
-class Finding:
+class BiasTest:
     """Of the head as it is adjusted now. A figure is None if there are too few samples for it."""
 
     target: str
@@ -48,36 +52,59 @@ class Finding:
     strays: tuple[str, ...] = ()
     """Samples that were left out, as far from all the others."""
 
+    @property
+    def correction_in_words(self) -> str:
+        if self.line is None:
+            return "too few" if self.bias is None else "none"
+        slope, bias = self.line
+        return f"{bias:+.3g}" if slope == 1 else f"× {slope:.3f}, {bias:+.3g}"
 
-def examine(home: Home, store: Store, status: dict[str, Any], last: int = 30) -> list[Finding]:
+
+@dataclass(frozen=True)
+class Change:
+    """New lines for one head, and the state of that head from which they were worked out."""
+
+    model: str
+    replaces: str | None
+    lines: Adjustment
+    """Empty to remove the head's adjustment."""
+
+    @property
+    def digest(self) -> str:
+        """For a form, to name the very change that its page showed."""
+        return hashlib.sha256(json.dumps(vars(self), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[BiasTest]:
     """Test the head on its `last` samples that the lab analysed and the model did not learn."""
-    if last < FEWEST_FOR_BIAS:
-        raise MilkspecError(f"A bias takes the last {FEWEST_FOR_BIAS} samples or more.")
+    if last < MIN_FOR_BIAS:
+        raise MilkspecError(f"A bias takes the last {MIN_FOR_BIAS} samples or more.")
     model, present = live_model(home, status), adjustment_of(store, status)
     readings = known_readings(store, status["head"])
     # One to a milk, since its mixes err together.
     milks = {
         reading.milk: reading
         for reading, learnt in zip(readings, learnt_by(model, readings), strict=True)
-        if reading.analysed and not learnt and reading.simulated == status["simulated"]
+        if reading.analysed and not learnt and not is_watered(reading.labels)
+        if reading.simulated == status["simulated"]
     }
     readings = list(milks.values())[-last:]
     values = values_of(model, bands_of(model, readings, present), present)
-    findings = []
-    for target, column in zip(model.targets, values.T, strict=True):
-        if target.grade != UNUSABLE:
-            known = np.array([reading.labels.get(target.name, np.nan) for reading in readings])
+    tests = []
+    for target, column in zip(head_targets(model), values.T, strict=True):
+        if target["grade"] != UNUSABLE:
+            known = np.array([reading.labels.get(target["name"], np.nan) for reading in readings])
             bottles = [reading.bottle for reading in readings]
-            findings.append(weigh(target.name, target.rmse, column, known, bottles))
-    return findings
+            tests.append(weigh(target["name"], target["sep"], column, known, bottles))
+    return tests
 
 
-def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[str]) -> Finding:
+def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[str]) -> BiasTest:
     """Student's tests of the slope against 1 and, failing that, of the bias against 0."""
     errors = values - known
     used = np.isfinite(errors)
-    if used.sum() < FEWEST_FOR_BIAS:
-        return Finding(target, int(used.sum()))
+    if used.sum() < MIN_FOR_BIAS:
+        return BiasTest(target, int(used.sum()))
     # One swapped bottle must not move every supplier's result.
     distances = np.abs(errors - np.median(errors[used]))
     spread = max(sep, _SD_PER_MAD * float(np.median(distances[used])))
@@ -85,8 +112,8 @@ def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[
     strays = tuple(bottles[row] for row in np.flatnonzero(is_stray))
     values, known, errors = (column[used & ~is_stray] for column in (values, known, errors))
     count = len(errors)
-    if count < FEWEST_FOR_BIAS:
-        return Finding(target, count, strays=strays)
+    if count < MIN_FOR_BIAS:
+        return BiasTest(target, count, strays=strays)
 
     bias, limit = (
         float(errors.mean()),
@@ -94,26 +121,37 @@ def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[
     )
     line = (1.0, -bias) if abs(bias) > limit else None
     slope = None
-    if count >= FEWEST_FOR_SLOPE and known.std() >= _RANGE_FOR_SLOPE * sep and np.ptp(values):
+    if count >= MIN_FOR_SLOPE and known.std() >= _RANGE_FOR_SLOPE * sep and np.ptp(values):
         fit, covariance = np.polyfit(values, known, 1, cov=True)
         slope, intercept = fit.tolist()
         is_real = abs(slope - 1) > critical_t(count - 2) * covariance[0, 0] ** 0.5
         if is_real and _SLOPE_RANGE[0] <= slope <= _SLOPE_RANGE[1]:
             line = slope, intercept
-    return Finding(target, count, bias, limit, slope, line, strays)
+    return BiasTest(target, count, bias, limit, slope, line, strays)
 
 
-def corrected(present: Adjustment, findings: list[Finding]) -> Adjustment:
-    """The head's adjustment with each finding's line applied after it."""
+def correction(store: Store, status: Status, tests: list[BiasTest]) -> Change | None:
+    """The head's adjustment with each test's line applied after it; None if no test has one."""
+    if not any(test.line for test in tests):
+        return None
+    present = adjustment_of(store, status)
     lines = dict(present.get("targets", {}))
-    for finding in findings:
-        if finding.line:
-            (slope, bias), (by, then) = lines.get(finding.target, (1, 0)), finding.line
-            lines[finding.target] = rounded(by * slope, by * bias + then)
-    return {"targets": lines, "bands": present.get("bands")}
+    for test in tests:
+        if test.line:
+            (slope, bias), (by, then) = lines.get(test.target, (1, 0)), test.line
+            lines[test.target] = rounded(by * slope, by * bias + then)
+    return Change(
+        status["model"], status["adjustment"], {"targets": lines, "bands": present.get("bands")}
+    )
 
 
-def adjustment_of(store: Store, status: dict[str, Any]) -> Adjustment:
+def removal(status: Status) -> Change:
+    if status["adjustment"] is None:
+        raise MilkspecError(f"{status['head']} has no adjustment.")
+    return Change(status["model"], status["adjustment"], {})
+
+
+def adjustment_of(store: Store, status: Status) -> Adjustment:
     """What the head applies now; empty if nothing."""
     if status["adjustment"] is None:
         return {}
@@ -125,29 +163,22 @@ def adjustment_of(store: Store, status: dict[str, Any]) -> Adjustment:
     return adjustment
 
 
-def send_adjustment(
-    store: Store, head: RemoteHead, model: str, lines: Adjustment, who: str, why: str
-) -> str:
-    """Log it, then send it; return its ID. One with no lines removes the head's adjustment."""
+def send_adjustment(store: Store, head: RemoteHead, change: Change, who: str, why: str) -> str:
+    """Return its ID. The head refuses it if its model or adjustment has changed meanwhile."""
     adjustment: Adjustment = {
         "id": secrets.token_hex(4),
-        "model": model,
+        "model": change.model,
         "targets": {},
         "bands": None,
-        **lines,
+        **change.lines,
     }
-    log_adjustment(store, LoggedAdjustment(head.name, adjustment, *accounted_for(who, why)))
-    status = head.configure(adjustment=adjustment if lines else None)
-    if status["model"] != model:
-        raise MilkspecError(f"{head.name} was given another model meanwhile: try again.")
+    entry = LoggedAdjustment(head.name, adjustment, *accounted_for(who, why))
+    read_status(store, head)  # in case the answer to an earlier one was lost
+    log_adjustment(store, entry, confirmed=False)
+    expect = {"model": change.model, "adjustment": change.replaces}
+    head.configure(adjustment=adjustment if change.lines else None, expect=expect)
+    read_status(store, head)
     return str(adjustment["id"])
-
-
-def remove_adjustment(store: Store, head: RemoteHead, who: str, why: str) -> None:
-    status = head.status()
-    if status["adjustment"] is None:
-        raise MilkspecError(f"{head.name} has no adjustment.")
-    send_adjustment(store, head, status["model"], {}, who, why)
 
 
 def rounded(*numbers: float) -> list[float]:

@@ -8,37 +8,48 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 from typing import Literal
 
 from sqlalchemy import ColumnElement, select
 
 from milkspec.calibration import lab_values as lab
+from milkspec.calibration.plan import mix_ids
+from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
+from milkspec.fleet.limits import kept_limits, read_limits
 from milkspec.quality.holds import HoldEntry, hold_log
-from milkspec.quality.run_rules import broken_rules
+from milkspec.quality.run_rules import Side, drifts
+from milkspec.quantities import Quantity
 from milkspec.records.record import Record
 from milkspec.records.schema import results
 from milkspec.records.selection import equals
 from milkspec.records.store import Store
+from milkspec_head.check import is_controlled, miss_in_words
+from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK
+from milkspec_models.model import Model
 from milkspec_models.model.file import load_model
 
 Kind = Literal["check", "lab"]
 
 TITLES = {"check": "check samples", "lab": "lab results"}
-MOST_POINTS = 100
+MAX_POINTS = 100
+_MAX_NATURAL_WATER_PCT = 6.5
+_MAX_NATURAL_FREEZING_POINT_C = -0.505
+_load_model = lru_cache(maxsize=8)(load_model)  # a model's file is named by its content
 
 
 @dataclass(frozen=True)
 class Point:
     record_id: int
     time: datetime
+    sequence: int
     sample_id: str | None
     value: float
     known: float
-    rule: str | None
-    """The rule that this point broke, in words."""
+    adjustment: str | None
+    drift: Side | None
+    """The side to which the run rule finds the head off, at this point."""
     current: bool
     """False if a hold has been cleared since, or the adjustment has changed."""
 
@@ -57,38 +68,61 @@ class ControlChart:
     """That of the newest point."""
     simulated: bool
     sep: float
-    """The model's held-out error. The lines are at `run_rules.WARNING_SEP` and `ACTION_SEP`."""
+    """The model's held-out error."""
+    is_controlled: bool
+    """Whether verdicts rest on this target, so that it can hold the head."""
     points: tuple[Point, ...]
     """Oldest first, and never empty."""
 
     @property
-    def broken(self) -> list[str]:
-        """The rules that are broken now, in words."""
-        return list(dict.fromkeys(p.rule for p in self.points if p.current and p.rule))
+    def broken(self) -> str | None:
+        """Why the run rule is broken now, in words; None if it is not."""
+        point = next((point for point in self.points if point.current and point.drift), None)
+        if point is None:
+            return None
+        return (
+            f"{Quantity.of(self.target, self.sep).label} keeps reading too {point.drift} against "
+            f"{TITLES[self.kind]}. In sample {point.sample_id or 'with no name'} (result "
+            f"{point.sequence}), {miss_in_words(self.target, point.value, point.known)}."
+        )
 
 
 def control_charts(home: Home, store: Store, head: str) -> list[ControlChart]:
     """A chart of each kind for each target that has points, under the last model that made any."""
     checks = newest_checks(store, head)
-    analysed = _newest(store, head, lab.is_analysed() & lab.IS_A_READING)
+    # The plan's bottles are for a model to learn from, and no test of the one before it.
+    is_unplanned = results.c.sample_id.is_(None) | results.c.sample_id.not_in(mix_ids())
+    analysed = _newest(store, head, lab.is_analysed() & lab.IS_A_READING & is_unplanned)
     # A bottle that was read twice is still one comparison with the lab.
     bottles = {lab.bottle_of(record): record for record in analysed}
     found = lab.lab_values(store, list(bottles))
     with_lab = [(r, found[lab.bottle_of(r)]) for r in analysed if bottles[lab.bottle_of(r)] is r]
-    clearings = [entry for entry in hold_log(store, head) if entry.cleared]
+    with_lab = [(record, known) for record, known in with_lab if not is_watered(known)]
+    clearings = [entry for entry in hold_log(store, head) if entry.restarts_rules]
     return [
-        *_charts(home, "check", [(r, r.expected or {}) for r in checks], clearings),
-        *_charts(home, "lab", with_lab, clearings),
+        *_charts(home, store, "check", [(r, r.expected or {}) for r in checks], clearings),
+        *_charts(home, store, "lab", with_lab, clearings),
     ]
 
 
-def newest_checks(store: Store, head: str, most: int = MOST_POINTS) -> list[Record]:
+def is_watered(known: lab.Values) -> bool:
+    """A model expects unwatered milk, and reads a little water as none. That is no drift."""
+    water_pct, freezing_point_c = known.get("added_water_pct", 0), known.get("freezing_point_c", -1)
+    return water_pct > _MAX_NATURAL_WATER_PCT or freezing_point_c > _MAX_NATURAL_FREEZING_POINT_C
+
+
+def model_of(home: Home, model_id: str) -> Model | None:
+    """None if it was pushed from another home."""
+    return _load_model(path) if (path := home.model_file(model_id)).exists() else None
+
+
+def newest_checks(store: Store, head: str, most: int = MAX_POINTS) -> list[Record]:
     """Oldest first."""
     return _newest(store, head, equals("kind", CHECK, indexed=True) & lab.IS_STEADY, most)
 
 
 def _newest(
-    store: Store, head: str, condition: ColumnElement[bool], most: int = MOST_POINTS
+    store: Store, head: str, condition: ColumnElement[bool], most: int = MAX_POINTS
 ) -> list[Record]:
     is_theirs = equals("head", head, indexed=False) & results.c.model.is_not(None)
     query = select(results).where(is_theirs, condition)
@@ -96,27 +130,44 @@ def _newest(
 
 
 def _charts(
-    home: Home, kind: Kind, pairs: list[tuple[Record, lab.Values]], clearings: list[HoldEntry]
+    home: Home,
+    store: Store,
+    kind: Kind,
+    pairs: list[tuple[Record, lab.Values]],
+    clearings: list[HoldEntry],
 ) -> list[ControlChart]:
-    if not pairs:
+    newest = pairs[-1][0] if pairs else None
+    if not newest or not newest.model or not (model := model_of(home, newest.model)):
         return []
-    newest = pairs[-1][0]
-    model = newest.model or ""
-    if not home.model_file(model).exists():  # it was pushed from another home
-        return []
-    pairs = [(r, known) for r, known in pairs if (r.model, r.source) == (model, newest.source)]
+    pairs = [
+        pair for pair in pairs if (pair[0].model, pair[0].source) == (newest.model, newest.source)
+    ]
+    try:
+        limits = kept_limits(home, store.message(newest.id)["limits"])
+    except MilkspecError:  # they were sent from another home
+        limits = read_limits(home)["targets"]
+    is_simulated = newest.source == "simulated"
     charts = []
-    for target, sep in _seps(home.model_file(model)).items():
-        if points := _points(pairs, target, sep, clearings):
-            simulated = newest.source == "simulated"
-            about = newest.head, kind, target, model, newest.adjustment, simulated
-            charts.append(ControlChart(*about, sep, tuple(points)))
+    for target in head_targets(model):
+        name, sep, controlled = (
+            target["name"],
+            max(target["sep"], 1e-9),
+            is_controlled(target, limits),
+        )
+        if points := _points(pairs, name, sep if controlled else None, clearings):
+            about = newest.head, kind, name, newest.model, newest.adjustment, is_simulated
+            charts.append(ControlChart(*about, sep, controlled, points))
     return charts
 
 
 def _points(
-    pairs: list[tuple[Record, lab.Values]], target: str, sep: float, clearings: list[HoldEntry]
-) -> list[Point]:
+    pairs: list[tuple[Record, lab.Values]],
+    target: str,
+    sep: float | None,
+    clearings: list[HoldEntry],
+) -> tuple[Point, ...]:
+    """With no `sep`, the run rule is not applied."""
+
     def era(record: Record) -> tuple[str | None, int]:
         """Runs do not reach across a change to the head."""
         return record.adjustment, sum(clearing.follows(record) for clearing in clearings)
@@ -130,15 +181,15 @@ def _points(
     points = []
     for key, members in groupby(readings, lambda reading: era(reading[0])):
         run = list(members)
-        differences = [(value - known) / sep for _, value, known in run]
-        rules = broken_rules(differences, [lab.bottle_of(record) for record, _, _ in run])
+        sides = drifts(
+            [(value - known) / sep if sep else 0 for _, value, known in run],
+            [lab.bottle_of(record) for record, _, _ in run],
+            [record.time.astimezone().date() for record, _, _ in run],
+        )
         points += [
-            Point(record.id, record.time, record.sample_id, value, known, rule, key == present)
-            for (record, value, known), rule in zip(run, rules, strict=True)
+            Point(
+                r.id, r.time, r.sequence, r.sample_id, x, known, r.adjustment, side, key == present
+            )
+            for (r, x, known), side in zip(run, sides, strict=True)
         ]
-    return points
-
-
-@lru_cache(maxsize=32)  # a model's file is named by its content
-def _seps(model_file: Path) -> dict[str, float]:
-    return {target.name: max(target.rmse, 1e-9) for target in load_model(model_file).targets}
+    return tuple(points)

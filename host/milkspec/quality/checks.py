@@ -1,14 +1,83 @@
 """Check samples: milks of known values, registered once and read every day."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from milkspec.calibration.lab_values import Values, keep_lab_values, lab_values
+from milkspec.calibration.measuring import measure_and_keep
+from milkspec.calibration.readings import live_model
+from milkspec.calibration.rehearsal import milk_with, put_in_holder
+from milkspec.fleet.deployment import head_targets
+from milkspec.fleet.home import Home
+from milkspec.fleet.remote import RemoteHead
+from milkspec.quality.enforcement import enforce_rules
+from milkspec.quality.run_rules import zone_of
 from milkspec.records.database import Database
+from milkspec.records.record import Record
+from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK, sample_details
+from milkspec_models.model import Model
 from milkspec_models.tables.table import Table
 from milkspec_models.tables.targets import milk_target, read_labels
 from milkspec_models.tables.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class Difference:
+    target: str
+    value: float
+    known: float
+    sep: float
+
+    @property
+    def in_sep(self) -> float:
+        return (self.value - self.known) / max(self.sep, 1e-9)
+
+    @property
+    def zone(self) -> str:
+        return zone_of(self.in_sep)
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    record: Record
+    differences: list[Difference]
+    """Empty if the check says nothing of the head."""
+    unmeasured: list[str]
+    """Known values for which the model has no target."""
+
+    @classmethod
+    def of(cls, record: Record, model: Model) -> Self:
+        known, seps = record.expected or {}, {t["name"]: t["sep"] for t in head_targets(model)}
+        differences = [
+            Difference(name, value, known[name], sep)
+            for name, sep in seps.items()
+            if name in known and (value := record.values.get(name)) is not None
+        ]
+        is_steady = "reference_drifted" not in record.flags
+        return cls(record, differences * is_steady, [name for name in known if name not in seps])
+
+    @property
+    def why_not_judged(self) -> str:
+        return self.record.reason or "The model withholds each of its values."
+
+
+def run_check(
+    home: Home, store: Store, head: RemoteHead, sample: str, known: Values
+) -> tuple[CheckOutcome, str | None]:
+    """Read the sample that is in the holder, and apply the rules. Return any hold as well."""
+    status = head.status()
+    model = live_model(home, status)
+    if status["simulated"]:
+        put_in_holder(home, head.name, milk_with(known))
+    details = {"kind": CHECK, "sample_id": sample, "expected": known}
+    result = measure_and_keep(home, store, head, **details)
+    record = store.find(head.name, result["journal"], result["sequence"])
+    if record is None:
+        raise MilkspecError("The check could not be stored: read it again.")
+    return CheckOutcome.of(record, model), enforce_rules(home, store, head)
 
 
 def parse_values(texts: Sequence[str], notes: list[str]) -> Values:
@@ -28,22 +97,23 @@ def parse_values(texts: Sequence[str], notes: list[str]) -> Values:
 
 def register_check_sample(
     database: Database, name: str, values: Values, replace: bool = False
-) -> None:
+) -> Values:
+    """Keep any new values, and return all that are known of the sample."""
     sample_details({"kind": CHECK, "sample_id": name})
     _, conflicts = keep_lab_values(database, {name: values}, "milkspec check", replace)
     if conflicts and not replace:
         raise MilkspecError(
             f"That would change {listed(list(map(str, conflicts)))}: give a new batch a new name, "
-            "or correct this one with --replace."
+            "or choose to replace this one's values (--replace)."
         )
+    return check_values(database, name)
 
 
 def check_values(database: Database, name: str) -> Values:
     """Any sample that has lab values can serve."""
-    sample_details({"kind": CHECK, "sample_id": name})
     if values := lab_values(database, [name]).get(name):
         return values
     raise MilkspecError(
-        f"Nothing is known of {quoted(name)}: give its values once, as in --value fat=3.62, or "
-        "import them with `milkspec lab`."
+        f"Nothing is known of {quoted(name)}: give its known values once (--value fat=3.62), or "
+        "import them as lab results."
     )

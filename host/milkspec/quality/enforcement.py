@@ -4,27 +4,36 @@ with rules_enforced(home, store, connection) as hear:
     collector.subscribe(hear)
 """
 
+import logging
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from milkspec.connection import Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead, reach
-from milkspec.quality.charts import TITLES, control_charts, newest_checks
-from milkspec.quality.holds import HoldEntry, hold_log, note_own_hold, put_on_hold
-from milkspec.quantities import Quantity
+from milkspec.quality.charts import control_charts, newest_checks
+from milkspec.quality.holds import (
+    MAX_CHARACTERS,
+    HoldEntry,
+    hold_log,
+    logged_hold,
+    put_on_hold,
+    read_status,
+)
 from milkspec.records.record import Record
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
-from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK
 
+Reach = Callable[[str], AbstractContextManager[RemoteHead]]
+
+_log = logging.getLogger(__name__)
 _ANSWER_S = 5
-_LONGEST_LABEL = 40
+_TICK_S = 2
 # Lab results may break a rule while the head is away, so a working head is looked at this often.
 _LOOK_AGAIN_S = 300
 
@@ -32,23 +41,35 @@ _LOOK_AGAIN_S = 300
 def breaks_a_rule(home: Home, store: Store, head: str) -> bool:
     """From the records alone, so that a head is called only when there is cause."""
     newest = store.records(Selection(head=head), limit=1)
-    return any(_causes(home, store, head, r.model, r.adjustment) for r in newest)
+    return any(_cause(home, store, head, r.model, r.adjustment) for r in newest)
 
 
 def enforce_rules(home: Home, store: Store, head: RemoteHead) -> str | None:
     """Put the head on hold if a rule is broken. Return why it is on hold, if it is."""
     # The status comes first: a hold that is cleared after it is then in the charts' log.
-    status = head.status()
+    status = read_status(store, head)
     if status["hold"]:
-        note_own_hold(store, status)
         return str(status["hold"])
-    causes = _causes(home, store, head.name, status["model"], status["adjustment"])
-    if not causes:
-        return None
-    # Short enough for a board's largest message, however many targets there are.
-    why = causes[0] + (f"; {len(causes) - 1} more rules are broken." if causes[1:] else ".")
-    put_on_hold(store, head, why)
+    if why := _cause(home, store, head.name, status["model"], status["adjustment"]):
+        put_on_hold(store, head, status, why)
     return why
+
+
+def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
+    """Hold each head that the lab shows to be off, and say so in a sentence for each."""
+    held, failures = [], []
+    for name in home.heads():
+        if breaks_a_rule(home, store, name):
+            try:
+                with reach(name) as head:
+                    if why := enforce_rules(home, store, head):
+                        held.append(f"{name} is on hold. {why}")
+            except MilkspecError as error:
+                failures.append(f"{name} is off, but could not be put on hold ({error})")
+    if failures:
+        advice = "Import the results again once the head answers, or keep `milkspec serve` running."
+        raise MilkspecError(" ".join(["The results are stored.", *held, *failures, advice]))
+    return held
 
 
 @contextmanager
@@ -56,65 +77,89 @@ def rules_enforced(
     home: Home, store: Store, connection: Connection
 ) -> Iterator[Callable[[Record], None]]:
     """Yield a subscriber for the collector. It returns at once; a thread does the work."""
-    due: set[str] = set()
-    looked: dict[str, tuple[float, str | None]] = {}  # when, and at which model
-    wake, stop = threading.Event(), threading.Event()
-
-    def hear(record: Record) -> None:
-        at_s, model = looked.get(record.head, (-math.inf, None))
-        is_stale = model != record.model or time.monotonic() - at_s > _LOOK_AGAIN_S
-        if record.verified and (record.kind == CHECK or is_stale):
-            looked[record.head] = time.monotonic(), record.model
-            due.add(record.head)
-            wake.set()
-
-    def look_at(name: str) -> None:
-        try:
-            if breaks_a_rule(home, store, name):
-                with reach(home, connection, name, _ANSWER_S) as head:
-                    enforce_rules(home, store, head)
-        except (MilkspecError, OSError) as error:
-            looked.pop(name, None)  # so that its next result is another try
-            say(f"The run rules could not be applied to {name}: {error}")
-
-    def work() -> None:
-        while wake.wait() and not stop.is_set():
-            wake.clear()
-            while due and not stop.is_set():
-                look_at(due.pop())
-            if stop.is_set():
-                return
-
-    thread = threading.Thread(target=work, name="run rules", daemon=True)
+    enforcer = _Enforcer(home, store, lambda name: reach(home, connection, name, _ANSWER_S))
+    thread = threading.Thread(target=enforcer.run, name="run rules", daemon=True)
     thread.start()
     try:
-        yield hear
+        yield enforcer.hear
     finally:
-        stop.set()
-        wake.set()
+        enforcer.stop()
         thread.join()
 
 
-def _causes(
+class _Enforcer:
+    def __init__(self, home: Home, store: Store, reach: Reach) -> None:
+        self._home, self._store, self._reach = home, store, reach
+        self._due: set[str] = set()
+        self._looked: dict[str, tuple[float, str | None]] = {}  # when, and at which model
+        self._holds: dict[str, str | None] = {}  # as each head last published it
+        self._wake = threading.Event()
+        self._is_stopped = False
+
+    def hear(self, record: Record) -> None:
+        at_s, model = self._looked.get(record.head, (-math.inf, None))
+        is_stale = model != record.model or time.monotonic() - at_s > _LOOK_AGAIN_S
+        if record.verified and (record.kind == CHECK or is_stale):
+            self._looked[record.head] = time.monotonic(), record.model
+            self._due.add(record.head)
+            self._wake.set()
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self._wake.set()
+
+    def run(self) -> None:
+        while not self._is_stopped:
+            self._wake.wait(_TICK_S)
+            self._wake.clear()
+            try:
+                self._notice_holds()
+                while self._due and not self._is_stopped:
+                    self._look_at(self._due.pop())
+            except (MilkspecError, OSError) as error:
+                _log.warning("The run rules could not be applied: %s", error)
+
+    def _notice_holds(self) -> None:
+        """A head can begin and end a hold by itself, which the log must then follow."""
+        for head in self._store.heads():
+            if not (head.verified and head.online and head.status):
+                self._holds.pop(head.name, None)
+            elif self._holds.get(head.name, "") != head.status["hold"]:
+                self._holds[head.name] = head.status["hold"]
+                self._due.add(head.name)
+
+    def _look_at(self, name: str) -> None:
+        logged = logged_hold(self._store, name)
+        if self._holds.get(name, logged) != logged or breaks_a_rule(self._home, self._store, name):
+            looked = self._looked.pop(name, None)  # if this fails, its next result is another try
+            with self._reach(name) as head:
+                enforce_rules(self._home, self._store, head)
+            self._looked[name] = looked or (-math.inf, None)
+
+
+def _cause(
     home: Home, store: Store, head: str, model: str | None, adjustment: str | None
-) -> list[str]:
+) -> str | None:
     """Why a head that runs this model with this adjustment should be held, in words."""
-    log, causes = hold_log(store, head), []
     for chart in control_charts(home, store, head):
         if chart.broken and (chart.model, chart.adjustment) == (model, adjustment):
-            label = Quantity.of(chart.target, chart.sep).label[:_LONGEST_LABEL]
-            causes.append(f"{label} against {TITLES[chart.kind]}: {chart.broken[0]}")
+            return chart.broken[:MAX_CHARACTERS]  # a board's messages are small
     # Such checks have no values to chart. One alone may be a bubble, or the wrong tube.
+    log = hold_log(store, head)
     unknown = [
         check
         for check in newest_checks(store, head, 2)
         if "unknown_sample" in check.flags and _stands(check, model, adjustment, log)
     ]
-    if len(unknown) == 2:
-        causes.append("Two checks in a row were unlike the calibration's milk")
-    return causes
+    if len(unknown) < 2:
+        return None
+    first, second = unknown
+    return (
+        f"Check sample {second.sample_id or 'with no name'} was unlike the calibration's milk "
+        f"twice in a row (results {first.sequence} and {second.sequence})."
+    )
 
 
 def _stands(check: Record, model: str | None, adjustment: str | None, log: list[HoldEntry]) -> bool:
-    is_cleared = any(entry.cleared and entry.follows(check) for entry in log)
+    is_cleared = any(entry.restarts_rules and entry.follows(check) for entry in log)
     return (check.model, check.adjustment) == (model, adjustment) and not is_cleared

@@ -1,18 +1,27 @@
-"""Putting a head on hold and clearing it, with a log of who did so and why."""
+"""Putting a head on hold and clearing it, with a log of who did so and why.
+
+An entry is written before the head is asked, so that no change goes without a name. It shows in
+the log only once a status from the head has confirmed it, however much later that is.
+"""
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from milkspec.fleet.remote import RemoteHead
+from milkspec.records.adjustments import confirm_adjustment
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
 from milkspec.records.schema import holds
 from milkspec_head.errors import MilkspecError
+from milkspec_head.rules import NOT_TRANSFERRED
 
-_MOST_CHARACTERS = 500
+Status = dict[str, Any]
+
+THE_HEAD = "the head"
+MAX_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,11 @@ class HoldEntry:
     """The head's last result at the time."""
     time: datetime = field(default_factory=now)
 
+    @property
+    def restarts_rules(self) -> bool:
+        """A hold that ended by itself, as on a wiped head, has had nothing mended."""
+        return self.cleared and self.who != THE_HEAD
+
     def follows(self, record: Record) -> bool:
         if record.journal == self.journal:
             return record.sequence <= self.sequence
@@ -35,33 +49,56 @@ class HoldEntry:
 
 def hold_log(database: Database, head: str) -> list[HoldEntry]:
     """Newest first."""
-    query = select(*(holds.c[part.name] for part in fields(HoldEntry))).filter_by(head=head)
+    query = select(*(holds.c[part.name] for part in fields(HoldEntry)))
+    query = query.filter_by(head=head, confirmed=True).order_by(holds.c.number.desc())
     with database.reading() as connection:
-        rows = connection.execute(query.order_by(holds.c.number.desc()))
-        return [HoldEntry(*row) for row in rows]
+        return [HoldEntry(*row) for row in connection.execute(query)]
 
 
-def put_on_hold(database: Database, head: RemoteHead, why: str) -> None:
-    _log(database, head.configure(hold=why), False, "the run rules", why)
+def logged_hold(database: Database, head: str) -> str | None:
+    """Why the head is on hold, as far as the log knows."""
+    with database.reading() as connection:
+        return _hold_of(_newest(connection, head, confirmed=True))
 
 
-def note_own_hold(database: Database, status: dict[str, Any]) -> None:
-    """Log a hold that a head has put on itself, unless it is in the log already."""
-    newest = next(iter(hold_log(database, status["head"])), None)
-    if status["hold"] and (newest is None or newest.cleared):
-        _log(database, status, False, "the head", status["hold"])
+def lacks_transfer(status: Status) -> bool:
+    return bool(status["hold"] == NOT_TRANSFERRED.format(status["model"]))
 
 
-def clear_hold(database: Database, head: RemoteHead, who: str, why: str) -> str:
-    """Let the head judge milk again, and start its run rules afresh. Return why it was held."""
-    who, why = accounted_for(who, why)
+def read_status(database: Database, head: RemoteHead) -> Status:
+    """Ask for the head's status, and bring the logs of holds and adjustments into line with it."""
+    with database.reading() as connection:
+        before = _log_state(connection, head.name)
     status = head.status()
+    confirm_adjustment(database, head.name, status["adjustment"])
+    with database.writing() as connection:
+        if _log_state(connection, head.name) == before:  # or else the status may be the older
+            _follow(connection, status)
+    return status
+
+
+def put_on_hold(database: Database, head: RemoteHead, status: Status, why: str) -> None:
+    """Refused if the head's hold, model or adjustment is no longer as in `status`."""
+    _change(database, head, status, _entry(status, False, "the run rules", why))
+
+
+def clear_hold(
+    database: Database, head: RemoteHead, who: str, why: str, hold: str | None = None
+) -> str:
+    """Let the head judge milk again, and start its run rules afresh. Return why it was held.
+
+    With `hold`, as somebody was shown it, no other hold is cleared.
+    """
+    who, why = accounted_for(who, why)
+    status = read_status(database, head)
     if not status["hold"]:
         raise MilkspecError(f"{head.name} is not on hold.")
-    note_own_hold(database, status)
-    # Logged first, so that no hold ever ends without a name on it.
-    _log(database, status, True, who, why)
-    head.configure(hold=None)
+    if hold not in (None, status["hold"]):
+        raise MilkspecError(
+            f"Nothing was cleared, because {head.name} is now on hold for another reason. "
+            f"{status['hold']}"
+        )
+    _change(database, head, status, _entry(status, True, who, why))
     return str(status["hold"])
 
 
@@ -70,12 +107,47 @@ def accounted_for(who: str, why: str) -> tuple[str, str]:
     who, why = (" ".join(text.split()) for text in (who, why))
     if not who or not why:
         raise MilkspecError("Say who you are and why you do this: both go in the log.")
-    if max(len(who), len(why)) > _MOST_CHARACTERS or not (who + why).isprintable():
-        raise MilkspecError(f"Give who and why in up to {_MOST_CHARACTERS} printable characters.")
+    if max(len(who), len(why)) > MAX_CHARACTERS or not (who + why).isprintable():
+        raise MilkspecError(f"Give who and why in up to {MAX_CHARACTERS} printable characters.")
     return who, why
 
 
-def _log(database: Database, status: dict[str, Any], cleared: bool, who: str, why: str) -> None:
-    entry = HoldEntry(status["head"], cleared, who, why, status["journal"], status["last_sequence"])
+def _change(database: Database, head: RemoteHead, status: Status, entry: HoldEntry) -> None:
     with database.writing() as connection:
-        connection.execute(insert(holds), vars(entry))
+        connection.execute(insert(holds), vars(entry) | {"confirmed": False})
+    expect = {key: status[key] for key in ("hold", "model", "adjustment")}
+    head.configure(hold=None if entry.cleared else entry.why, expect=expect)
+    read_status(database, head)
+
+
+def _follow(connection: Connection, status: Status) -> None:
+    name, hold = status["head"], status["hold"]
+    logged, asked = _newest(connection, name, confirmed=True), _newest(connection, name)
+    if hold == _hold_of(logged):
+        return
+    # A clearing can uncover the hold for a missing transfer, which waits behind any other.
+    reached = (hold, None) if lacks_transfer(status) else (hold,)
+    if asked and not asked.confirmed and _hold_of(asked) in reached:
+        connection.execute(update(holds).filter_by(number=asked.number).values(confirmed=True))
+        logged = asked
+    if hold != _hold_of(logged):
+        entry = _entry(status, not hold, THE_HEAD, hold or "The reason for the hold has gone.")
+        connection.execute(insert(holds), vars(entry) | {"confirmed": True})
+
+
+def _entry(status: Status, cleared: bool, who: str, why: str) -> HoldEntry:
+    return HoldEntry(status["head"], cleared, who, why, status["journal"], status["last_sequence"])
+
+
+def _newest(connection: Connection, head: str, **more: bool) -> Row[Any] | None:
+    query = select(holds).filter_by(head=head, **more).order_by(holds.c.number.desc())
+    return connection.execute(query.limit(1)).first()
+
+
+def _hold_of(entry: Row[Any] | None) -> str | None:
+    return None if entry is None or entry.cleared else entry.why
+
+
+def _log_state(connection: Connection, head: str) -> tuple[int, ...]:
+    counts = select(func.count(), func.count().filter(holds.c.confirmed))
+    return tuple(connection.execute(counts.where(holds.c.head == head)).one())

@@ -1,48 +1,61 @@
-"""The run rules of ISO 12099's control chart, on differences that are measured in SEP."""
+"""When differences from known values, measured in SEP, show that a head has drifted.
 
-from collections.abc import Iterator, Sequence
+ISO 12099's rules (one point past 3 SEP, two of three past 2, nine on one side) assume errors that
+are independent and centred. A model misreads one milk the same way every time, and a day's samples
+share a white reference, so those rules hold a sound head every few weeks. This is Page's two-sided
+CUSUM, which ignores a small steady bias and adds up a large one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from statistics import fmean
+from typing import Literal
+
+from milkspec_head.check import ACTION_SEP
+
+Side = Literal["high", "low"]
 
 WARNING_SEP = 2
-ACTION_SEP = 3
-RUN = 9
-_MOVED_SEP = 1
-
-PAST_ACTION = f"one point is past {ACTION_SEP} SEP"
-PAST_WARNING = f"two of three points are past {WARNING_SEP} SEP on one side"
-ONE_SIDED = f"{RUN} points in a row are on one side"
-
-
-def broken_rules(differences: Sequence[float], milks: Sequence[object]) -> list[str | None]:
-    """The gravest rule that each point breaks, given those before it and whose milk each is."""
-    sides = list(_sides(differences, milks))
-    rules: list[str | None] = []
-    for end, difference in enumerate(differences, 1):
-        warned = [x for x in differences[max(end - 3, 0) : end] if abs(x) > WARNING_SEP]
-        if abs(difference) > ACTION_SEP:
-            rules.append(PAST_ACTION)
-        elif difference in warned and sum(x * difference > 0 for x in warned) >= 2:
-            rules.append(PAST_WARNING)
-        elif abs(sum(sides[max(end - RUN, 0) : end])) == RUN:
-            rules.append(ONE_SIDED)
-        else:
-            rules.append(None)
-    return rules
+_ALLOWANCE_SEP = 1  # half of the drift that must be found
+_DECISION_SEP = 5
+_MAX_POINT_SEP = 3  # so that a swapped bottle or two cannot hold a head
+_MAX_POINTS_A_DAY = 6  # more than these share the weight of so many
+_MAX_OWN_ERROR_SEP = 1
+_OWN_ERROR_READINGS = 5
 
 
-def _sides(differences: Sequence[float], milks: Sequence[object]) -> Iterator[int]:
-    """A model misreads one milk the same way every time, which a sound head must not be held for.
-
-    So a milk that was read before takes a side only once it has moved that way since.
-    """
-    first: dict[object, float] = {}
-    for difference, milk in zip(differences, milks, strict=True):
-        side = (difference > 0) - (difference < 0)
-        is_news = milk not in first or side * (difference - first[milk]) > _MOVED_SEP
-        first.setdefault(milk, difference)
-        yield side * is_news
+def drifts(
+    differences: Sequence[float], milks: Sequence[Hashable], days: Sequence[Hashable]
+) -> list[Side | None]:
+    """For each point, the side to which it and those before it show the head to be off."""
+    points_on = Counter(days)
+    high = low = 0.0
+    sides: list[Side | None] = []
+    for difference, day in zip(_less_own_errors(differences, milks), days, strict=True):
+        weight = min(1, _MAX_POINTS_A_DAY / points_on[day])
+        difference = _within(difference, _MAX_POINT_SEP)
+        high = max(0, high + weight * (difference - _ALLOWANCE_SEP))
+        low = max(0, low + weight * (-difference - _ALLOWANCE_SEP))
+        sides.append("high" if high > _DECISION_SEP else "low" if low > _DECISION_SEP else None)
+    return sides
 
 
 def zone_of(difference: float) -> str:
     if abs(difference) > ACTION_SEP:
         return "action"
     return "warning" if abs(difference) > WARNING_SEP else "good"
+
+
+def _less_own_errors(differences: Sequence[float], milks: Sequence[Hashable]) -> list[float]:
+    """A check sample's first readings show how the model misreads that one milk."""
+    first: dict[Hashable, list[float]] = defaultdict(list)
+    moved = []
+    for difference, milk in zip(differences, milks, strict=True):
+        moved.append(difference - _within(fmean([0, *first[milk]]), _MAX_OWN_ERROR_SEP))
+        if len(first[milk]) < _OWN_ERROR_READINGS:
+            first[milk].append(difference)
+    return moved
+
+
+def _within(number: float, limit: float) -> float:
+    return max(-limit, min(limit, number))

@@ -1,8 +1,8 @@
 """One head's calibration on another, from samples that both have read. It needs no lab."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
 
 import numpy as np
 from sqlalchemy import select
@@ -10,7 +10,8 @@ from sqlalchemy import select
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.readings import Reading, bands_of, live_model, readings_where
 from milkspec.fleet.home import Home
-from milkspec.quality.adjustment import Adjustment
+from milkspec.quality.adjustment import Adjustment, Change
+from milkspec.quality.holds import Status
 from milkspec.quality.standardisation import BandFitter
 from milkspec.records.adjustments import adjustment_log
 from milkspec.records.schema import results
@@ -22,12 +23,13 @@ from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
 from milkspec_models.tables.wording import named
 
-FEWEST_SHARED = 8
+MIN_SHARED = 8
 READINGS_AVERAGED = 3
-_MOST_SHARED = 30
-_FEWEST_BANDS = 3
+_MILKS_OF_A_DAY = 10
+_MAX_SHARED = 30
+_MIN_BANDS = 3
 _MISFIT = 4
-_MOST_DIFFERENCE_SEP = 2  # two sound heads with independent errors differ by 1.4
+_MAX_DIFFERENCE_SEP = 2  # two sound heads with independent errors differ by 1.4
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,11 @@ class Transfer:
     """Empty if the heads do not differ."""
     agreements: list[Agreement]
 
+    def change(self, status: Status) -> Change | None:
+        return Change(status["model"], status["adjustment"], self.lines) if self.lines else None
 
-def plan_transfer(home: Home, store: Store, first: str, status: dict[str, Any]) -> Transfer:
+
+def plan_transfer(home: Home, store: Store, first: str, status: Status) -> Transfer:
     """Make the head of this `status` read as `first` does under the same model."""
     new = status["head"]
     if new == first:
@@ -60,14 +65,39 @@ def plan_transfer(home: Home, store: Store, first: str, status: dict[str, Any]) 
     logged = (entry.adjustment for entry in adjustment_log(store, first))
     standard = next((each for each in logged if each["model"] == status["model"]), {})
     shared = _shared(store, first, new, status["simulated"])
-    if len(shared) < FEWEST_SHARED:
+    if len(shared) < MIN_SHARED:
         raise MilkspecError(
             f"{first} and {new} have both read {len(shared)} samples, and a transfer takes "
-            f"{FEWEST_SHARED} or more: run `milkspec scan` with the same IDs on each."
+            f"{MIN_SHARED} or more: read more milks on both, under the same IDs."
         )
     on_first = np.array([bands_of(model, a, standard).mean(axis=0) for a, _ in shared.values()])
     on_new = np.array([bands_of(model, b, {}).mean(axis=0) for _, b in shared.values()])
     return fit_transfer(model, list(shared), on_first, on_new, standard.get("targets"))
+
+
+def calibrated_on(model: Model) -> set[str]:
+    """The heads whose readings the model learnt, if its table came from the records."""
+    names = model.training.get("held_out", {}).get("sample_id", ())
+    return {name.rpartition("@")[2] for name in names if "@" in name}
+
+
+def likely_first(home: Home, status: Status) -> str:
+    """The head to transfer from, unless somebody knows better."""
+    others = [name for name in home.heads() if name != status["head"]]
+    if not others:
+        raise MilkspecError("A transfer needs a second head, and only one is enrolled.")
+    makers = calibrated_on(live_model(home, status))
+    return max(others, key=lambda name: name in makers)
+
+
+def readings_of_day(store: Store, day: date) -> dict[str, Counter[str]]:
+    """IDs for the milks of one day's transfer, with how often each head has read each."""
+    counts = {f"T{day:%y%m%d}-{n + 1}": Counter[str]() for n in range(_MILKS_OF_A_DAY)}
+    query = select(results.c.sample_id, results.c.head).where(results.c.sample_id.in_(counts))
+    with store.reading() as connection:
+        for sample_id, head in connection.execute(query.where(lab.IS_A_READING)):
+            counts[sample_id][head] += 1
+    return counts
 
 
 def fit_transfer(
@@ -78,28 +108,26 @@ def fit_transfer(
     target_lines: dict[str, list[float]] | None = None,
 ) -> Transfer:
     """From a row of the model's bands per sample on each head. The first's `target_lines` stay."""
-    if model.inputs.kind != "reflectance" or first.shape[1] < _FEWEST_BANDS:
+    if model.inputs.kind != "reflectance" or first.shape[1] < _MIN_BANDS:
         raise MilkspecError(
-            f"Only a model of {_FEWEST_BANDS} or more bands of reflectance can be transferred: "
+            f"Only a model of {_MIN_BANDS} or more bands of reflectance can be transferred: "
             "train one from `milkspec table`."
         )
     fitter, kept, left_out = BandFitter(model), list(samples), []
     while (misfits := fitter.misfits(first, new)).max() > _MISFIT:
         left_out.append(kept.pop(worst := int(misfits.argmax())))
         first, new = np.delete(first, worst, axis=0), np.delete(new, worst, axis=0)
-        if len(kept) < FEWEST_SHARED:
+        if len(kept) < MIN_SHARED:
             raise MilkspecError(
                 f"{named(left_out)} did not look like the same milk on both heads, which leaves "
-                "too few: read them again with `milkspec scan --again`."
+                "too few: read them again on both."
             )
     differ = fitter.differ(first, new)
     after = _each_left_out(fitter, first, new) if differ else new
     agreements = _agreements(model, first, new, after)
-    if apart := [
-        each.target for each in agreements if each.after > _MOST_DIFFERENCE_SEP * each.sep
-    ]:
+    if apart := [each.target for each in agreements if each.after > _MAX_DIFFERENCE_SEP * each.sep]:
         raise MilkspecError(
-            f"The heads would still differ by over {_MOST_DIFFERENCE_SEP} SEP in {named(apart)}: "
+            f"The heads would still differ by over {_MAX_DIFFERENCE_SEP} SEP in {named(apart)}: "
             "check that they read the same milks, and run `milkspec doctor` on the new one."
         )
     lines: Adjustment = {"targets": target_lines} if target_lines else {}
@@ -127,7 +155,7 @@ def _shared(
     # An earlier session may be from before a repair, which is what this one is for.
     ends = {name: sides[1][-1].record.time for name, sides in shared}
     recent = [pair for pair in shared if max(ends.values()) - ends[pair[0]] <= lab.KEEPS]
-    return dict(recent[-_MOST_SHARED:])
+    return dict(recent[-_MAX_SHARED:])
 
 
 def _each_left_out(fitter: BandFitter, first: Floats, new: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 
 from milkspec.records.database import Database
 from milkspec.records.record import now
@@ -22,16 +22,32 @@ class LoggedAdjustment:
     time: datetime = field(default_factory=now)
 
 
-def log_adjustment(database: Database, entry: LoggedAdjustment) -> None:
-    """Call before sending it to the head, so that no result names an unknown adjustment."""
+def log_adjustment(database: Database, entry: LoggedAdjustment, confirmed: bool = True) -> None:
+    """Call before sending it to the head, so that no result names an unknown adjustment.
+
+    Unless `confirmed`, it stays out of the log until `confirm_adjustment` sees it on the head.
+    """
     name = entry.adjustment["id"]
     with database.writing() as connection:
         earlier = connection.scalar(select(adjustments.c.adjustment).filter_by(id=name).limit(1))
-        connection.execute(insert(adjustments), vars(entry) | {"id": name})
+        connection.execute(insert(adjustments), vars(entry) | {"id": name, "confirmed": confirmed})
         # Both are read back, so that they compare in the form that JSON gives them.
         newest = select(adjustments.c.adjustment).order_by(adjustments.c.number.desc()).limit(1)
         if earlier not in (None, connection.scalar(newest)):
             raise MilkspecError(f"Another adjustment has the ID {name}: give this one its own.")
+
+
+def confirm_adjustment(database: Database, head: str, live: str | None) -> None:
+    """`live` is the ID in the head's status. An adjustment with no lines is a removal."""
+    query = select(adjustments).filter_by(head=head).order_by(adjustments.c.number.desc())
+    with database.writing() as connection:
+        sent = connection.execute(query.limit(1)).first()
+        if sent is None or sent.confirmed:
+            return
+        has_lines = sent.adjustment["targets"] or sent.adjustment["bands"]
+        if live == (sent.id if has_lines else None):
+            confirming = update(adjustments).filter_by(number=sent.number)
+            connection.execute(confirming.values(confirmed=True))
 
 
 def find_adjustment(database: Database, adjustment_id: str) -> dict[str, Any] | None:
@@ -44,6 +60,7 @@ def find_adjustment(database: Database, adjustment_id: str) -> dict[str, Any] | 
 def adjustment_log(database: Database, head: str | None = None) -> list[LoggedAdjustment]:
     """Newest first."""
     query = select(*(adjustments.c[part.name] for part in fields(LoggedAdjustment)))
+    query = query.filter_by(confirmed=True)
     if head is not None:
         query = query.filter_by(head=head)
     with database.reading() as connection:

@@ -10,6 +10,7 @@ import numpy as np
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import all_signers
+from milkspec.fleet.limits import kept_limits
 from milkspec.fleet.pushed import pushed_model
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
@@ -44,7 +45,7 @@ class Auditor:
         self._signers = cache(partial(all_signers, home))
         self._model = lru_cache(8)(self._load_model)
         self._adjustment = lru_cache(64)(self._load_adjustment)
-        self._limits = lru_cache(64)(self._load_limits)
+        self._limits = lru_cache(64)(partial(kept_limits, home))
 
     def audit(self, record: Record, payload: bytes) -> Finding:
         """`payload` is the record's own, from `Store.payload` or `Store.with_payloads`."""
@@ -109,16 +110,6 @@ class Auditor:
         if adjustment is None:
             raise MilkspecError(f"Adjustment {name} is not in the log.")
         return adjustment
-
-    def _load_limits(self, name: str) -> dict[str, Any]:
-        folder = self._home.path / "limits"
-        path = next((path for path in folder.glob("*.json") if path.stem == name), None)
-        if path is None:
-            raise MilkspecError(f"Limits {name} are not in {folder}.")
-        try:
-            return dict(json.loads(path.read_bytes())["targets"])
-        except (ValueError, LookupError, TypeError):
-            raise MilkspecError(f"{path} is damaged.") from None
 
 
 def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[str]:

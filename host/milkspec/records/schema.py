@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    true,
     type_coerce,
 )
 
@@ -162,6 +163,7 @@ adjustments = Table(
     Column("who", Text, nullable=False),
     Column("time", Moment, nullable=False),
     Column("why", Text, nullable=False),
+    Column("confirmed", Boolean, nullable=False, server_default=true()),  # by the head's status
 )
 
 mixes = Table(
@@ -197,4 +199,5 @@ holds = Table(
     Column("journal", Text, nullable=False),
     Column("sequence", Integer, nullable=False),
     Column("time", Moment, nullable=False),
+    Column("confirmed", Boolean, nullable=False, server_default=true()),  # by the head's status
 )

@@ -163,7 +163,7 @@ def test_rules_are_applied_as_checks_reach_a_collector(milkspec, start_head, hom
     holder, tube = start_head("desk"), Dairy().tube("uht")
     save_model(quick_model(), home.path / "model")
     milkspec("push", home.path / "model")
-    holder.tubes.extend([tube] * 3)
+    holder.tubes.extend([tube] * 7)
     with (
         Connection(home.broker()) as connection,
         Collector(home, store, connection) as collector,
@@ -171,12 +171,12 @@ def test_rules_are_applied_as_checks_reach_a_collector(milkspec, start_head, hom
         reach(home, connection, "desk") as head,
     ):
         collector.subscribe(hear)
-        fat_pct = head.measure()["values"]["fat_pct"] - 2.5 * quick_model().targets[0].rmse
-        for _ in range(2):
+        fat_pct = head.measure()["values"]["fat_pct"] - 3.3 * quick_model().targets[0].rmse
+        for _ in range(6):
             checked = head.measure(kind="check", sample_id="uht", expected={"fat_pct": fat_pct})
-            assert "check_failed" not in checked["flags"]
-        assert "two of three" in wait_until(lambda: hold_log(store, "desk"))[0].why
-        assert "two of three" in head.status()["hold"]
+            assert checked["findings"] == []
+        assert "keeps reading" in wait_until(lambda: hold_log(store, "desk"))[0].why
+        assert "keeps reading" in head.status()["hold"]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,21 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from milkspec.calibration.lab_values import keep_lab_values
+from milkspec.calibration.plan import extend_plan
 from milkspec.fleet.deployment import push_model
 from milkspec.quality import adjustment
+from milkspec.quality.adjustment import Change
 from milkspec.quality.charts import control_charts
 from milkspec.quality.checks import check_values, parse_values, register_check_sample
 from milkspec.quality.enforcement import enforce_rules
-from milkspec.quality.holds import clear_hold, hold_log
-from milkspec.quality.run_rules import ONE_SIDED, PAST_ACTION, PAST_WARNING, broken_rules
+from milkspec.quality.holds import clear_hold, hold_log, read_status
+from milkspec.quality.log import head_log
+from milkspec.quality.run_rules import drifts
 from milkspec.records.adjustments import adjustment_log
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
@@ -23,35 +28,40 @@ def sep():
     return quick_model().targets[0].rmse
 
 
+def drift_of(differences, milks=None, days=None):
+    each_its_own = range(len(differences))
+    return drifts(differences, milks or each_its_own, days or each_its_own)
+
+
 @pytest.mark.parametrize(
-    ("differences", "rule"),
+    ("differences", "side"),
     [
-        ([3.0], None),
-        ([-3.1], PAST_ACTION),
-        ([2.1, 0, 2.1], PAST_WARNING),
-        ([2.1, 0, 0, 2.1], None),
-        ([2.1, -2.1], None),
-        ([0.1] * 8, None),
-        ([-0.1] * 9, ONE_SIDED),
-        ([0.1] * 4 + [0] + [0.1] * 8, None),
+        ([0.9] * 100, None),
+        ([40, 40], None),
+        ([2.5, -2.5] * 20, None),
+        ([2] * 12, "high"),
+        ([0] * 50 + [-3] * 6, "low"),
     ],
 )
-def test_each_rule_breaks_at_its_point_and_no_sooner(differences, rule):
-    *before, last = broken_rules(differences, range(len(differences)))
-    assert last == rule and not any(before)
+def test_a_large_bias_adds_up_and_a_small_one_or_a_swapped_bottle_does_not(differences, side):
+    assert drift_of(differences)[-1] == side
 
 
 @given(st.lists(st.floats(-4, 4), max_size=30))
-def test_the_rules_favour_no_side_and_never_look_ahead(differences):
+def test_the_rule_favours_no_side_and_never_looks_ahead(differences):
     milks = [place % 3 for place in range(len(differences))]
-    rules = broken_rules(differences, milks)
-    assert rules == broken_rules([-x for x in differences], milks)
-    assert rules[:-1] == broken_rules(differences[:-1], milks[:-1])
+    sides = drift_of(differences, milks)
+    assert list(map(bool, sides)) == list(map(bool, drift_of([-x for x in differences], milks)))
+    assert sides[:-1] == drift_of(differences[:-1], milks[:-1])
 
 
-def test_one_milks_own_error_is_no_run_but_its_drift_is():
-    assert not any(broken_rules([0.9, 1.1] * 20, ["uht"] * 40))
-    assert broken_rules([0.2] + [1.5] * 9, ["uht"] * 10)[-1] == ONE_SIDED
+def test_one_milks_own_error_is_no_drift_but_its_change_is():
+    assert not any(drift_of([1.4, 1.6] * 20, ["uht"] * 40))
+    assert drift_of([-0.8] * 10 + [1.2] * 14, ["uht"] * 24)[-1] == "high"
+
+
+def test_many_samples_of_one_day_do_not_multiply_that_days_error():
+    assert not any(drift_of([1.5] * 60, days=["Monday"] * 60))
 
 
 def test_a_check_sample_is_registered_once(store):
@@ -63,30 +73,82 @@ def test_a_check_sample_is_registered_once(store):
     assert check_values(store, "uht") == values
 
 
-def run_of_lab_results(desk):
-    for number in range(9):
-        assert enforce_rules(desk.home, desk.store, desk.remote) is None
-        desk.read_and_analyse(f"d{number}", 0.5 * sep())
+def run_of_lab_results(desk, **details):
+    for number in range(6):
+        desk.read_and_analyse(f"d{number}", 2.5 * sep(), **details)
     return enforce_rules(desk.home, desk.store, desk.remote)
 
 
-def test_a_run_holds_the_head_until_it_is_cleared_and_then_starts_afresh(desk, home, store):
-    assert ONE_SIDED in run_of_lab_results(desk)
+def logged(store):
+    return [(line.what.split(" (")[0], line.who) for line in reversed(head_log(store, "desk"))]
+
+
+def test_a_drift_holds_the_head_until_it_is_cleared_and_then_starts_afresh(desk, home, store):
+    why = run_of_lab_results(desk)
+    assert re.search(r"Fat keeps reading too high .* sample d\d .* Fat read [\d.]+ %, but", why)
     held = desk.read("while held")
     assert "check_failed" in held["flags"] and held["verdict"] == "send_to_lab"
-    assert ONE_SIDED in clear_hold(store, desk.remote, "görevli", "new\ntube")
+    assert "on hold" in held["reason"]
+    assert clear_hold(store, desk.remote, "görevli", "new\ntube") == why
 
     # The lab's word on a milk that was read before the repair comes after it.
-    keep_lab_values(store, {"while held": {"fat_pct": 9.0}}, "")
-    desk.read_and_analyse("after", 0.5 * sep())
+    keep_lab_values(store, {"while held": {"fat_pct": 0.1}}, "")
+    desk.read_and_analyse("after", 2.5 * sep())
     assert enforce_rules(home, store, desk.remote) is None
     (chart,) = control_charts(home, store, "desk")
-    assert (chart.kind, chart.sep, chart.broken, chart.simulated) == ("lab", sep(), [], True)
-    assert [point.rule for point in chart.points[-3:]] == [ONE_SIDED, PAST_ACTION, None]
-    entries = [(entry.cleared, entry.who) for entry in hold_log(store, "desk")]
-    assert entries == [(True, "görevli"), (False, "the run rules")]
+    assert (chart.kind, chart.broken, chart.simulated) == ("lab", None, True)
+    assert [point.drift for point in chart.points[-2:]] == ["high", None]
+    assert logged(store) == [("held", "the run rules"), ("hold cleared", "görevli")]
     with pytest.raises(MilkspecError, match="not on hold"):
         clear_hold(store, desk.remote, "görevli", "again")
+
+
+def test_a_value_with_no_limit_watered_milk_and_the_plans_bottles_hold_nothing(desk, home, store):
+    for number, mix in enumerate(extend_plan(store, 2)[:8]):
+        desk.read_and_analyse(mix.sample_id, 5 * sep(), kind="calibration")
+        desk.read(f"p{number}")
+        desk.read_and_analyse(f"w{number}", 5 * sep())
+        found = {f"p{number}": {"protein_pct": 9.0}, f"w{number}": {"added_water_pct": 15.0}}
+        keep_lab_values(store, found, "")
+    assert enforce_rules(home, store, desk.remote) is None
+    (chart,) = control_charts(home, store, "desk")
+    assert (chart.target, chart.is_controlled) == ("protein_pct", False)
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+def test_a_clearing_whose_link_drops_is_logged_only_if_the_head_took_it(desk, store, arrives):
+    run_of_lab_results(desk)
+    configure = desk.remote.configure
+
+    def drop(**changes):
+        if arrives:
+            configure(**changes)
+        raise MilkspecError("no answer")
+
+    desk.remote.configure = drop
+    with pytest.raises(MilkspecError, match="no answer"):
+        clear_hold(store, desk.remote, "A", "cleaned")
+    assert logged(store) == [("held", "the run rules")]
+    assert bool(read_status(store, desk.remote)["hold"]) != arrives
+    assert logged(store)[1:] == [("hold cleared", "A")] * arrives
+
+
+def test_a_clearing_is_refused_if_the_hold_is_not_the_one_that_was_shown(desk, store):
+    shown = run_of_lab_results(desk)
+    clear_hold(store, desk.remote, "A", "cleaned", shown)
+    desk.read("uht", kind="check", expected={"fat_pct": 9.0})
+    with pytest.raises(MilkspecError, match=r"another reason\. Check sample uht"):
+        clear_hold(store, desk.remote, "B", "cleaned", shown)
+    assert desk.remote.status()["hold"] and logged(store)[-1] == ("held", "the head")
+
+
+def test_an_adjustment_is_refused_and_not_logged_once_the_model_has_changed(desk, home, store):
+    change = Change(desk.remote.status()["model"], None, {"targets": {"fat_pct": [1, 0.5]}})
+    push_model(home, desk.remote, quick_model(1))
+    with pytest.raises(MilkspecError, match="model has changed"):
+        adjustment.send_adjustment(store, desk.remote, change, "A", "lab")
+    read_status(store, desk.remote)
+    assert logged(store) == []
 
 
 def test_a_heads_own_hold_is_logged_once(desk, home, store):
@@ -94,11 +156,11 @@ def test_a_heads_own_hold_is_logged_once(desk, home, store):
     for _ in range(2):
         assert "Check sample uht (result 1): Fat read" in enforce_rules(home, store, desk.remote)
     assert [entry.who for entry in hold_log(store, "desk")] == ["the head"]
-    assert control_charts(home, store, "desk")[0].broken == [PAST_ACTION]
 
 
 def test_an_earlier_models_errors_do_not_hold_a_new_one(desk, home, store):
-    desk.read_and_analyse("d", 4 * sep())
+    for number in range(6):
+        desk.read_and_analyse(f"d{number}", 4 * sep())
     push_model(home, desk.remote, quick_model(1))
     assert enforce_rules(home, store, desk.remote) is None
 
@@ -106,10 +168,11 @@ def test_an_earlier_models_errors_do_not_hold_a_new_one(desk, home, store):
 def test_postgresql_gives_the_same_charts_and_findings(home):
     with PostgreSQL() as server, Store(home, server.new_database()) as store:
         desk = Station(home, store, "desk", quick_model())
-        assert ONE_SIDED in run_of_lab_results(desk)
-        desk.read_and_analyse("tenth", 0.6 * sep())
+        assert "too high" in run_of_lab_results(desk)
+        for number in range(4):
+            desk.read_and_analyse(f"more{number}", 2 * sep())
         fat = adjustment.examine(home, store, desk.remote.status())[0]
-        assert fat.bias == pytest.approx(0.51 * sep())
+        assert fat.bias == pytest.approx(2.3 * sep())
 
 
 def weighed(count, bias=0.0, slope=1.0, spread=1.0, seed=0, swapped=0):
@@ -145,11 +208,12 @@ def test_corrections_add_up_on_the_head_and_can_be_removed(desk, home, store):
             desk.read_and_analyse(f"d{batch}{number}", (0.5, 0.3)[batch] + 0.05 * (-1) ** number)
         status = desk.remote.status()
         findings = adjustment.examine(home, store, status, last=10)
-        lines = adjustment.corrected(adjustment.adjustment_of(store, status), findings)
-        made = adjustment.send_adjustment(store, desk.remote, status["model"], lines, "A", "lab")
+        change = adjustment.correction(store, status, findings)
+        made = adjustment.send_adjustment(store, desk.remote, change, "A", "lab")
         result = desk.read("probe", tube)
         assert result["adjustment"] == made
         assert result["values"]["fat_pct"] == pytest.approx(plain - total_pct, abs=0.12)
-    adjustment.remove_adjustment(store, desk.remote, "B", "new lamp")
+    removal = adjustment.removal(desk.remote.status())
+    adjustment.send_adjustment(store, desk.remote, removal, "B", "new lamp")
     assert desk.read("probe", tube)["adjustment"] is None
     assert [entry.who for entry in adjustment_log(store, "desk")] == ["B", "A", "A"]

@@ -5,7 +5,7 @@ import pytest
 
 from milkspec.emulator.optics import Optics
 from milkspec.fleet.deployment import push_model
-from milkspec.quality.adjustment import send_adjustment
+from milkspec.quality.adjustment import Change, send_adjustment
 from milkspec.quality.enforcement import enforce_rules
 from milkspec.quality.holds import clear_hold
 from milkspec.quality.transfer import fit_transfer, plan_transfer
@@ -55,13 +55,15 @@ def test_a_wrong_tube_is_left_out_and_wrong_milks_are_refused():
 def test_a_board_takes_the_lines_with_the_first_heads_bias(desk, home, store):
     annex = Station(home, store, "annex", quick_model(), desk.dairy)
     model, bias = desk.remote.status()["model"], {"fat_pct": [1, 0.25]}
-    send_adjustment(store, desk.remote, model, {"targets": bias}, "A", "lab")
+    send_adjustment(store, desk.remote, Change(model, None, {"targets": bias}), "A", "lab")
     for name in NAMES:
         desk.read(name, kind="calibration")
         annex.read(name, Optics.of_head(2).seen(desk.dairy.tube(name)), kind="calibration")
     found = plan_transfer(home, store, "desk", annex.remote.status())
     assert found.samples == NAMES and found.lines["targets"] == bias
-    made = send_adjustment(store, annex.remote, model, found.lines, "A", "new head")
+    made = send_adjustment(
+        store, annex.remote, found.change(annex.remote.status()), "A", "new head"
+    )
     assert annex.read("t0")["adjustment"] == made
 
     # The lines end with the model, and the head is held until somebody has seen to that.

@@ -125,23 +125,6 @@ def test_a_retest_cannot_name_a_result_of_another_journal(worked):
     assert "wiped" in worked.client.post("intake/desk/measure", data=form).text
 
 
-def test_a_run_rule_holds_the_head_until_somebody_clears_it(site, page):
-    fat_pct = site.measure().values["fat_pct"] + 2.5 * quick_model().targets[0].rmse
-    for _ in range(2):
-        site.measure(kind="check", expected={"fat_pct": fat_pct})
-    page.goto(site.url)
-    page.get_by_role("link", name="See the checks").click()
-    expect(page.locator(".hold")).to_contain_text("two of three points")
-    expect(page.locator("figure .dots.alert")).to_have_count(1)
-    assert site.measure().verdict == "send_to_lab"
-    page.get_by_label("Your name").fill(MARKUP)
-    page.get_by_label("What was put right").fill("Cleaned the tube")
-    page.get_by_role("button", name="Clear the hold").click()
-    expect(page.locator("tbody tr").first).to_contain_text(f"Cleared by {MARKUP}")
-    expect(page.locator(".hold")).to_have_count(0)
-    assert site.measure().verdict == "pass"
-
-
 def test_a_model_is_uploaded_pushed_and_rolled_back(tmp_path, page):
     def live(*models):
         expect(page.locator("[data-head] small code")).to_have_text(list(models))

@@ -1,49 +1,85 @@
-"""Control charts, and clearing a hold."""
+"""Checks: a head's hold, the tasks that it needs, its control charts and its log."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
+from milkspec.console.centre import Centre
 from milkspec.console.figures import control_figure
+from milkspec.console.pages import check_tasks
 from milkspec.console.pages.intake import chosen_head
 from milkspec.console.rendering import TheCentre, go_to, render
-from milkspec.console.station import Job
-from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.charts import control_charts
-from milkspec.quality.holds import accounted_for, clear_hold, hold_log
+from milkspec.quality.holds import accounted_for, clear_hold, lacks_transfer
+from milkspec.quality.log import head_log
+from milkspec.quality.tasks import tasks_of
 
 router = APIRouter(prefix="/checks")
-_LOG_LINES = 20
-_CLEAR_S = 20
+router.include_router(check_tasks.router)
+_LOG_LINES = 10
 
 
 @router.get("")
 def checks(request: Request, centre: TheCentre, head: str = "") -> Response:
+    """Unless a head is named, it opens on one that is on hold."""
     heads = centre.home.heads()
-    if not (chosen := chosen_head(request, centre, heads, head)):
-        return render(request, "checks.html", heads=heads, head=None)
-    charts = control_charts(centre.home, centre.store, chosen)
-    return render(
-        request,
-        "checks.html",
-        heads=heads,
-        head=chosen,
-        screen=centre.screen(chosen),
-        charts=[{"chart": chart, "figure": control_figure(chart)} for chart in charts],
-        log=hold_log(centre.store, chosen)[:_LOG_LINES],
-    )
+    chosen = chosen_head(request, centre, heads, head or next(iter(_held(centre)), ""))
+    parts = _state(centre, chosen) | _history(centre, chosen) if chosen else {"head": None}
+    return render(request, "checks.html", heads=heads, **parts)
+
+
+@router.get("/{head}/state")
+def state(request: Request, centre: TheCentre, head: str) -> Response:
+    return render(request, "checks_state.html", **_state(centre, centre.home.choose_head(head)))
+
+
+@router.get("/{head}/history")
+def history(request: Request, centre: TheCentre, head: str) -> Response:
+    return render(request, "checks_history.html", **_history(centre, centre.home.choose_head(head)))
+
+
+@router.get("/{head}/log")
+def log(request: Request, centre: TheCentre, head: str) -> Response:
+    lines = head_log(centre.store, centre.home.choose_head(head))
+    return render(request, "checks_log.html", head=head, log=lines)
 
 
 @router.post("/{head}/clear")
 def clear(
-    centre: TheCentre, head: str, who: Annotated[str, Form()] = "", why: Annotated[str, Form()] = ""
+    centre: TheCentre,
+    head: str,
+    hold: Annotated[str, Form()],
+    who: Annotated[str, Form()] = "",
+    why: Annotated[str, Form()] = "",
 ) -> Response:
     accounted_for(who, why)
-
-    def work(remote: RemoteHead) -> str:
-        clear_hold(centre.store, remote, who, why)
-        remote.status()  # by whose answer the head has published its new status
-        return "The hold is cleared."
-
-    centre.start(head, Job("clear"), work).join(_CLEAR_S)
+    with centre.reach(head) as remote:
+        clear_hold(centre.store, remote, who, why, hold)
     return go_to("/checks", head=head)
+
+
+def _held(centre: Centre) -> list[str]:
+    return [screen.head for screen in centre.screens() if screen.status and screen.status["hold"]]
+
+
+def _state(centre: Centre, head: str) -> dict[str, Any]:
+    screen = centre.screen(head)
+    return {
+        "head": head,
+        "screen": screen,
+        "others_held": [name for name in _held(centre) if name != head],
+        "lacks_transfer": screen.status and lacks_transfer(screen.status),
+    }
+
+
+def _history(centre: Centre, head: str) -> dict[str, Any]:
+    home, store, status = centre.home, centre.store, centre.screen(head).status
+    charts, lines = control_charts(home, store, head), head_log(store, head)
+    return {
+        "head": head,
+        "tasks": tasks_of(home, store, status, charts) if status and status["model"] else None,
+        "has_others": len(home.heads()) > 1,
+        "charts": [{"chart": chart, "figure": control_figure(chart)} for chart in charts],
+        "log": lines[:_LOG_LINES],
+        "log_length": len(lines),
+    }

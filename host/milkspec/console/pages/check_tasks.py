@@ -1,0 +1,185 @@
+"""The week's tasks for one head: a check sample, lab samples, its bias, and a transfer."""
+
+from collections.abc import Callable
+from datetime import date
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from milkspec.calibration.measuring import measure_and_keep
+from milkspec.calibration.suggestions import suggestions
+from milkspec.console.centre import Centre
+from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.quality import adjustment, transfer
+from milkspec.quality.adjustment import Change
+from milkspec.quality.charts import newest_checks
+from milkspec.quality.checks import parse_values, register_check_sample, run_check
+from milkspec.quality.holds import Status, accounted_for, read_status
+from milkspec_head.errors import MilkspecError
+from milkspec_head.messages import CALIBRATION
+
+router = APIRouter(prefix="/{head}")
+Text = Annotated[str, Form()]
+Texts = Annotated[list[str], Form(default_factory=list)]
+
+
+@router.get("/sample")
+def sample(request: Request, centre: TheCentre, head: str) -> Response:
+    status = _status(centre, head)
+    names = [check.sample_id for check in reversed(newest_checks(centre.store, head))]
+    known = list(dict.fromkeys(filter(None, names)))
+    return render(request, "checks_sample.html", head=head, status=status, samples=known)
+
+
+@router.post("/sample")
+def read_sample(
+    centre: TheCentre,
+    head: str,
+    target: Texts,
+    value: Texts,
+    sample: Text = "",
+    replace: Annotated[bool, Form()] = False,
+) -> Response:
+    typed = [f"{name}={text}" for name, text in zip(target, value, strict=False) if text.strip()]
+    known = register_check_sample(centre.store, sample.strip(), parse_values(typed, []), replace)
+    with centre.reach(head) as remote:
+        run_check(centre.home, centre.store, remote, sample.strip(), known)
+    return go_to("/checks", head=head)
+
+
+@router.post("/white")
+def read_white(
+    centre: TheCentre,
+    head: str,
+    task: Annotated[Literal["sample", "transfer"], Form()],
+    on: Text = "",
+    first: Text = "",
+    day: Text = "",
+) -> Response:
+    """`on` is the head that reads it, if that is not this page's."""
+    with centre.reach(on or head) as remote:
+        remote.read_white()
+        remote.status()  # by whose answer the head has published its new status
+    return go_to(f"/checks/{centre.home.choose_head(head)}/{task}", first=first, day=day)
+
+
+@router.get("/lab")
+def lab(request: Request, centre: TheCentre, head: str) -> Response:
+    chosen = suggestions(centre.store, head=centre.home.choose_head(head))
+    return render(request, "checks_lab.html", head=head, suggestions=chosen)
+
+
+@router.get("/bias")
+def bias(request: Request, centre: TheCentre, head: str) -> Response:
+    status = _status(centre, head)
+    tests = adjustment.examine(centre.home, centre.store, status)
+    return render(
+        request,
+        "checks_bias.html",
+        head=head,
+        tests=tests,
+        change=adjustment.correction(centre.store, status, tests),
+        removal=status["adjustment"] and adjustment.removal(status),
+        least=adjustment.MIN_FOR_BIAS,
+    )
+
+
+@router.post("/bias")
+def adjust(centre: TheCentre, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+    def propose(status: Status) -> Change | None:
+        tests = adjustment.examine(centre.home, centre.store, status)
+        return adjustment.correction(centre.store, status, tests)
+
+    return _send(centre, head, propose, shown, who, why)
+
+
+@router.post("/bias/remove")
+def remove(centre: TheCentre, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+    return _send(centre, head, adjustment.removal, shown, who, why)
+
+
+@router.get("/transfer")
+def transfer_page(
+    request: Request,
+    centre: TheCentre,
+    head: str,
+    first: str = "",
+    day: date | None = None,
+    at: str = "",
+) -> Response:
+    """`day` names the milks, and is carried along so that midnight does not rename them.
+
+    `at` is the milk that was just read, to which the page scrolls.
+    """
+    status, day = _status(centre, head), day or date.today()
+    others = [name for name in centre.home.heads() if name != head]
+    first = centre.home.choose_head(first) if first else transfer.likely_first(centre.home, status)
+    try:
+        found, problem = transfer.plan_transfer(centre.home, centre.store, first, status), None
+    except MilkspecError as error:
+        found, problem = None, str(error)
+    return render(
+        request,
+        "checks_transfer.html",
+        head=head,
+        first=first,
+        others=others,
+        day=day,
+        at=at,
+        screens=[centre.screen(first), centre.screen(head)],
+        readings=transfer.readings_of_day(centre.store, day),
+        wanted=transfer.READINGS_AVERAGED,
+        found=found,
+        change=found and found.change(status),
+        problem=problem,
+    )
+
+
+@router.post("/transfer/read")
+def read_shared(
+    centre: TheCentre, head: str, on: Text, sample: Text, first: Text, day: Text
+) -> Response:
+    with centre.reach(on) as remote:
+        if "reference" in remote.status()["needs"]:
+            raise MilkspecError(f"Read the white standard on {on} first: reload this page.")
+        measure_and_keep(centre.home, centre.store, remote, kind=CALIBRATION, sample_id=sample)
+    return go_to(
+        f"/checks/{centre.home.choose_head(head)}/transfer", first=first, day=day, at=sample
+    )
+
+
+@router.post("/transfer")
+def make_transfer(
+    centre: TheCentre, head: str, first: Text, shown: Text, who: Text = "", why: Text = ""
+) -> Response:
+    def propose(status: Status) -> Change | None:
+        return transfer.plan_transfer(centre.home, centre.store, first, status).change(status)
+
+    return _send(centre, head, propose, shown, who, why)
+
+
+def _send(
+    centre: Centre,
+    head: str,
+    propose: Callable[[Status], Change | None],
+    shown: str,
+    who: str,
+    why: str,
+) -> Response:
+    """Work the change out afresh, and make it only if it is the one that the page showed."""
+    accounted_for(who, why)
+    with centre.reach(head) as remote:
+        change = propose(read_status(centre.store, remote))
+        if change is None or change.digest != shown:
+            raise MilkspecError(
+                f"Nothing was done, because {head} or its samples have changed since this page "
+                "was opened. Reload it, and look at the figures again."
+            )
+        adjustment.send_adjustment(centre.store, remote, change, who, why)
+    return go_to("/checks", head=head)
+
+
+def _status(centre: Centre, head: str) -> Status:
+    if status := centre.screen(centre.home.choose_head(head)).status:
+        return status
+    raise MilkspecError(f"{head} has not been heard from: check its power and its network.")
