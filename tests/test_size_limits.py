@@ -24,6 +24,7 @@ from milkspec.cli import main
 sys.exit(main())
 """
 SHEET = "xl/worksheets/sheet1.xml"
+STRINGS = "xl/sharedStrings.xml"
 
 
 def sparse(path):
@@ -33,6 +34,10 @@ def sparse(path):
 
 def text(content):
     return lambda path: path.write_text(content)
+
+
+def wide(cells, rows):
+    return lambda path: path.write_text((",".join(["0.123"] * cells) + "\n") * rows)
 
 
 def declaring(size, member):
@@ -61,6 +66,43 @@ def stray_cell(path):
             archive.writestr(name, re.sub(rb"<dimension[^>]*>", b"", content))
 
 
+def workbook(*sheets, shared=""):
+    """With this XML as the rows of its sheets, and as its one shared string."""
+
+    def write(path):
+        with xlsxwriter.Workbook(path) as book:
+            for _ in sheets:
+                book.add_worksheet().write("A1", "id")
+        with zipfile.ZipFile(path) as archive:
+            parts = {name: archive.read(name).decode() for name in archive.namelist()}
+        for number, rows in enumerate(sheets, 1):
+            name = f"xl/worksheets/sheet{number}.xml"
+            parts[name] = re.sub("<row.*</row>", rows, parts[name])
+        parts[STRINGS] = parts[STRINGS].replace(">id<", f">id{shared}<")
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, content in parts.items():
+                archive.writestr(name, content)
+
+    return write
+
+
+def one_string_in_every_cell(path):
+    row = "<row>" + '<c t="s"><v>0</v></c>' * 20 + "</row>"
+    workbook(row * 2_000, shared="x" * 32_000)(path)
+
+
+def sparse_sheets(path):
+    corners = (
+        '<row r="1"><c r="A1"><v>1</v></c></row><row r="999999"><c r="J999999"><v>1</v></c></row>'
+    )
+    workbook(*[corners] * 40)(path)
+
+
+def cells_without_addresses(path):
+    cell = "<c><v>1</v></c>"
+    workbook(f"<row>{cell * 10_000}</row>" + f"<row>{cell}</row>" * 20_000)(path)
+
+
 def vast_picture(path):
     Image.new("RGB", (8, 8)).save(path)
     content = bytearray(path.read_bytes())
@@ -82,6 +124,10 @@ PREDICT = "predict milk.milkspec"
         (PREDICT, "a.xlsx", declaring(2**31 - 1, SHEET), "limit of 400,000,000 bytes unpacked"),
         (PREDICT, "a.xlsx", declaring(10_000, SHEET), "is damaged"),
         (PREDICT, "a.xlsx", stray_cell, "limit of 10,000,000 cells"),
+        (PREDICT, "a.xlsx", one_string_in_every_cell, "limit of 100,000,000 bytes of text"),
+        (PREDICT, "a.xlsx", sparse_sheets, "limit of 10,000,000 cells in all its sheets"),
+        (PREDICT, "a.xlsx", cells_without_addresses, "limit of 10,000,000 cells"),
+        (PREDICT, "a.csv", wide(cells=20, rows=500_001), "limit of 10,000,000 cells"),
         ("lab", "a.csv", sparse, "limit of 100,000,000 bytes"),
         ("inspect", "a.milkspec", sparse, "limit of 256 MB"),
         ("inspect", "a.milkspec", declaring(2**31 - 1, "model.json"), "limit of 256 MB"),
@@ -104,7 +150,12 @@ def test_a_file_past_its_limit_is_refused(command, name, write, words, tmp_path)
     assert words in done.stderr and done.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("size", [MAX_RESULT_BYTES, MAX_RESULT_BYTES + 1])
-def test_a_message_that_is_too_long_or_too_deep_is_refused(size):
-    with pytest.raises(MilkspecError):
-        parse_result("desk", b"[" * size, None)
+def test_a_message_that_is_too_long_is_refused():
+    with pytest.raises(MilkspecError, match=f"limit of {MAX_RESULT_BYTES} bytes"):
+        parse_result("desk", b"{}".ljust(MAX_RESULT_BYTES + 1), None)
+
+
+def test_a_message_that_is_too_deep_is_refused():
+    depth = MAX_RESULT_BYTES // 2
+    with pytest.raises(MilkspecError, match="JSON"):
+        parse_result("desk", b"[" * depth + b"]" * depth, None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
+from milkspec_models.tables.account import Account
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what reading the table left out or assumed, for the user
     # If the targets are classes, their names by target. A label is then a place among them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    accounts: tuple[Account, ...] = ()  # of the columns of each file that was read
 
     def narrowed(self, columns: Sequence[int]) -> "Dataset":
         """With only these inputs, which are given in ascending order."""

@@ -25,7 +25,13 @@ def test_options_reach_the_reader_and_notes_reach_standard_error(tmp_path, capsy
     dataset = app([str(save(tmp_path / "milks.csv", table)), *options.split()])
     assert dataset.inputs.exposure == DEFAULT_EXPOSURE
     assert (dataset.groups[0], dataset.rows[0, -1]) == ("a", 1.001)
-    assert capsys.readouterr() == ("", "Left out 1 sample with no lab value: 'S1'.\n")
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.splitlines() == [
+        "In milks.csv, took 'sample_id' and 'fat_pct' as named; '410' to '940' as 18 bands; "
+        "'Farm' as the group; 'Litres' as a feature.",
+        "Left out 1 sample with no lab value: 'S1'.",
+    ]
 
 
 def test_reading_a_table_imports_no_heavy_library():

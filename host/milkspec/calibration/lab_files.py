@@ -1,8 +1,7 @@
 """A file of results as a lab sends it, matched to the bottles by their labels."""
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,16 +15,15 @@ from milkspec.records.schema import results
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.files import read_table
-from milkspec_models.tables.lab import find_targets
-from milkspec_models.tables.samples import find_samples, match_ids
-from milkspec_models.tables.spectra import Layout
-from milkspec_models.tables.table import plain
-from milkspec_models.tables.targets import milk_target, read_labels
+from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.options import option
+from milkspec_models.tables.account import Account
+from milkspec_models.tables.identifiers import match_ids
+from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
+from milkspec_models.tables.layout import AS_IT_COMES, Layout
 from milkspec_models.tables.wording import counted, listed, named
 
 _RESULT_NUMBER = re.compile(rf"({HEAD_NAME.pattern}) ?# ?(\d{{1,9}})")
-_AS_IT_COMES = Layout()
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class LabFile:
     name: str
     samples: dict[str, lab.Values]
     notes: list[str]
+    account: Account
 
 
 @dataclass(frozen=True)
@@ -47,50 +46,30 @@ class Imported:
 
 
 def read_lab_file(
-    path: Path, targets: Sequence[str] = (), layout: Layout = _AS_IT_COMES
+    path: Path,
+    targets: Sequence[str] = (),
+    layout: Layout = AS_IT_COMES,
+    known_ids: Collection[str] = (),
 ) -> LabFile:
-    """The milk targets that the file has, and any other columns that `targets` name."""
-    asked = set(map(plain, targets))
-    table = read_table(
-        path,
-        expected=lambda title: bool(milk_target(title)) or plain(title) in asked,
-        sheet=layout.sheet,
-        decimal=layout.decimal,
-    )
-    notes, samples = list(table.notes), find_samples(table, layout.sample_id)
-    if samples.id_column is None:
-        raise MilkspecError(
-            f"{table.name} has no sample IDs among {named(table.header)}: name their column "
-            "with --sample-id."
+    """The columns that `targets` name, or else the milk targets that the file has."""
+    values = read_lab_values(path, targets, layout, known_ids)
+    table = values.samples.table
+    notes, account = list(table.notes), Account.of(table, values.meanings)
+    samples = values.by_sample(notes)
+    absent = [name for name in MILK_TARGET_NAMES if name not in values.targets]
+    if own := [name for name in values.targets if name not in MILK_TARGET_NAMES]:
+        notes.append(
+            f"No limit applies to {named(own)}, which milkspec does not know as a value of milk. "
+            f"If it is one, {how_to_give_a_meaning(absent, own[0])}."
         )
-    if not targets and not any(map(milk_target, table.header)):
-        raise MilkspecError(
-            f"{table.name} has no values of milk among {named(table.header)}: name a column "
-            "with --target."
-        )
-    columns = {
-        target: samples.label(column, read_labels(table, column, notes)).tolist()
-        for target, column in find_targets(table, targets).items()
-    }
-    found, nameless, empty = {}, [], []
-    for place, label in enumerate(samples.text(samples.id_column)):
-        values = {name: each[place] for name, each in columns.items() if math.isfinite(each[place])}
-        if values and label.isprintable() and label:
-            found[label] = values
-        elif values:
-            nameless.append(samples.ids[place])
-        elif label:
-            empty.append(label)
-    if nameless:
-        notes.append(f"Left out values with no usable sample ID: {named(nameless)}.")
-    if empty:
-        notes.append(f"{table.name} gives no value for {named(empty)}.")
-    return LabFile(table.name, found, notes)
+    elif absent and account.numbers_left and not targets:
+        notes.append(f"If a value of milk was missed, {how_to_give_a_meaning(absent)}.")
+    return LabFile(table.name, samples, notes, account)
 
 
 def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Imported:
     """Keep all of it or, if it contradicts earlier values and `replace` is not set, none."""
-    labels, known = list(file.samples), _known_ids(store)
+    labels, known = list(file.samples), known_ids(store)
     bottles: dict[str, lab.Values] = {}
     record_ids = {}
     matched, unmatched = list[str](), list[str]()
@@ -111,7 +90,7 @@ def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Impor
         raise MilkspecError(
             f"Nothing was stored, as {file.name} would change "
             f"{counted(len(conflicts), 'earlier value')} ({listed(list(map(str, conflicts)), 3)}): "
-            "correct the file, or give --replace."
+            f"correct the file, or give {option('replace', True)}."
         )
     with store.reading() as connection:
         reused = [
@@ -120,7 +99,7 @@ def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Impor
     return Imported(stored, matched, unmatched, reused, conflicts)
 
 
-def _known_ids(store: Store) -> list[str]:
+def known_ids(store: Store) -> list[str]:
     planned = [name for mix in planned_mixes(store) for name in (mix.sample_id, *mix.bottles)]
     query = select(results.c.sample_id).where(results.c.sample_id > "", results.c.verified)
     with store.reading() as connection:

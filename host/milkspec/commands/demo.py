@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal
 
 from milkspec.commands.fleet_options import BrokerOptions
-from milkspec.commands.table_options import TableOptions
+from milkspec.commands.table_options import LearningOptions
 from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
@@ -23,7 +23,7 @@ def demo(
     runtime: Literal["cpython", "micropython"] = "cpython",
     port: int | None = None,
     options: BrokerOptions = BrokerOptions(),
-    table: TableOptions = TableOptions(),
+    table: LearningOptions = LearningOptions(),
 ) -> None:
     """Train a model, push it to an emulated head, show what arrives by MQTT, and serve the console.
 
@@ -39,7 +39,7 @@ def demo(
     pause_s = (0.0 if samples else 1.0) if interval is None else interval
     if (samples is not None and samples < 1) or not 0 <= pause_s < math.inf:
         raise MilkspecError("--samples must be 1 or more, and --interval 0 or more.")
-    if data is None and table != TableOptions():
+    if data is None and table != LearningOptions():
         raise MilkspecError("Options such as --target describe a table: name it with --data.")
     if samples and port is not None:
         raise MilkspecError("With --samples there is no console, so leave out --port.")

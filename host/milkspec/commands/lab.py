@@ -1,14 +1,17 @@
 """`milkspec lab`"""
 
+import dataclasses
 from pathlib import Path
 from typing import Literal
 
-from milkspec.calibration.lab_files import import_lab_file, read_lab_file
+from milkspec.calibration.headings import check_headings_exist, load_meanings, remember_meanings
+from milkspec.calibration.lab_files import import_lab_file, known_ids, read_lab_file
 from milkspec.commands.fleet_options import BrokerOptions, HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.commands.table_options import Columns, SampleOptions
 from milkspec.quality.enforcement import after_lab_results
 from milkspec.terminal import say
+from milkspec_models.tables.meanings import parse_meanings
 from milkspec_models.tables.wording import counted, listed, named
 
 _MOST_NAMED = 50
@@ -19,6 +22,7 @@ def lab(
     /,
     *,
     target: Columns = (),
+    column: Columns = (),
     replace: bool = False,
     sample_id: str | None = None,
     sheet: str | None = None,
@@ -31,16 +35,22 @@ def lab(
     Args:
         file: A CSV, TSV or Excel file, as the lab sent it.
         target: A column to import; repeat for more. By default, the milk targets that it has.
+        column: What a heading means, such as 'Fett %=fat_pct', 'Flasche=sample_id' or
+            'Fat B=ignore'; repeat for more. The home remembers it.
         replace: Let it correct values that were imported before.
         sample_id: The column with the bottles' labels, if it is not found by itself.
         sheet: The sheet of a workbook to read.
         decimal: The decimal mark, for a file in which 1.234 or 1,234 could be read two ways.
     """
+    home, said = options.open_home(), parse_meanings(column)
     layout = SampleOptions(sample_id=sample_id, sheet=sheet, decimal=decimal).layout
-    results = read_lab_file(file, target, layout)
-    for note in results.notes:
-        say(note)
-    with records.open_store(options.open_home()) as store:
+    layout = dataclasses.replace(layout, meanings=load_meanings(home) | said)
+    with records.open_store(home) as store:
+        results = read_lab_file(file, target, layout, known_ids(store))
+        check_headings_exist(said, [results.account])
+        remember_meanings(home, said)
+        for note in (*results.account.sentences(), *results.notes):
+            say(note)
         imported = import_lab_file(store, results, replace)
         print(
             f"Matched {len(imported.matched)} of {counted(len(results.samples), 'sample')}, and "

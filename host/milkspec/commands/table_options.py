@@ -1,7 +1,7 @@
 """The options of every command that reads a table of spectra."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,9 +11,10 @@ from milkspec.terminal import say
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
+from milkspec_models.tables.layout import Layout
+from milkspec_models.tables.meanings import parse_meanings
 from milkspec_models.tables.numbers import DecimalMark
 from milkspec_models.tables.reading import Log, read_dataset, read_log, read_samples
-from milkspec_models.tables.spectra import Layout
 
 _TABLE = Group("Reading the table")
 _MARKS: dict[str | None, DecimalMark] = {"point": ".", "comma": ","}
@@ -59,8 +60,8 @@ class SampleOptions:
 
 @Parameter(name="*", group=_TABLE)
 @dataclass(frozen=True, kw_only=True)
-class TableOptions(SampleOptions):
-    """For commands that learn from a table.
+class LearningOptions(SampleOptions):
+    """What to learn from a table.
 
     Parameters
     ----------
@@ -104,8 +105,17 @@ class TableOptions(SampleOptions):
         self, table: Path, classify: Sequence[str] | None = None, *, for_a_head: bool = False
     ) -> Dataset:
         """A command that can learn classes gives `classify`, even if it is empty."""
+        return _with_notes_said(self._read(table, classify, for_a_head, {}))
+
+    def _read(
+        self,
+        table: Path,
+        classify: Sequence[str] | None,
+        for_a_head: bool,
+        meanings: Mapping[str, str],
+    ) -> Dataset:
         settings = {key: getattr(self, key) for key in DEFAULT_EXPOSURE}
-        dataset = read_dataset(
+        return read_dataset(
             table,
             targets=self.target,
             classify=classify,
@@ -115,13 +125,48 @@ class TableOptions(SampleOptions):
             lab_sheet=self.lab_sheet,
             kind=self.inputs,
             exposure={key: value for key, value in settings.items() if value is not None},
-            layout=self.layout,
+            layout=replace(self.layout, meanings=meanings),
             for_a_head=for_a_head,
         )
-        return _with_notes_said(dataset)
+
+
+@Parameter(name="*", group=_TABLE)
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(LearningOptions):
+    """For commands that learn from a table, with the meanings of headings that the home keeps.
+
+    Parameters
+    ----------
+    column
+        What a heading means, such as 'Fett %=fat_pct' or 'Flasche=sample_id'; repeat for more.
+        The home remembers it.
+    home
+        The host's folder. By default $MILKSPEC_HOME, or one in your user data.
+    """
+
+    column: Columns = ()
+    home: Path | None = None
+
+    def _read(
+        self,
+        table: Path,
+        classify: Sequence[str] | None,
+        for_a_head: bool,
+        meanings: Mapping[str, str],
+    ) -> Dataset:
+        # The home brings the MQTT client with it, which `predict` need not wait for.
+        from milkspec.calibration import headings
+        from milkspec.fleet.home import Home
+
+        home, said = Home.at(self.home), parse_meanings(self.column)
+        dataset = super()._read(table, classify, for_a_head, headings.load_meanings(home) | said)
+        headings.check_headings_exist(said, dataset.accounts)
+        headings.remember_meanings(home, said)
+        return dataset
 
 
 def _with_notes_said(dataset: Dataset) -> Dataset:
-    for note in dataset.notes:
+    accounts = [sentence for account in dataset.accounts for sentence in account.sentences()]
+    for note in (*accounts, *dataset.notes):
         say(note)
     return dataset

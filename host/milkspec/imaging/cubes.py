@@ -19,6 +19,7 @@ from milkspec.imaging.reflectance import Reflectance, check_reference
 from milkspec.imaging.table import FeatureTable, Parts, tabulate
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
+from milkspec_models.tables.wording import named
 
 Mask = NDArray[np.bool_]
 Shot = tuple[Cube, Cube | None, Cube | None]  # with its white and dark references
@@ -67,6 +68,10 @@ def extract_cubes(
     check_alike(paths, ["holds raw counts" if each else "holds reflectance" for each in raw])
     _check_same_bands([cube for cube, _, _ in shots], method)
     labels = label_images(paths, labelling)
+    if assumed := [c.header.name for shot in shots for c in shot if c and c.byte_order_assumed]:
+        names = named(list(dict.fromkeys(assumed)))
+        note = f"No byte order is given in {names}, so little-endian was assumed."
+        labels = replace(labels, notes=[*labels.notes, note])
     if all(raw):
         note = "These look like raw counts, which change with the light: give --white and --dark."
         labels = replace(labels, notes=[*labels.notes, note])

@@ -13,10 +13,13 @@ from spectral.io import envi
 from milkspec.imaging import limits
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
+from milkspec_models.tables.wording import listed
 
 Values = NDArray[np.float32]  # lines × samples × bands
 
 _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}  # in the order of the file
+_REQUIRED = ("samples", "lines", "bands", "data type", "interleave")
+_OTHER_UNITS = ("wavenumber", "index", "ghz", "mhz")
 _LONGEST_UM = 100  # headers often leave out the unit, and no camera sees light under 100 nm
 
 
@@ -33,6 +36,7 @@ class Cube:
     scale: float  # the stored value of a reflectance of 1
     no_data: float | None
     simulated: bool
+    byte_order_assumed: bool
 
     def read(self, lines: slice, bands: NDArray[np.bool_]) -> Values:
         """Some lines, with NaN where there is no reading.
@@ -81,6 +85,10 @@ def open_cube(path: Path) -> Cube:
 
 
 def _describe(path: Path, fields: dict[str, Any]) -> Cube:
+    if absent := [key for key in _REQUIRED if key not in fields]:
+        raise MilkspecError(f"{path} does not give the cube's {listed(absent)}: add that to it.")
+    states_byte_order = "byte order" in fields
+    fields = {"byte order": "0"} | fields  # little-endian, as every camera's computer is today
     envi.check_compatibility(fields)
     layout = envi.gen_params(fields)
     lines, samples, bands = shape = layout.nrows, layout.ncols, layout.nbands
@@ -96,6 +104,7 @@ def _describe(path: Path, fields: dict[str, Any]) -> Cube:
         raise MilkspecError(
             f"{path} gives {wavelengths.size} wavelengths for {bands} bands: list them all in it."
         )
+    _check_are_wavelengths(path, wavelengths, str(fields.get("wavelength units", "")))
     return Cube(
         header=path,
         data=_data_beside(path, interleave),
@@ -108,7 +117,18 @@ def _describe(path: Path, fields: dict[str, Any]) -> Cube:
         scale=scale,
         no_data=float(fields["data ignore value"]) if "data ignore value" in fields else None,
         simulated=fields.get("simulated") == "true",
+        byte_order_assumed=not states_byte_order and dtype.itemsize > 1,
     )
+
+
+def _check_are_wavelengths(path: Path, numbers: Floats, unit: str) -> None:
+    are_positions = numbers[0] in (0, 1) and len(numbers) > 2 and (np.diff(numbers) == 1).all()
+    if are_positions or unit.lower() in _OTHER_UNITS:
+        held = "position" if are_positions else unit.lower()
+        raise MilkspecError(
+            f"{path} lists its bands by {held} and not by wavelength: give their wavelengths in "
+            "nm there."
+        )
 
 
 def _data_beside(header: Path, interleave: str) -> Path:

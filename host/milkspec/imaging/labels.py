@@ -10,8 +10,8 @@ from pathlib import Path
 from milkspec.imaging.captures import name_files
 from milkspec.imaging.sheet import read_sheet
 from milkspec_head.errors import MilkspecError
+from milkspec_models.tables.identifiers import names_the_id
 from milkspec_models.tables.numbers import DecimalMark, parse_number
-from milkspec_models.tables.samples import names_the_id
 from milkspec_models.tables.table import plain
 from milkspec_models.tables.wording import listed, named, quoted
 

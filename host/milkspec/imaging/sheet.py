@@ -8,8 +8,8 @@ from pathlib import Path
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.bands import find_bands
 from milkspec_models.tables.files import read_table
+from milkspec_models.tables.identifiers import named_id_column, names_the_id
 from milkspec_models.tables.numbers import DecimalMark, parse_number
-from milkspec_models.tables.samples import find_samples, names_the_id
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.wording import counted, named, quoted
 
@@ -32,7 +32,7 @@ def read_sheet(
     )
     notes += table.notes
     key = table.find(*_KEYS)
-    key = find_samples(table).id_column if key is None else key
+    key = named_id_column(table) if key is None else key
     if key is None:
         raise MilkspecError(f"{table.name} does not name the images: add a column named file.")
     for column in find_bands(table, {key}).values():

@@ -19,8 +19,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK, sample_details
 from milkspec_models.model import Model
-from milkspec_models.tables.table import Table
-from milkspec_models.tables.targets import milk_target, read_labels
+from milkspec_models.tables.lab import parse_lab_value
 from milkspec_models.tables.wording import listed, quoted
 
 
@@ -85,10 +84,7 @@ def parse_values(texts: Sequence[str], notes: list[str]) -> Values:
     values: Values = {}
     for text in texts:
         name, _, number = (part.strip() for part in text.partition("="))
-        # Typed by hand, 1.029 and 1,029 both have decimals.
-        table = Table("--value", (name,), ((number.replace(",", "."),),), (1,), decimal=".")
-        value = float(read_labels(table, 0, notes)[0])
-        target = milk_target(name) or name
+        target, value = parse_lab_value(name, number, notes)
         if not name or not name.isprintable() or value != value or target in values:
             raise MilkspecError(f"Give each value once, as in fat=3.62, and not {quoted(text)}.")
         values[target] = value

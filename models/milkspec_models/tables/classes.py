@@ -10,12 +10,13 @@ import numpy as np
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
+from milkspec_models.options import option
 from milkspec_models.tables.lab import Source, find_targets
 from milkspec_models.tables.numbers import parse_number
-from milkspec_models.tables.targets import milk_target
+from milkspec_models.tables.targets import target_of
 from milkspec_models.tables.wording import named, quoted
 
-MOST_CLASSES = 50
+MAX_CLASSES = 50
 
 _THRESHOLD = re.compile(r"(?P<column>.+?)\s*>\s*(?P<above>-?\d+(\.\d+)?)\s*")
 
@@ -36,7 +37,7 @@ def find_classes(
     source: Source, targets: dict[str, int], asked: Sequence[str], notes: list[str]
 ) -> dict[str, Classes]:
     """Those that were `asked` for, and the `targets` that hold text."""
-    in_words = [name for name, column in targets.items() if _is_text(source, name, column)]
+    in_words = [name for name, column in targets.items() if _is_text(source, column)]
     found = dict(_read(source, name, targets[name], notes) for name in in_words)
     found |= dict(_read_asked(source, name, notes) for name in asked)
     if found and (amounts := [name for name in targets if name not in in_words]):
@@ -58,16 +59,16 @@ def without_empty_classes(dataset: Dataset) -> Dataset:
     return replace(dataset, labels=labels, classes=classes)
 
 
-def _is_text(source: Source, name: str, column: int) -> bool:
+def _is_text(source: Source, column: int) -> bool:
     """A slip among numbers, or a unit after each, does not make classes of them."""
     cells = source.table.columns[column]
     filled = _filled(cells) - {"none"}
     words = {cell for cell in filled if cell[0].isalpha()}
-    if milk_target(name) or not words:
+    if target_of(source.table, column) or not words:
         return False
     if any(parse_number(cell) is not None for cell in filled):
         row = next(row for row, cell in enumerate(cells) if cell.lower() in words)
-        advice = "correct it, leave the cell blank, or read the column as classes with --classify"
+        advice = f"correct it, leave it blank, or read classes with {option('classify')}"
         raise source.table.refusal(row, column, f"is not a number: {advice}")
     return True
 
@@ -89,10 +90,10 @@ def _read_asked(source: Source, asked: str, notes: list[str]) -> tuple[str, Clas
 
 def _read(source: Source, name: str, column: int, notes: list[str]) -> tuple[str, Classes]:
     filled = _filled(source.table.columns[column])
-    if len(filled) > MOST_CLASSES:
+    if len(filled) > MAX_CLASSES:
         raise MilkspecError(
             f"{quoted(name)} has {len(filled):,} different values, and the limit is "
-            f"{MOST_CLASSES} classes: choose another column."
+            f"{MAX_CLASSES} classes: choose another column."
         )
     if "none" not in filled and None not in map(parse_number, filled):
         values = source.labels(column, notes)

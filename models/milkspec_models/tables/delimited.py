@@ -1,41 +1,47 @@
-"""CSV and its kin, as rows of text."""
+"""CSV and its kin, and what a serial monitor saves, as rows of text."""
 
 import csv
-import io
 import re
 import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from itertools import compress
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.limits import MOST_CELLS, MOST_ROWS, check_size
+from milkspec_models.tables.limits import MAX_CELLS, MAX_ROWS, check_size
 
 Rows = list[tuple[int, tuple[str, ...]]]  # each with the number of its line
 
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be a decimal mark
 _QUOTED_CELL = re.compile(r'(?<![^\s;|,])(?:"[^"]*")++(?![^\s;|,])')
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.++")
 _TRIAL_CHARACTERS = 400_000
 _TRIAL_LINES = 200
+
+# The time that a serial monitor puts before every line: "09:15:01.120 -> " or "[09:15:01] ".
+_STAMP = re.compile(r"^\[?(?:[-\d/.]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?(?:(\]| ?-?>) ?|[ \t])")
+_ENDS_IN_SPACED_NUMBERS = re.compile(r"[^\t;|,]*\d +-?\d[-+\d.eE]* *")
+# As a sketch prints for the serial plotter: "410nm: 12.5, 435nm: 13.1".
+_NAMED_VALUE = re.compile(r"\b(\w[\w .()]{0,40}+)[:=] *+([^\s,;|]++)")
+_MIN_NAMED_VALUES = 6
 
 
 def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
     """The rows that are not blank, and their separator."""
-    try:
-        text = unicodedata.normalize("NFC", content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise MilkspecError(
-            f'{name} is not UTF-8 text: save it as "CSV UTF-8" or as an .xlsx workbook.'
-        ) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise MilkspecError(
-            f'{name}, line {line} has a NUL character: delete it, or save as "CSV UTF-8".'
-        )
-    check_size(name, max(text.count("\n"), text.count("\r")), MOST_ROWS, "rows")
-    text = re.sub(r'\A"?sep=.*?(?=[\r\n])', "", text)  # a hint for Excel
-    separator = _find_separator(text)
-    check_size(name, text.count(separator), MOST_CELLS, "cells")
+    text = re.sub(r'\A"?sep=.*?(?=[\r\n])', "", _decode(name, content))  # a hint for Excel
+    line_count = max(text.count("\n"), text.count("\r"))
+    check_size(name, line_count, MAX_ROWS, "rows")
+    if _is_stamped(_first_lines(text)):
+        text = "".join(_STAMP.sub("", line) for line in _lines(text))
+    trial = _first_lines(text)
+    if _is_mostly(trial, _named_values):
+        check_size(name, text.count(":") + text.count("="), MAX_CELLS, "cells")
+        return _rows_of_named_values(name, _lines(text)), ","
+    separator = _find_separator(text, trial)
+    if separator == " ":
+        text = re.sub(r"(?m)(?<=^#) +|(?<=\d) (?=nm\b)| +(?= )", "", text)
+    check_size(name, text.count(separator) + line_count, MAX_CELLS, "cells")
 
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows, line = [], 1
     try:
         for row in reader:
@@ -49,9 +55,72 @@ def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
     return rows, separator
 
 
-def _find_separator(text: str) -> str:
+def _decode(name: str, content: bytes) -> str:
+    try:
+        text = unicodedata.normalize("NFC", content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise MilkspecError(
+            f'{name} is not UTF-8 text: save it as "CSV UTF-8" or as an .xlsx workbook.'
+        ) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise MilkspecError(
+            f'{name}, line {line} has a NUL character: delete it, or save as "CSV UTF-8".'
+        )
+    return text
+
+
+def _lines(text: str) -> Iterator[str]:
+    """With their endings. io.StringIO would copy the text at four bytes a character."""
+    return (found[0] for found in _LINE.finditer(text))
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(filter(str.strip, text[:_TRIAL_CHARACTERS].splitlines()))[:_TRIAL_LINES]
+
+
+def _is_mostly(lines: list[str], suits: Callable[[str], object]) -> bool:
+    """By their digits, which titles and comments have few of."""
+    digits = [sum(map(line.count, "0123456789")) for line in lines]
+    return 2 * sum(compress(digits, map(suits, lines))) > sum(digits)
+
+
+def _is_stamped(lines: list[str]) -> bool:
+    """A bare time may be the table's first column, unless it stands before the header too."""
+    stamps = list(map(_STAMP.match, lines))
+    return all(stamps) or any(stamp and stamp[1] for stamp in stamps)
+
+
+def _named_values(line: str) -> list[tuple[str, str]]:
+    if line.count(":") + line.count("=") < _MIN_NAMED_VALUES:
+        return []
+    pairs = _NAMED_VALUE.findall(line)
+    names = sum(not name.isdigit() or len(name) > 2 for name, _ in pairs)  # 06:15 is a time
+    return pairs if names >= _MIN_NAMED_VALUES else []
+
+
+def _rows_of_named_values(name: str, lines: Iterable[str]) -> Rows:
+    rows: Rows = []
+    for line, text in enumerate(lines, 1):
+        if pairs := _named_values(text):
+            names, values = zip(*((key.strip(), value) for key, value in pairs), strict=True)
+            rows = rows or [(line, names)]
+            if names != rows[0][1]:
+                raise MilkspecError(
+                    f"{name}, line {line} names other values than line {rows[0][0]}: complete "
+                    "the line or delete it."
+                )
+            rows.append((line, values))
+        elif text.strip():
+            rows += [(line, (text.strip(),))] if rows else []
+    return rows
+
+
+def _find_separator(text: str, trial: list[str]) -> str:
     """The one that splits the most lines alike. csv.Sniffer falls for titles and decimal commas."""
-    lines = _QUOTED_CELL.sub("", text[:_TRIAL_CHARACTERS]).splitlines()[:_TRIAL_LINES]
+    if _is_mostly(trial, _ENDS_IN_SPACED_NUMBERS.fullmatch):
+        return " "
+    lines = _first_lines(_QUOTED_CELL.sub("", text[:_TRIAL_CHARACTERS]))
     width, alike = {}, {}
     for separator in _SEPARATORS:
         widths = [1, 1, *(line.count(separator) + 1 for line in lines)]

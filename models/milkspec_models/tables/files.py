@@ -1,19 +1,31 @@
 """A CSV, TSV or .xlsx file as a `Table`, without the titles and totals around it."""
 
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.delimited import Rows, read_delimited
-from milkspec_models.tables.limits import MOST_BYTES, check_shape, check_size
-from milkspec_models.tables.numbers import DecimalMark
-from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.tables.limits import MAX_BYTES, check_shape, check_size
+from milkspec_models.tables.numbers import DecimalMark, parse_number
+from milkspec_models.tables.table import Table, heading_key, plain
+from milkspec_models.tables.wording import counted, named, quoted
 from milkspec_models.tables.workbook import read_sheets
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
+# Excel keeps both its old workbooks and those with a password in a compound file.
+_COMPOUND_FILE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _HEADER_WITHIN_ROWS = 100
+_MIN_COLUMNS_OF_A_LOG = 6
+_UNIT = re.compile(
+    r".*[%‰°/].*|[(\[].*[)\]]|x ?10+|units?|counts?|a\.?u\.?|pct|percent|(deg ?|m|o)?c"
+    r"|[mµunk]?[glsma]|(\d{3,4}([.,]\d+)? ?)?nm",
+    re.IGNORECASE,
+)
 _SUMMARIES = {
     *("total", "totals", "grandtotal", "subtotal", "sum", "count", "min", "max"),
     *("mean", "average", "avg", "median", "sd", "std", "stdev", "stddev"),
@@ -26,6 +38,7 @@ def read_table(
     expected: Callable[[str], bool] = bool,
     sheet: str | None = None,
     decimal: DecimalMark | None = None,
+    meanings: Mapping[str, str] | None = None,
 ) -> Table:
     """Read the table in a file.
 
@@ -33,16 +46,36 @@ def read_table(
     header from the details above it, and the table's sheet from the others.
     """
     with path.open("rb") as file:
-        content = file.read(MOST_BYTES + 1)
-    check_size(path.name, len(content), MOST_BYTES, "bytes")
-    if content.startswith(_ZIP_SIGNATURE):
-        separator = None
-        rows, notes = _choose_sheet(path.name, content, sheet, expected)
-    else:
-        notes = []
-        rows, separator = read_delimited(path.name, content)
-    table = _tabulate(path.name, rows, expected, notes)
-    return replace(table, separator=separator, decimal=decimal, notes=tuple(notes))
+        content = file.read(MAX_BYTES + 1)
+    check_size(path.name, len(content), MAX_BYTES, "bytes")
+    _refuse_other_formats(path.name, content)
+    try:
+        if content.startswith(_ZIP_SIGNATURE):
+            separator = None
+            rows, notes = _choose_sheet(path.name, content, sheet, expected)
+        else:
+            notes = []
+            rows, separator = read_delimited(path.name, content)
+        table = _tabulate(path.name, rows, expected, notes)
+    except MemoryError:
+        rows = []  # so that there is room for the message
+        raise MilkspecError(
+            f"{path.name} needs more memory than this computer has free: split it, or delete "
+            "what is not needed."
+        ) from None
+    keyed = {heading_key(heading): meaning for heading, meaning in (meanings or {}).items()}
+    return replace(table, separator=separator, decimal=decimal, notes=tuple(notes), meanings=keyed)
+
+
+def _refuse_other_formats(name: str, content: bytes) -> None:
+    if content.startswith(_COMPOUND_FILE_SIGNATURE):
+        if _ENCRYPTED in content:
+            raise MilkspecError(f"{name} has a password: open it, and save a copy without one.")
+        raise MilkspecError(
+            f'{name} is in an old Office format, such as .xls: save it as .xlsx or as "CSV UTF-8".'
+        )
+    if content.startswith(b"%PDF"):
+        raise MilkspecError(f"{name} is a PDF: ask for the table as an .xlsx or CSV file.")
 
 
 def _choose_sheet(
@@ -66,7 +99,13 @@ def _find_header(rows: Rows, expected: Callable[[str], bool]) -> int:
     filled = [sum(map(bool, cells)) for _, cells in rows[:_HEADER_WITHIN_ROWS]]
     fullest = max(filled)
     full = [row for row, count in enumerate(filled) if count > fullest / 2]
+    full = [row for row in full if filled[row] == fullest or not _is_comment(rows[row][1])]
     return next((row for row in full if any(map(expected, rows[row][1]))), full[0])
+
+
+def _is_comment(cells: tuple[str, ...]) -> bool:
+    """A bare # heads a column of row numbers."""
+    return cells[0].startswith(("#", "```")) and not (cells[0] == "#" and any(cells[1:]))
 
 
 def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: list[str]) -> Table:
@@ -75,7 +114,8 @@ def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: lis
     start = _find_header(rows, expected)
     header_line, header = rows[start]
     check_shape(name, len(rows), len(header))
-    body = _body(name, header, rows[start + 1 :])
+    body = _body(name, header, rows[start + 1 :], notes)
+    units = body.pop(0)[1] if _opens_with_units(body) else ()
     while label := _summary_label(body):
         notes.append(f"Left out the {quoted(label)} row on line {body.pop()[0]} of {name}.")
     if not body:
@@ -97,7 +137,26 @@ def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: lis
             body[row] = line, cells + ("",) * (width - len(cells))
     columns = tuple(zip(*(cells for _, cells in body), strict=False))[:width]
     lines = tuple(line for line, _ in body)
-    return Table(name, header[:width], columns, lines, short_rows)
+    units = units and (units + ("",) * width)[:width]
+    return Table(name, header[:width], columns, lines, short_rows, units=units)
+
+
+def _is_number(cell: str) -> bool:
+    value = parse_number(cell)
+    return value is not None and math.isfinite(value)
+
+
+def _opens_with_units(body: Rows) -> bool:
+    """Whether the first row belongs to the header: units, or the wavelengths of its channels."""
+    if len(body) < 2:
+        return False
+    (_, first), (_, second) = body[:2]
+    if numbers := list(filter(_is_number, first)):
+        wavelengths = {parse_number(cell) for cell in numbers} & set(WAVELENGTHS_NM)
+        return len(wavelengths) >= max(_MIN_COLUMNS_OF_A_LOG, 0.8 * len(numbers))
+    pairs = zip(first, second, strict=False)
+    words = [cell for cell, below in pairs if parse_number(cell) is None and _is_number(below)]
+    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words) > 0
 
 
 def _summary_label(body: Rows) -> str | None:
@@ -110,10 +169,11 @@ def _summary_label(body: Rows) -> str | None:
     return None if any(label in cells[column : column + 1] for _, cells in body[:-1]) else label
 
 
-def _body(name: str, header: tuple[str, ...], rows: Rows) -> Rows:
-    """The rows without comments, and without the header that a logger repeats at each start."""
+def _body(name: str, header: tuple[str, ...], rows: Rows, notes: list[str]) -> Rows:
+    """The rows without comments, and without what a logger prints between its readings."""
     titles = set(header)
-    body = []
+    is_log = len(header) >= _MIN_COLUMNS_OF_A_LOG and any(map(_is_number, _fullest(rows)))
+    body, remarks = [], []
     for line, cells in rows:
         if cells[0] in titles and set(cells) == titles:
             if list(filter(None, cells)) != list(filter(None, header)):
@@ -121,6 +181,19 @@ def _body(name: str, header: tuple[str, ...], rows: Rows) -> Rows:
                     f"{name}, line {line} starts a table with the columns in another order: "
                     "put all rows under one header."
                 )
-        elif not cells[0].startswith(("#", "```")) or any(cells[1:]):
+        elif _is_comment(cells) and not any(cells[1:]):
+            continue
+        elif is_log and 3 * len(cells) <= len(header) and not any(map(_is_number, cells)):
+            remarks.append((line, cells[0]))
+        else:
             body.append((line, cells))
+    if remarks:
+        notes.append(
+            f"Left out {counted(len(remarks), 'line')} of {name} with only words, such as "
+            f"{quoted(remarks[0][1])} on line {remarks[0][0]}."
+        )
     return body
+
+
+def _fullest(rows: Rows) -> tuple[str, ...]:
+    return max((cells for _, cells in rows[:_HEADER_WITHIN_ROWS]), key=len, default=())

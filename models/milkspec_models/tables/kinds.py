@@ -1,5 +1,7 @@
 """What a table's bands are: reflectance, or the chip's own values at one exposure."""
 
+import re
+from collections.abc import Sequence
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -8,14 +10,27 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, check_exposure
 from milkspec_models.arrays import Floats
 from milkspec_models.model import InputKind, Inputs
+from milkspec_models.options import option
 from milkspec_models.tables.bands import has_papers_names
-from milkspec_models.tables.table import Table
+from milkspec_models.tables.numbers import parse_number
+from milkspec_models.tables.samples import Samples
+from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.wording import listed, named, quoted
 
 _CHIP_KINDS = ("counts", "calibrated")
 _REFLECTANCE_RANGE = (-0.05, 1.5)
 _NOT_SIMULATED = {"", "0", "0.0", "false", "no", "n", "f"}
-_LOGGED_SETTINGS = (*DEFAULT_EXPOSURE, "integration time", "led", "led current")
+_ABOUT_THE_TABLE = ("inputs", "simulated", "holder")
+# The plain headings under which loggers record how a reading was taken.
+_EXPOSURE_SETTING = re.compile(
+    r"(sensor|as7265x)?("
+    r"gainx?|datatype|(integration|integ|int(?=time|cycles)|i(?=time)|exposure|exp(?=time))"
+    r"(time|cycles)?"
+    r"|(white|ir|uv)?(leds?|bulbs?|lamps?|illumination|lightsource)(white|ir|uv)?(current)?"
+    r"|(white|ir|uv)(current|ma)|currentma"
+    r")(setting|mode|type|state|on)?(ms|us|s|ma)?"
+)
+_AFTER_A_NUMBER = re.compile(r"(?<=\d) ?(x|×|ma|ms)$", re.IGNORECASE)
 
 
 def _stated_kind(table: Table) -> InputKind | None:
@@ -33,7 +48,7 @@ def decide_kind(table: Table, asked: InputKind | None, bands: Floats) -> InputKi
     stated = _stated_kind(table)
     if asked and stated not in (None, "unstated", asked):
         raise MilkspecError(
-            f"{table.name} says that it holds {stated}: leave out --inputs {asked}."
+            f"{table.name} says that it holds {stated}: leave out {option('kind', asked)}."
         )
     if kind := asked or stated:
         return kind
@@ -52,15 +67,13 @@ def decide_exposure(
     """The settings that were asked for, completed from the table's own columns."""
     if kind not in _CHIP_KINDS:
         if asked:
-            raise MilkspecError("An exposure goes with --inputs counts or calibrated: give one.")
+            kinds = " or ".join(option("kind", each) for each in _CHIP_KINDS)
+            raise MilkspecError(f"An exposure goes with the chip's own values: give {kinds}.")
         return None
-    logged = _logged_exposure(table)
-    _check_same_exposure(table, logged, asked or {}, "was given")
-    exposure = logged | (asked or {})
-    if absent := [key for key in DEFAULT_EXPOSURE if key not in exposure]:
-        options = listed(["--" + key.replace("_", "-") for key in absent])
+    exposure = _logged_exposure(table, asked or {}, "was given") | (asked or {})
+    if absent := [option(key) for key in DEFAULT_EXPOSURE if key not in exposure]:
         raise MilkspecError(
-            f"The chip's values mean something only at one exposure: give {options}."
+            f"The chip's values mean something only at one exposure: give {listed(absent)}."
         )
     check_exposure(exposure)
     return exposure
@@ -76,12 +89,33 @@ def check_suits(table: Table, inputs: Inputs) -> None:
             "model of the same kind."
         )
     if inputs.exposure:
-        _check_same_exposure(table, _logged_exposure(table), inputs.exposure, "is the model's")
+        _logged_exposure(table, inputs.exposure, "is the model's")
+
+
+def setting_columns(table: Table) -> list[int]:
+    """Those that say how the readings were taken."""
+    keys = enumerate(map(plain, table.header))
+    return [c for c, key in keys if key in _ABOUT_THE_TABLE or _EXPOSURE_SETTING.fullmatch(key)]
 
 
 def varying_settings(table: Table) -> list[str]:
-    columns = [column for name in _LOGGED_SETTINGS if (column := table.find(name)) is not None]
-    return [table.header[c] for c in columns if len(set(table.columns[c]) - {""}) > 1]
+    return [table.header[c] for c, cells in _exposures(table).items() if len({*cells} - {""}) > 1]
+
+
+def check_replicates_alike(samples: Samples) -> None:
+    """The mean of readings at different exposures is a reading at none."""
+    table, mixed = samples.table, {}
+    for column, cells in _exposures(table).items():
+        firsts: dict[int, str | float] = {}
+        for sample, cell in zip(samples.of_row.tolist(), cells, strict=True):
+            if cell != "" and firsts.setdefault(sample, cell) != cell:
+                mixed[table.header[column]] = samples.ids[sample]
+                break
+    if mixed:
+        raise MilkspecError(
+            f"In {table.name}, rows of one sample ({quoted(next(iter(mixed.values())))}) differ "
+            f"in {named(list(mixed))}, so they cannot be averaged: keep the rows of one exposure."
+        )
 
 
 def is_simulated(table: Table) -> bool:
@@ -103,22 +137,39 @@ def sole_value(table: Table, name: str) -> str | None:
     return values[0] if values else None
 
 
-def _logged_exposure(table: Table) -> dict[str, Any]:
-    exposure = {}
+def _exposures(table: Table) -> dict[int, Sequence[str | float]]:
+    """The cells of each column about exposure, in which 16, 16.0 and 16x are the same."""
+    found: dict[int, Sequence[str | float]] = {}
+    for column, title in enumerate(table.header):
+        if _EXPOSURE_SETTING.fullmatch(plain(title)):
+            settings = {cell: _setting(cell) for cell in set(table.columns[column])}
+            found[column] = [settings[cell] for cell in table.columns[column]]
+    return found
+
+
+def _setting(cell: str) -> str | float:
+    value = parse_number(_AFTER_A_NUMBER.sub("", cell).replace(",", "."))
+    if value is None or cell.lower() == "none":
+        return cell.casefold()
+    return "" if np.isnan(value) else int(value) if value.is_integer() else value
+
+
+def _logged_exposure(table: Table, other: dict[str, Any], whose: str) -> dict[str, Any]:
+    """What the table's own columns say, which must be one exposure and agree with the `other`."""
+    if varying := varying_settings(table):
+        raise MilkspecError(
+            f"The rows of {table.name} differ in {named(varying)}, and the chip's values can be "
+            "compared only at one exposure: keep the rows of one."
+        )
+    logged = {}
     for key in DEFAULT_EXPOSURE:
-        if sole_value(table, key):
-            value = float(np.fmax.reduce(table.numbers(table.require(key))))  # passes over blanks
-            if not np.isnan(value):
-                exposure[key] = int(value) if value.is_integer() else value
-    return exposure
-
-
-def _check_same_exposure(
-    table: Table, logged: dict[str, Any], other: dict[str, Any], whose: str
-) -> None:
-    for key, value in logged.items():
-        if other.get(key, value) != value:
-            raise MilkspecError(
-                f"{table.name} was measured with {key} {value:g}, but {other[key]:g} {whose}: "
-                "use one exposure throughout."
-            )
+        if (column := table.find(key)) is None:
+            continue
+        for value in {*map(_setting, set(table.columns[column]))} - {""}:
+            logged[key] = value
+            if other.get(key, value) != value:
+                raise MilkspecError(
+                    f"{table.name} was measured with {key} {value}, but {other[key]:g} {whose}: "
+                    "use one exposure throughout."
+                )
+    return logged

@@ -1,20 +1,105 @@
 """Lab values and groups: from the table of spectra, or from a second file joined by sample ID."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.arrays import Floats
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.options import option
+from milkspec_models.tables.account import SAMPLE_ID, Account, ColumnsError
 from milkspec_models.tables.files import read_table
-from milkspec_models.tables.samples import Indices, Samples, find_samples, match_ids
-from milkspec_models.tables.spectra import Layout
+from milkspec_models.tables.identifiers import (
+    column_matching,
+    likely_id_column,
+    match_ids,
+    named_id_column,
+    possible_id_columns,
+)
+from milkspec_models.tables.layout import AS_IT_COMES, Layout
+from milkspec_models.tables.samples import Samples, group_rows
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.targets import find_target, milk_target, read_labels
+from milkspec_models.tables.targets import find_target, milk_target, read_labels, target_of
 from milkspec_models.tables.wording import counted, named, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class LabValues:
+    samples: Samples
+    targets: dict[str, int]  # the column of each
+
+    @property
+    def meanings(self) -> dict[int, str]:
+        return self.samples.meanings | {column: name for name, column in self.targets.items()}
+
+    def by_sample(self, notes: list[str]) -> dict[str, dict[str, float]]:
+        """The values of each sample that has an ID and a value."""
+        samples, table = self.samples, self.samples.table
+        try:
+            columns = {
+                target: samples.label(column, read_labels(table, column, notes)).tolist()
+                for target, column in self.targets.items()
+            }
+        except MilkspecError as error:
+            raise ColumnsError(str(error), Account.of(table, self.meanings)) from None
+        found, nameless, empty = {}, [], []
+        for at, label in enumerate(samples.text(samples.id_column or 0)):
+            values = {name: each[at] for name, each in columns.items() if math.isfinite(each[at])}
+            if values and label and label.isprintable():
+                found[label] = values
+            elif values:
+                nameless.append(samples.ids[at])
+            elif label:
+                empty.append(label)
+        if nameless:
+            notes.append(f"Left out values with no usable sample ID: {named(nameless)}.")
+        if empty:
+            notes.append(f"{table.name} gives no value for {named(empty)}.")
+        return found
+
+
+def read_lab_values(
+    path: Path,
+    targets: Sequence[str] = (),
+    layout: Layout = AS_IT_COMES,
+    known_ids: Collection[str] = (),
+) -> LabValues:
+    """Read a lab's file: the columns that `targets` name, or else the milk targets that it has.
+
+    Under a heading that says nothing, the sample IDs are the column that holds `known_ids`.
+    """
+    asked = set(map(plain, [*targets, *layout.meanings, *filter(None, [layout.sample_id])]))
+    table = read_table(
+        path,
+        expected=lambda title: bool(milk_target(title)) or plain(title) in asked,
+        sheet=layout.sheet,
+        decimal=layout.decimal,
+        meanings=layout.meanings,
+    )
+    held = {c: target for c in range(len(table.header)) if (target := target_of(table, c))}
+    try:
+        id_column = named_id_column(table, layout.sample_id)
+        if id_column is None:
+            id_column = likely_id_column(table, possible_id_columns(table, held), known_ids)
+        if id_column is not None:
+            held[id_column] = SAMPLE_ID
+        found = find_targets(table, targets)
+        if id_column is None:
+            raise _no_ids(table, option("meanings", {"HEADING": SAMPLE_ID}))
+    except MilkspecError as error:
+        raise ColumnsError(str(error), Account.of(table, held)) from None
+    return LabValues(group_rows(table, id_column), found)
+
+
+def parse_lab_value(name: str, text: str, notes: list[str]) -> tuple[str, float]:
+    """One value that was typed, and its target, under the rules for a lab's columns."""
+    # Typed by hand, 1.029 and 1,029 both have decimals.
+    table = Table("What was typed", (name,), ((text.replace(",", "."),),), (1,), decimal=".")
+    return milk_target(name) or name, float(read_labels(table, 0, notes)[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,49 +122,50 @@ class Source:
 
 
 def join_lab(
-    spectra: Samples,
+    table: Table,
+    bands: Collection[int],
     path: Path,
-    sheet: str | None,
-    layout: Layout,
     targets: Sequence[str],
+    layout: Layout,
     notes: list[str],
-) -> Source:
-    asked = set(map(plain, targets))
-    table = read_table(
-        path,
-        expected=lambda title: bool(milk_target(title)) or plain(title) in asked,
-        sheet=sheet,
-        decimal=layout.decimal,
-    )
-    notes += table.notes
-    # A lab seldom heads its IDs as the logger does.
-    as_named = layout.sample_id and table.find(layout.sample_id) is not None
-    lab = find_samples(table, layout.sample_id if as_named else None)
-    for samples in (spectra, lab):
-        if samples.id_column is None:
-            raise MilkspecError(
-                f"{samples.table.name} has no sample IDs to join lab values by: add a sample_id "
-                "column, or name yours with --sample-id."
-            )
+) -> tuple[Samples, Source]:
+    """The samples of a table of spectra, and the lab's file in their order."""
+    id_column = named_id_column(table, layout.sample_id)
+    candidates = possible_id_columns(table, bands) if id_column is None else [id_column]
+    known_ids = {cell for column in candidates for cell in table.columns[column] if cell}
+    # The lab's file may or may not head its IDs as the logger does.
+    meanings = dict.fromkeys(filter(None, [layout.sample_id]), SAMPLE_ID) | dict(layout.meanings)
+    lab_layout = replace(layout, sample_id=None, meanings=meanings)
+    lab = read_lab_values(path, targets, lab_layout, known_ids).samples
+    notes += lab.table.notes
+    if id_column is None and (id_column := column_matching(table, candidates, lab.ids)) is None:
+        raise _no_ids(table, option("sample_id"))
+
+    spectra = group_rows(table, id_column)
     places = match_ids(spectra.ids, lab.ids)
-    places[_unnamed(spectra)] = -1
+    places[[not cell for cell in spectra.text(id_column)]] = -1
     if (places < 0).all():
+        heading = lab.table.title(lab.id_column or 0)
         raise MilkspecError(
-            f"No sample of {table.name} ({named(lab.ids, 3)}) is in {spectra.table.name} "
-            f"({named(spectra.ids, 3)}): use the same IDs in both."
+            f"No sample in column {quoted(heading)} of {lab.table.name} ({named(lab.ids, 3)}) is "
+            f"in {table.name} ({named(spectra.ids, 3)}): use the same IDs in both, or name the "
+            f"right column with {option('meanings', {'HEADING': SAMPLE_ID})}."
         )
     if spare := [lab.ids[place] for place in np.setdiff1d(np.arange(len(lab.ids)), places)]:
         notes.append(
-            f"No spectrum for {counted(len(spare), 'sample')} of {table.name}: {named(spare)}."
+            f"No spectrum for {counted(len(spare), 'sample')} of {lab.table.name}: {named(spare)}."
         )
-    return Source(lab, places)
+    return spectra, Source(lab, places)
 
 
-def _unnamed(samples: Samples) -> list[bool]:
-    return [not cell for cell in samples.text(samples.id_column or 0)]
+def _no_ids(table: Table, advice: str) -> MilkspecError:
+    return MilkspecError(
+        f"{table.name} has no sample IDs that milkspec can tell among {named(table.titles)}: add "
+        f"a sample_id column, or name yours with {advice}."
+    )
 
 
-def find_targets(table: Table, asked: Sequence[str]) -> dict[str, int]:
+def find_targets(table: Table, asked: Sequence[str], otherwise: str = "") -> dict[str, int]:
     """The column of each target that is asked for, or else of each milk target that is there."""
     found: dict[str, int] = {}
     for name in asked or MILK_TARGET_NAMES:
@@ -87,23 +173,33 @@ def find_targets(table: Table, asked: Sequence[str]) -> dict[str, int]:
         if column is None and not asked:
             continue
         column = table.require(name) if column is None else column
-        target = milk_target(name) or name
+        target = target_of(table, column) or name
         if found.setdefault(target, column) != column:
             raise MilkspecError(f"{quoted(name)} is a second column for {target}: choose one.")
     if not found:
         raise MilkspecError(
-            f"{table.name} has no lab values of milk among {named(table.header)}: name a column "
-            "with --target, or a file of lab results with --lab."
+            f"{table.name} has no lab values of milk among {named(table.titles)}: {otherwise}"
+            f"name another quantity with {option('targets')}, or "
+            f"{how_to_give_a_meaning(MILK_TARGET_NAMES)}."
         )
     return found
 
 
-def find_groups(sources: Sequence[Source], asked: str | None) -> tuple[str, ...] | None:
-    """Each sample's group, or a blank, from the first source that fills in the column."""
+def how_to_give_a_meaning(targets: Sequence[str], heading: str = "HEADING") -> str:
+    return (
+        f"say what a column means with {option('meanings', {heading: 'NAME'})}, where NAME is "
+        f"{' or '.join(filter(None, (', '.join(targets[:-1]), *targets[-1:])))}"
+    )
+
+
+def find_groups(
+    sources: Sequence[Source], asked: str | None
+) -> tuple[tuple[str, ...] | None, Source | None]:
+    """Each sample's group or a blank, and the first source that fills in the column."""
     found = [(s, column) for s in sources if (column := s.table.find(asked or "group")) is not None]
     if asked and not found:
         sources[0].table.require(asked)
     for source, column in found:
         if any(groups := source.arrange(source.samples.category(column))):
-            return tuple(groups)
-    return ("",) * len(sources[0].places) if asked else None
+            return tuple(groups), source
+    return ("",) * len(sources[0].places) if asked else None, None

@@ -2,11 +2,11 @@
 
 from milkspec_head.errors import MilkspecError
 
-MOST_BYTES = 100_000_000
-MOST_UNPACKED_BYTES = 400_000_000  # of a workbook's XML
-MOST_CELLS = 10_000_000
-MOST_ROWS = 1_000_000
-MOST_COLUMNS = 16_384
+MAX_BYTES = 100_000_000  # of a file, and of the text in a workbook's cells
+MAX_UNPACKED_BYTES = 400_000_000  # of a workbook's XML
+MAX_CELLS = 10_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 16_384
 
 
 def check_size(name: str, size: int, most: int, unit: str) -> None:
@@ -17,6 +17,6 @@ def check_size(name: str, size: int, most: int, unit: str) -> None:
 
 
 def check_shape(name: str, rows: int, columns: int) -> None:
-    check_size(name, rows, MOST_ROWS, "rows")
-    check_size(name, columns, MOST_COLUMNS, "columns")
-    check_size(name, rows * columns, MOST_CELLS, "cells")
+    check_size(name, rows, MAX_ROWS, "rows")
+    check_size(name, columns, MAX_COLUMNS, "columns")
+    check_size(name, rows * columns, MAX_CELLS, "cells")

@@ -14,18 +14,21 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import InputKind, Inputs
+from milkspec_models.options import option
 from milkspec_models.tables import kinds
-from milkspec_models.tables.bands import no_bands
+from milkspec_models.tables.account import BAND, FEATURE, GROUP, SETTING, Account
+from milkspec_models.tables.bands import find_bands, no_bands
 from milkspec_models.tables.classes import column_asked, find_classes, without_empty_classes
+from milkspec_models.tables.identifiers import named_id_column, names_each_row, possible_id_columns
 from milkspec_models.tables.lab import Source, find_groups, find_targets, join_lab
-from milkspec_models.tables.samples import Samples, find_samples
+from milkspec_models.tables.layout import AS_IT_COMES, Layout
+from milkspec_models.tables.samples import Samples, group_rows
 from milkspec_models.tables.screening import screen
-from milkspec_models.tables.spectra import Layout, open_spectra, read_bands, read_columns
+from milkspec_models.tables.spectra import open_spectra, read_bands, read_columns
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.targets import milk_target
+from milkspec_models.tables.targets import target_of
 from milkspec_models.tables.wording import in_nm, named, quoted
 
-_AS_IT_COMES = Layout()
 _BOOKKEEPING = ("group", "fold", "inputs", "simulated", "holder")
 
 
@@ -40,7 +43,7 @@ def read_dataset(
     lab_sheet: str | None = None,
     kind: InputKind | None = None,
     exposure: dict[str, Any] | None = None,
-    layout: Layout = _AS_IT_COMES,
+    layout: Layout = AS_IT_COMES,
     for_a_head: bool = True,
 ) -> Dataset:
     """Read samples to learn from.
@@ -56,25 +59,31 @@ def read_dataset(
     asked = [*named_targets, *features, *filter(None, (group, layout.sample_id))]
     table = open_spectra(path, layout, lambda title: any(_matches(title, name) for name in asked))
     notes = list(table.notes)
-    samples = find_samples(table, layout.sample_id)
+    taken = _columns_named(table, [*named_targets, *filter(None, (group, layout.sample_id))])
+    if lab:
+        in_lab = replace(layout, sheet=lab_sheet)
+        band_columns = set(find_bands(table, taken).values())
+        samples, joined = join_lab(table, band_columns, lab, named_targets, in_lab, notes)
+        sources = [_itself(samples), joined]
+    else:
+        samples = _find_samples(table, layout)
+        sources = [_itself(samples)]
     if samples.id_column is None:
         notes.append(f"{table.name} has no sample_id, so each row counts as a sample of its own.")
-    sources = [Source(samples, np.arange(len(samples.ids)))]
-    if lab:
-        sources.append(join_lab(samples, lab, lab_sheet, layout, named_targets, notes))
 
-    taken = _columns_named(table, [*named_targets, *filter(None, [group])]) | _id_column(samples)
+    taken |= set(samples.meanings)
     feature_columns = _find_features(table, features, taken)
     wavelengths_nm, bands, band_columns = read_bands(
         table, {*taken, *feature_columns}, layout, notes
     )
     if not wavelengths_nm and not feature_columns:
         raise no_bands(table)
-    target_columns = find_targets(sources[-1].table, named_targets)
+    otherwise = f"give a file of lab results with {option('lab')}, "
+    target_columns = find_targets(sources[-1].table, named_targets, otherwise)
     if not lab and (both := set(feature_columns) & set(target_columns.values())):
         raise MilkspecError(
             f"{quoted(table.header[min(both)])} is both a feature and a target: choose the "
-            "targets with --target."
+            f"targets with {option('targets')}."
         )
 
     classes = {}
@@ -84,30 +93,42 @@ def read_dataset(
     labels = {name: found.labels for name, found in classes.items()} or {
         name: sources[-1].labels(column, notes) for name, column in target_columns.items()
     }
+    kinds.check_replicates_alike(samples)
     # No head runs a classifier, so it needs no advice on what a head would refuse.
     inputs = _describe(
         table, wavelengths_nm, bands, kind, exposure, notes, for_a_head and not classes
     )
     inputs = replace(inputs, features=tuple(table.header[column] for column in feature_columns))
-    used = {*band_columns, *feature_columns, *(() if lab else target_columns.values())}
-    columns = _other_columns(sources[-1], target_columns.values()) if lab else {}
-    columns |= _other_columns(sources[0], used)
+    groups, grouped_by = find_groups(sources, group)
+    meanings = {source: dict(source.samples.meanings) for source in sources}
+    meanings[sources[0]] = _input_meanings(samples, band_columns, feature_columns)
+    meanings[sources[-1]] |= {column: name for name, column in target_columns.items()}
+    if grouped_by:
+        meanings[grouped_by].setdefault(grouped_by.table.require(group or GROUP), GROUP)
+    columns: dict[str, tuple[str, ...]] = {}
+    for source in reversed(sources):
+        columns |= _other_columns(source, meanings[source])
     readings = np.hstack([bands, read_columns(table, feature_columns)])
     dataset = replace(
         _average(samples, inputs, readings, notes),
         labels=labels,
-        groups=find_groups(sources, group),
+        groups=groups,
         columns=columns,
         classes={name: found.names for name, found in classes.items()},
+        accounts=tuple(Account.of(source.table, meanings[source]) for source in sources),
     )
     return without_empty_classes(screen(dataset, table.name, targets_asked=bool(named_targets)))
 
 
-def read_samples(path: Path, inputs: Inputs, *, layout: Layout = _AS_IT_COMES) -> Dataset:
+def read_samples(path: Path, inputs: Inputs, *, layout: Layout = AS_IT_COMES) -> Dataset:
     """Read what a model takes: every sample, in the table's order, with gaps left as NaN."""
-    samples, readings, used, notes = _read_inputs(path, inputs, (), layout)
-    columns = _other_columns(Source(samples, np.arange(len(samples.ids))), used)
-    return replace(_average(samples, inputs, readings, notes), columns=columns)
+    samples, readings, meanings, notes = _read_inputs(path, inputs, (), layout)
+    kinds.check_replicates_alike(samples)
+    return replace(
+        _average(samples, inputs, readings, notes),
+        columns=_other_columns(_itself(samples), meanings),
+        accounts=(Account.of(samples.table, meanings),),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,32 +146,60 @@ class Log:
 
 
 def read_log(
-    path: Path, inputs: Inputs, *, columns: Sequence[str] = (), layout: Layout = _AS_IT_COMES
+    path: Path, inputs: Inputs, *, columns: Sequence[str] = (), layout: Layout = AS_IT_COMES
 ) -> Log:
     """Read what a model takes from every row, and the named `columns` beside it."""
-    samples, readings, _, notes = _read_inputs(path, inputs, columns, layout)
-    ids = tuple(samples.ids[sample] for sample in samples.of_row.tolist())
-    simulated = kinds.is_simulated(samples.table)
-    dataset = Dataset(inputs, ids, readings, labels={}, simulated=simulated, notes=tuple(notes))
+    samples, readings, meanings, notes = _read_inputs(path, inputs, columns, layout)
+    dataset = Dataset(
+        inputs,
+        tuple(samples.ids[sample] for sample in samples.of_row.tolist()),
+        readings,
+        labels={},
+        simulated=kinds.is_simulated(samples.table),
+        notes=tuple(notes),
+        accounts=(Account.of(samples.table, meanings),),
+    )
     return Log(dataset, samples.table)
 
 
 def _read_inputs(
     path: Path, inputs: Inputs, columns: Sequence[str], layout: Layout
-) -> tuple[Samples, Floats, set[int], list[str]]:
+) -> tuple[Samples, Floats, dict[int, str], list[str]]:
+    """The samples, a reading for each row, what each column was taken as, and notes."""
     asked = set(map(plain, [*inputs.features, *columns, *filter(None, [layout.sample_id])]))
     table = open_spectra(path, layout, lambda title: plain(title) in asked)
     kinds.check_suits(table, inputs)
     notes = list(table.notes)
-    samples = find_samples(table, layout.sample_id)
+    samples = _find_samples(table, layout)
     feature_columns = [table.require(name) for name in inputs.features]
-    readings = read_columns(table, feature_columns)
-    used = {*feature_columns, *map(table.require, columns)}
+    beside = {table.require(name): name for name in columns}
+    readings, band_columns = read_columns(table, feature_columns), set[int]()
     if inputs.wavelengths_nm:
-        taken = used | _id_column(samples)
+        taken = {*feature_columns, *beside, *samples.meanings}
         _, bands, band_columns = read_bands(table, taken, layout, notes, inputs.wavelengths_nm)
-        readings, used = np.hstack([bands, readings]), used | band_columns
-    return samples, readings, used, notes
+        readings = np.hstack([bands, readings])
+    meanings = _input_meanings(samples, band_columns, feature_columns) | beside
+    return samples, readings, meanings, notes
+
+
+def _find_samples(table: Table, layout: Layout) -> Samples:
+    """Pandas and R save IDs under a blank first heading. Nothing is averaged on that guess."""
+    column = named_id_column(table, layout.sample_id)
+    if column is None and not table.heading(0) and names_each_row(table, 0):
+        column = 0 if 0 in possible_id_columns(table, range(1, len(table.header))) else None
+    return group_rows(table, column)
+
+
+def _itself(samples: Samples) -> Source:
+    return Source(samples, np.arange(len(samples.ids)))
+
+
+def _input_meanings(
+    samples: Samples, bands: Collection[int], features: Collection[int]
+) -> dict[int, str]:
+    settings = dict.fromkeys(kinds.setting_columns(samples.table), SETTING)
+    inputs = dict.fromkeys(bands, BAND) | dict.fromkeys(features, FEATURE)
+    return settings | inputs | samples.meanings
 
 
 def _matches(title: str, pattern: str) -> bool:
@@ -161,17 +210,13 @@ def _columns_named(table: Table, names: Sequence[str]) -> set[int]:
     return {column for name in names if (column := table.find(name)) is not None}
 
 
-def _id_column(samples: Samples) -> set[int]:
-    return set() if samples.id_column is None else {samples.id_column}
-
-
 def _find_features(table: Table, patterns: Sequence[str], taken: Collection[int]) -> list[int]:
     """A glob passes over lab values and bookkeeping, which would give the answer away."""
     free = {
         column: title
         for column, title in enumerate(table.header)
         if title and column not in taken and plain(title) not in _BOOKKEEPING
-        if not milk_target(title)
+        if not target_of(table, column)
     }
     found = []
     for pattern in patterns:
@@ -206,12 +251,12 @@ def _describe(
     if for_a_head and foreign_nm:
         notes.append(
             f"The sensor has no band at {in_nm(foreign_nm)}, so a head will refuse this model: "
-            "rename such columns, or give --reduce for finer spectra."
+            f"rename such columns, or give {option('reduce', True)} for finer spectra."
         )
     elif for_a_head and wavelengths_nm and kind == "unstated":
         notes.append(
             "Nothing shows what the bands are, so a head will refuse this model: state it "
-            "with --inputs reflectance, counts or calibrated."
+            f"with {option('kind')}, as reflectance, counts or calibrated."
         )
     if wavelengths_nm and absent_nm and not foreign_nm:
         notes.append(f"{table.name} has no band at {in_nm(absent_nm)}.")
@@ -220,11 +265,11 @@ def _describe(
     return Inputs(kind, tuple(wavelengths_nm), (), exposure, kinds.sole_value(table, "holder"))
 
 
-def _other_columns(source: Source, used: Collection[int]) -> dict[str, tuple[str, ...]]:
+def _other_columns(source: Source, meanings: dict[int, str]) -> dict[str, tuple[str, ...]]:
     return {
         title: tuple(source.arrange(source.samples.text(column)))
         for column, title in enumerate(source.table.header)
-        if title and column not in used and column != source.samples.id_column
+        if title and meanings.get(column) in (None, GROUP, SETTING)
     }
 
 
@@ -232,7 +277,7 @@ def _average(samples: Samples, inputs: Inputs, readings: Floats, notes: list[str
     rows, replicates = readings, []
     if len(samples.ids) < len(readings):
         rows, replicates = samples.mean(readings), samples.split(readings)
-        title = samples.table.header[samples.id_column or 0]
+        title = samples.table.title(samples.id_column or 0)
         notes.append(f"Averaged {len(readings):,} rows by {quoted(title)} into {len(rows):,}.")
     return Dataset(
         inputs,

@@ -7,7 +7,7 @@ import numpy as np
 from milkspec_head.bands import BAND_WIDTH_NM, WAVELENGTHS_NM
 from milkspec_models.arrays import Floats
 
-_MOST_WEIGHT_MISSING = 0.1
+_MAX_WEIGHT_MISSING = 0.1
 
 
 def bands_covered(wavelengths_nm: Sequence[float]) -> list[float]:
@@ -39,6 +39,6 @@ def reduce_spectra(
     weights = 0.5 ** ((2 * widths_off) ** 2) * steps_nm[:, None]
     weights /= weights.sum(axis=0)
     present = np.isfinite(spectra) @ weights
-    present[present < 1 - _MOST_WEIGHT_MISSING] = np.nan
+    present[present < 1 - _MAX_WEIGHT_MISSING] = np.nan
     reduced: Floats = np.nan_to_num(spectra) @ weights / present
     return reduced

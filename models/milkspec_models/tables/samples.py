@@ -1,25 +1,15 @@
 """Rows that share a sample ID are readings of one sample."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.arrays import Floats
-from milkspec_models.tables.table import Table, plain
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.tables.account import SAMPLE_ID
+from milkspec_models.tables.table import Table
 from milkspec_models.tables.wording import quoted
-
-Indices = NDArray[np.intp]
-
-_ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
-
-
-def names_the_id(title: str) -> bool:
-    return plain(title) in _ID_NAMES
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +20,10 @@ class Samples:
     id_column: int | None
     ids: tuple[str, ...]
     of_row: Indices
+
+    @property
+    def meanings(self) -> dict[int, str]:
+        return {} if self.id_column is None else {self.id_column: SAMPLE_ID}
 
     def mean(self, readings: Floats) -> Floats:
         """The mean of each sample's rows, over the values that are there."""
@@ -81,10 +75,9 @@ class Samples:
         return np.asarray(ranks % count)
 
 
-def find_samples(table: Table, id_name: str | None = None) -> Samples:
-    """Without an ID column, every row is a sample, numbered from 1."""
-    column = table.require(id_name) if id_name else table.find(*_ID_NAMES)
-    if column is None or not any(table.columns[column]):
+def group_rows(table: Table, column: int | None) -> Samples:
+    """By the IDs in a column. Without one, every row is a sample, numbered from 1."""
+    if column is None:
         count = len(table.lines)
         return Samples(table, None, tuple(map(str, range(1, count + 1))), np.arange(count))
     numbers: dict[str, int] = {}
@@ -93,24 +86,3 @@ def find_samples(table: Table, id_name: str | None = None) -> Samples:
         for cell, line in zip(table.columns[column], table.lines, strict=True)
     ]
     return Samples(table, column, tuple(numbers), np.array(of_row))
-
-
-def match_ids(ids: Sequence[str], others: Sequence[str]) -> Indices:
-    """Where each ID is among the others, or -1.
-
-    Spreadsheets turn 007 into 7 and people type s1 for S1, so those match too, unless either
-    side has two IDs that differ in no other way.
-    """
-    exact = {other: place for place, other in enumerate(others)}
-    loose = {_loosely(other): place for other, place in exact.items()}
-    keys = [_loosely(each) for each in ids]
-    for side in (keys, map(_loosely, others)):
-        loose.update({key: -1 for key, count in Counter(side).items() if count > 1})
-    return np.array(
-        [exact.get(each, loose.get(key, -1)) for each, key in zip(ids, keys, strict=True)]
-    )
-
-
-def _loosely(sample_id: str) -> str:
-    number = re.fullmatch(r"0*(\d+)(\.0)?", sample_id)
-    return number[1] if number else sample_id.casefold()

@@ -13,7 +13,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.tables.wording import counted, listed, named, quoted
 
-FEWEST_SAMPLES = 10  # five folds of two
+MIN_SAMPLES = 10  # five folds of two
 
 Mask = NDArray[np.bool_]
 Item = TypeVar("Item")
@@ -24,10 +24,10 @@ def screen(dataset: Dataset, name: str, *, targets_asked: bool) -> Dataset:
     present = np.isfinite(dataset.rows)
     measured = present.sum(axis=1) > present.any(axis=0).sum() / 2
     dataset = _keep_samples(dataset, measured, "half of the inputs or more missing")
-    if len(dataset.rows) < FEWEST_SAMPLES:
+    if len(dataset.rows) < MIN_SAMPLES:
         raise MilkspecError(
             f"{name} has {counted(len(dataset.rows), 'sample')} with both a reading and a lab "
-            f"value, and a calibration takes at least {FEWEST_SAMPLES}: measure more."
+            f"value, and a calibration takes at least {MIN_SAMPLES}: measure more."
         )
     dataset = _screen_targets(dataset, name, targets_asked)
     return _screen_inputs(_fill_groups(dataset, name), name)
@@ -78,14 +78,14 @@ def _screen_targets(dataset: Dataset, name: str, asked: bool) -> Dataset:
     labels, notes = {}, list(dataset.notes)
     for target, values in dataset.labels.items():
         known = values[np.isfinite(values)]
-        if len(known) >= FEWEST_SAMPLES and _varies(known):
+        if len(known) >= MIN_SAMPLES and _varies(known):
             labels[target] = values
             if len(known) < len(values):
                 notes.append(f"{target} has lab values for {len(known)} of {len(values)} samples.")
             continue
         flaw = (
-            f"has {counted(len(known), 'lab value')}, of the {FEWEST_SAMPLES} that it takes"
-            if len(known) < FEWEST_SAMPLES
+            f"has {counted(len(known), 'lab value')}, of the {MIN_SAMPLES} that it takes"
+            if len(known) < MIN_SAMPLES
             else f"is {_spelled(dataset, target, known[0])} in every sample"
         )
         if asked or (not labels and target == list(dataset.labels)[-1]):

@@ -1,7 +1,6 @@
 """A table's bands and features as numbers, a row per reading."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,28 +9,27 @@ import numpy as np
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
-from milkspec_models.tables.bands import find_bands, has_papers_names, names_a_band
+from milkspec_models.options import option
+from milkspec_models.tables.bands import (
+    channels_misnamed,
+    check_bands_run_across,
+    find_bands,
+    has_papers_names,
+    names_a_band,
+    no_bands,
+)
 from milkspec_models.tables.files import read_table
-from milkspec_models.tables.numbers import DecimalMark, parse_number
+from milkspec_models.tables.identifiers import names_the_id
+from milkspec_models.tables.layout import Layout
+from milkspec_models.tables.numbers import parse_number
 from milkspec_models.tables.reduction import bands_covered, reduce_spectra
-from milkspec_models.tables.samples import names_the_id
 from milkspec_models.tables.table import Table
 from milkspec_models.tables.targets import milk_target
-from milkspec_models.tables.wording import counted, in_nm, named
+from milkspec_models.tables.wording import counted, in_nm, named, quoted
 
 _SATURATED_COUNT = 65535
 _SATURATED_CALIBRATED = 2**32  # which a spreadsheet may have rounded to 4.29E+09
 _SAME_WAVELENGTH_NM = 0.05
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What a file may leave open about how to read it."""
-
-    sheet: str | None = None
-    decimal: DecimalMark | None = None
-    sample_id: str | None = None  # the column's name
-    reduce: bool = False  # finer spectra, to the sensor's bands
 
 
 def open_spectra(path: Path, layout: Layout, wanted: Callable[[str], bool]) -> Table:
@@ -43,7 +41,9 @@ def open_spectra(path: Path, layout: Layout, wanted: Callable[[str], bool]) -> T
         expected=lambda title: is_name(title) or names_a_band(title),
         sheet=layout.sheet,
         decimal=layout.decimal,
+        meanings=layout.meanings,
     )
+    check_bands_run_across(table)
     if not any(map(is_name, table.header)) and _is_a_reading(table.header):
         raise MilkspecError(
             f"{table.name} has values ({named(table.header, 3)}) where its header should be, and "
@@ -74,27 +74,34 @@ def read_bands(
     notes: list[str],
     needed_nm: Sequence[float] | None = None,
 ) -> tuple[list[float], Floats, set[int]]:
-    """The wavelengths (all, or those needed), their readings, and which columns are bands."""
+    """The wavelengths (all, or those needed), their readings, and the columns that gave them."""
     bands = find_bands(table, taken)
+    if needed_nm and not bands:
+        raise no_bands(table)
+    for stray_nm, centre_nm in channels_misnamed(bands).items():
+        if stray_nm not in (needed_nm or ()):
+            bands[centre_nm] = bands.pop(stray_nm)
+            title = quoted(table.heading(bands[centre_nm]))
+            notes.append(f"Read {title} as the sensor's channel at {centre_nm:g} nm.")
     if has_papers_names(table):
         notes.append(
             "Read asUV_0 to asIR_5 as 410 to 940 nm in rising order, as the paper defines them. "
             "If your logger goes die by die, rename them A to L, then R to W."
         )
-    own_nm = list(bands)
+    own_nm = sorted(bands)
     reducible = not _are_sensors(own_nm) and (needed_nm is None or _are_sensors(needed_nm))
     reducing = layout.reduce and reducible
     # A fine spectrum may have a point at each centre, but a point is not what the band sees.
     if reducible and needed_nm and not reducing and set(needed_nm) <= set(bands_covered(own_nm)):
         raise MilkspecError(
             f"{table.name} has finer spectra than the sensor's bands, which the model reads: "
-            "give --reduce."
+            f"give {option('reduce', True)}."
         )
     offered_nm = bands_covered(own_nm) if reducing else own_nm
     if reducing and not offered_nm:
         raise MilkspecError(
             f"{table.name} is too coarse to reduce, which takes a value every 10 nm or less "
-            "across a band of the sensor: leave out --reduce."
+            f"across a band of the sensor: leave out {option('reduce', True)}."
         )
     chosen_nm = offered_nm if needed_nm is None else _choose(table, offered_nm, needed_nm)
     columns = [bands[nm] for nm in (own_nm if reducing else chosen_nm)]
@@ -112,7 +119,7 @@ def read_bands(
         notes.append(
             f"Reduced {len(own_nm)} wavelengths to {len(chosen_nm)} of the sensor's bands."
         )
-    return chosen_nm, readings, set(bands.values())
+    return chosen_nm, readings, set(columns)
 
 
 def read_columns(table: Table, columns: Sequence[int]) -> Floats:
@@ -135,7 +142,7 @@ def _choose(table: Table, offered_nm: Sequence[float], needed_nm: Sequence[float
     absent_nm = [nm for nm in needed_nm if abs(nearest_nm[nm] - nm) > _SAME_WAVELENGTH_NM]
     if absent_nm:
         raise MilkspecError(
-            f"{table.name} has no band at {in_nm(absent_nm)}, which the model needs: name each "
-            "band's column by its wavelength (410) or its channel letter (A)."
+            f"{table.name} has no band at {in_nm(absent_nm)}, which the model needs. It has "
+            f"{in_nm(offered_nm)}: add the missing bands, or train a model on these."
         )
     return [nearest_nm[nm] for nm in needed_nm]

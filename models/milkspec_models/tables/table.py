@@ -1,20 +1,24 @@
 """A header and rows of text, which know the lines that they came from."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
+from milkspec_models.options import option
 from milkspec_models.tables.numbers import (
     DecimalMark,
     first_ambiguous,
     marks_proven,
+    parse_number,
     parse_numbers,
     settle_points,
 )
@@ -27,6 +31,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold().replace("%", "pct"))
 
 
+def heading_key(heading: str) -> str:
+    """What two spellings of one heading share, even if it is all punctuation."""
+    return plain(heading) or heading
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     name: str  # of the file, for messages
@@ -37,10 +46,36 @@ class Table:
     separator: str | None = None  # a workbook has none
     decimal: DecimalMark | None = None  # settles 1.234 and 1,234, whatever other cells say
     notes: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()  # from a second row of the header
+    meanings: Mapping[str, str] = field(default_factory=dict)  # the user's, by `heading_key`
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*self.columns, strict=True))
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """Of the columns that have a heading or a value."""
+        filled = (c for c, cells in enumerate(self.columns) if self.header[c] or any(cells))
+        return list(map(self.title, filled))
+
+    def title(self, column: int) -> str:
+        """What a message or an option calls a column, even one with a blank heading."""
+        return self.header[column] or f"column {column + 1}"
+
+    def heading(self, column: int) -> str:
+        """With its unit, if a row of units gives one."""
+        unit = self.units[column] if self.units else ""
+        return f"{self.header[column]} ({unit})".strip() if unit else self.header[column]
+
+    def meaning(self, column: int) -> str | None:
+        return self.meanings.get(heading_key(self.title(column))) if self.meanings else None
+
+    def holds_numbers(self, column: int) -> bool:
+        """Judged by most of its first values."""
+        values = map(parse_number, islice(filter(None, self.columns[column]), 50))
+        numbers = [value is not None for value in values if value is None or math.isfinite(value)]
+        return 2 * sum(numbers) > len(numbers)
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {self.lines[row]}"
@@ -62,7 +97,7 @@ class Table:
         column = self.find(name)
         if column is None:
             raise MilkspecError(
-                f"{self.name} has no column {quoted(name)}: choose from {named(self.header, 12)}."
+                f"{self.name} has no column {quoted(name)}: choose from {named(self.titles, 12)}."
             )
         return column
 
@@ -91,7 +126,7 @@ class Table:
             ) from None
 
     def refusal(self, row: int | np.integer, column: int, complaint: str) -> MilkspecError:
-        cell, title = self.columns[column][row], self.header[column]
+        cell, title = self.columns[column][row], self.title(column)
         return MilkspecError(
             f"{self.place(int(row))}: {quoted(cell)} in column {quoted(title)} {complaint}."
         )
@@ -110,7 +145,8 @@ class Table:
                 raise self.refusal(
                     next(row for row, text in enumerate(cells) if cell in text),
                     column,
-                    "could have decimals or thousands: give --decimal point or --decimal comma",
+                    f"could have decimals or thousands: give {option('decimal', '.')} or "
+                    f"{option('decimal', ',')}",
                 )
         return "," if marks == {","} else "."
 
@@ -120,4 +156,4 @@ class Table:
 
     @cached_property
     def _keys(self) -> list[str]:
-        return [plain(title) for title in self.header]
+        return [plain(self.title(column)) for column in range(len(self.header))]

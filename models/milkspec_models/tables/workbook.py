@@ -1,29 +1,29 @@
 """The sheets of an .xlsx workbook, as rows of text."""
 
 import io
-import re
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.delimited import Rows
-from milkspec_models.tables.limits import MOST_UNPACKED_BYTES, check_shape, check_size
+from milkspec_models.tables.limits import check_shape
 from milkspec_models.tables.wording import named, quoted
-
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,9})(\d{1,12})"[^<>/]*+>')
-_PIECE_BYTES = 1_000_000
-_TAG_BYTES = 200  # kept from the last piece, which may have ended inside a cell's tag
+from milkspec_models.tables.workbook_size import check_workbook_size
 
 
 def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[str, Rows]]:
     """The name and rows of the sheet that is asked for, or else of each visible one in turn."""
     try:
-        _check_unpacked_size(name, content)
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_workbook_size(name, archive)
+            if "xl/workbook.xml" not in map(str.lower, archive.namelist()):
+                raise MilkspecError(
+                    f'{name} is not an .xlsx workbook: save it as .xlsx or as "CSV UTF-8".'
+                )
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for title in _titles(name, book, sheet):
             page = book.get_sheet_by_name(title, load_merged_cells=True)
@@ -33,29 +33,6 @@ def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[
         raise MilkspecError(
             f'{name} is damaged or is no workbook: save it again as .xlsx or as "CSV UTF-8".'
         ) from None
-
-
-def _check_unpacked_size(name: str, content: bytes) -> None:
-    """Calamine sets memory aside for a sheet's whole rectangle, however little is in it."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        unpacked = sum(part.file_size for part in archive.infolist())
-        check_size(name, unpacked, MOST_UNPACKED_BYTES, "bytes unpacked")
-        for part in archive.namelist():
-            with archive.open(part) as xml:
-                check_shape(name, *_farthest_cell(xml))
-
-
-def _farthest_cell(xml: IO[bytes]) -> tuple[int, int]:
-    """From the cells that hold something, since a sheet need not state its size, or truly."""
-    rows, columns, piece = 0, set[bytes](), b""
-    while more := xml.read(_PIECE_BYTES):
-        piece = piece[-_TAG_BYTES:] + more
-        if cells := _FILLED_CELL.findall(piece):
-            letters, numbers = zip(*cells, strict=True)
-            rows = max(rows, *map(int, set(numbers)))
-            columns.update(letters)
-    last = max(columns, key=lambda letters: (len(letters), letters), default=b"")
-    return rows, sum((c - ord("@")) * 26**i for i, c in enumerate(last[::-1]))
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
@@ -75,8 +52,9 @@ def _rows(page: CalamineSheet) -> Rows:
         for cells in grid[top + 1 : bottom + 1]:
             if column < len(cells) and cells.count("") < len(cells):
                 cells[column] = grid[top][column]
-    rows = (tuple(map(_as_text, cells)) for cells in grid)
-    return [(line, cells) for line, cells in enumerate(rows, 1) if any(cells)]
+    filled = ((line, cells) for line, cells in enumerate(grid, 1) if cells.count("") < len(cells))
+    rows = ((line, tuple(map(_as_text, cells))) for line, cells in filled)
+    return [(line, cells) for line, cells in rows if any(cells)]
 
 
 def _as_text(cell: object) -> str:

@@ -70,8 +70,8 @@ def test_a_contradiction_stores_nothing_until_it_is_meant(store, take_in):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("bottle,fat\na,3", "--sample-id"),
-        ("id,urea\na,3", "--target"),
+        ("farm,can,fat\na,b,3", "no sample IDs"),
+        ("id,urea\na,3", "targets="),
         ("id,fat\na,3\na,4", "both"),
     ],
 )

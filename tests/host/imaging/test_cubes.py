@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import numpy as np
@@ -140,3 +141,30 @@ def test_references_that_cannot_work_are_refused(tmp_path, scene):
     ]:
         with pytest.raises(MilkspecError, match=complaint):
             spectra(*files, **settings)
+
+
+def with_header(tmp_path, scene, old, new):
+    path = save_cube(tmp_path / "a.hdr", scene, NM, interleave="bil", byteorder=0)
+    path.write_text(re.sub(old, new, path.read_text()))
+    return path
+
+
+def test_a_cube_without_a_byte_order_is_little_endian_with_a_note(tmp_path, scene):
+    path = with_header(tmp_path, scene, "byte order.*\n", "")
+    assert spectra(path, grid=2, unit_length=False) == pytest.approx(by_hand(scene), rel=1e-5)
+    assert "little-endian was assumed" in str(
+        extract_cubes([path], CubeMethod(), Labelling()).notes
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("interleave.*\n", "", "does not give the cube's interleave"),
+        (r"\Z", "wavelength units = Wavenumber\n", "by wavenumber and not by wavelength"),
+        ("wavelength = {[^}]*}", f"wavelength = {set(range(1, 13))}", "by position"),
+    ],
+)
+def test_a_header_is_refused_for_its_true_fault(tmp_path, scene, old, new, message):
+    with pytest.raises(MilkspecError, match=message):
+        spectra(with_header(tmp_path, scene, old, new))

@@ -50,7 +50,7 @@ def test_classes_may_come_from_the_lab_and_one_with_no_spectrum_is_dropped(read,
 @pytest.mark.parametrize(
     ("cells", "options", "words"),
     [
-        (["2%", "whole"] * 6, {"targets": ["kind"]}, "line 3.* not a number.*--classify"),
+        (["2%", "whole"] * 6, {"targets": ["kind"]}, "line 3.* not a number.*classify="),
         (["3 g", "4 g"] * 6, {"targets": ["kind"]}, "is not a number"),
         (["cow", "goat"] * 6, {"targets": ["kind"], "classify": None}, "is not a number"),
         (["cow", "goat"] * 6, {"targets": ["kind", "fat_pct"]}, "once for each kind"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.files import read_table
-from milkspec_models.tables.limits import MOST_BYTES
+from milkspec_models.tables.limits import MAX_BYTES
 from milkspec_models.tables.numbers import parse_number, parse_numbers
 from milkspec_models.tables.targets import milk_target
 from tests.models.tables.sheets import refused, save, save_workbook
@@ -81,7 +81,7 @@ def test_other_cells_settle_the_decimal_mark(read, text, value):
 
 @pytest.mark.parametrize("text", ["a;b\n1,234;7\n", 'a,b\n"1,234",7\n', "a;b;c\n1,234;0,5;0.5\n"])
 def test_a_number_that_reads_two_ways_is_refused_until_the_mark_is_given(read, text):
-    with refused("line 2: '1,234' in column 'a' could have decimals or thousands: give --decimal"):
+    with refused("line 2: '1,234' in column 'a' could have decimals or thousands: give decimal="):
         read(text).numbers(0)
     assert read(text, decimal=",").numbers(0)[0] == 1.234
     assert read(text, decimal=".").numbers(0)[0] == 1234
@@ -135,7 +135,7 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(read, content, mes
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(MOST_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with refused("limit of 100,000,000 bytes"):
         read_table(tmp_path / "huge.csv")
 
@@ -174,7 +174,7 @@ def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
 
 def test_a_workbooks_numbers_do_not_settle_what_was_typed_as_text(tmp_path):
     path = save_workbook(tmp_path / "lab.xlsx", Lab=[["density"], [1.028], [1.03], ["1,031"]])
-    with refused("line 4: '1,031' .* --decimal"):
+    with refused("line 4: '1,031' .* decimal="):
         read_table(path).numbers(0)
     assert read_table(path, decimal=",").numbers(0).tolist() == [1.028, 1.03, 1.031]
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.model import Inputs
+from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.reading import read_dataset, read_samples
-from milkspec_models.tables.spectra import Layout
 from tests.models.tables.sheets import (
     FAT_PCT,
     IDS,
@@ -22,12 +22,30 @@ from tests.models.tables.sheets import (
 )
 
 LETTERS = "ABCDEFGHRISJTUVWKL"
+COLOURS = ["violet", "blue", "green", "yellow", "orange", "red", "deep red", "NIR", "far"]
+PAPER_NAMES = [f"as{region}_{slot}" for region in ("UV", "VIS", "IR") for slot in range(6)]
 NAMINGS = [
     *([form.format(nm) for nm in WAVELENGTHS_NM] for form in ("{}", "{} nm", "A{}", "{:.2E}")),
     *([form.format(nm) for nm in WAVELENGTHS_NM] for form in ("raw_{}", "{}.0", "{} (nm)")),
     [f"{letter} ({nm}nm)" for letter, nm in zip(LETTERS, WAVELENGTHS_NM, strict=True)],
-    [f"as{region}_{slot}" for region in ("UV", "VIS", "IR") for slot in range(6)],
+    PAPER_NAMES,
     list(LETTERS),
+    *([form.format(letter) for letter in LETTERS] for form in ("calibrated{}", "{} (raw)")),
+    *(
+        [
+            form.format(nm, n + 1, LETTERS[n], n // 6 + 1, COLOURS[n // 2])
+            for n, nm in enumerate(WAVELENGTHS_NM)
+        ]
+        for form in (
+            "Ch{1}_{0}nm",
+            "AS7265x_{2}_{0}",
+            "AS7265{3} {0}",
+            "{0} nm ({4})",
+            "{4}_{0}",
+            "TSL2591.X{0}.nm",
+            "Intensity at {0} nm (µW/cm²)",
+        )
+    ),
 ]
 SENSOR = Inputs("reflectance", WAVELENGTHS_NM)
 LABELLED = {"sample_id": IDS, "fat_pct": FAT_PCT}
@@ -78,8 +96,8 @@ def test_no_way_of_saving_changes_the_dataset(
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ([f"ch{number}" for number in range(1, 19)], "numbers its channels"),
-        (range(18), "numbers its channels"),
+        ([f"ch{number}" for number in range(1, 19)], "numbered by position"),
+        (range(18), "numbered by position"),
         ("ABCDEFGHIJKLMNOPQR", "letters are not the sensor's channels"),
         (
             [f"{letter}{nm}" for letter, nm in zip(sorted(LETTERS), WAVELENGTHS_NM, strict=True)],
@@ -120,6 +138,14 @@ def test_other_columns_are_kept_as_text_and_are_no_inputs(train):
         ("% fat", "fat_pct", 3.4, 3.4),
         ("Protein, g/kg", "protein_pct", 32, 3.2),
         ("Solids-Not-Fat (g/100 mL)", "snf_pct", 8.3, 8.3),
+        ("Fat B", "fat_pct", 3.4, 3.4),
+        ("Fat ‰", "fat_pct", 34, 3.4),
+        ("Tru. Prot. % m/m", "protein_pct", 3.2, 3.2),
+        ("NFS", "snf_pct", 8.3, 8.3),
+        ("Sp. Gr.", "density_g_ml", 1.0287, 1.0287),
+        ("Dens. at 20 °C", "density_g_ml", 1028.7, 1.0287),
+        ("Fr. Point", "freezing_point_c", -549, -0.549),
+        ("Add. water", "added_water_pct", 8, 8),
         ("DENSITY", "density_g_ml", 1.0287, 1.0287),
         ("Density (kg/m³)", "density_g_ml", 1028.7, 1.0287),
         ("FREEZING", "freezing_point_c", -0.549, -0.549),
@@ -142,11 +168,11 @@ def test_targets_are_found_by_their_usual_names_and_units(train, title, target, 
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ({"density": range(22, 34)}, "'22' in column 'density' is not from 0.9 to 1.2 g/mL"),
+        ({"density": range(102, 114)}, "'102' in column 'density' is not from 0.9 to 1.2 g/mL"),
         ({"freezing": [-0.52] * 11 + [0.52]}, "line 13: '0.52'"),
         ({"fat": [*FAT_PCT[:11], -999]}, "line 13: '-999'"),
         ({"fat": np.divide(FAT_PCT, 100)}, "look like fractions"),
-        ({"fat": FAT_PCT, "Fat %": FAT_PCT}, "choose one with --target"),
+        ({"fat": FAT_PCT, "Fat %": FAT_PCT}, "keep one, such as with meanings={'Fat %': 'ignore'}"),
         ({"water": FAT_PCT, "Freezing (°H)": FAT_PCT}, "no lab values of milk"),
         ({"fat": [3.5] * 12}, "fat_pct is 3.5 in every sample"),
         ({"fat": FAT_PCT[:9] + [""] * 3}, "has 9 samples .* at least 10"),
@@ -257,11 +283,11 @@ def test_ids_that_differ_only_in_case_do_not_share_a_lab_value(train, tmp_path):
 
 def test_what_the_inputs_are(train):
     assert train(milks()).inputs.kind == "reflectance"
-    assert train(LABELLED | bands(NAMINGS[-2])).inputs.kind == "unstated"
-    assert train(LABELLED | bands(NAMINGS[-2]), kind="reflectance").inputs.kind == "reflectance"
+    assert train(LABELLED | bands(PAPER_NAMES)).inputs.kind == "unstated"
+    assert train(LABELLED | bands(PAPER_NAMES), kind="reflectance").inputs.kind == "reflectance"
     unstated = train(COUNTS)
     assert unstated.inputs.kind == "unstated"
-    assert noted(unstated, "a head will refuse this model: state it with --inputs")
+    assert noted(unstated, "a head will refuse this model: state it with kind=")
     stated = train(COUNTS, kind="counts", exposure=DEFAULT_EXPOSURE)
     assert stated.inputs == Inputs("counts", WAVELENGTHS_NM, exposure=DEFAULT_EXPOSURE)
     assert not stated.notes
@@ -280,16 +306,16 @@ def test_a_table_can_describe_itself(train, predict):
         predict(table | {"gain": [16] * 12}, dataset.inputs)
     with refused("says that it holds counts"):
         train(table, kind="reflectance")
-    with refused("mixes '16' and '64' in its gain column"):
+    with refused("differ in 'gain'"):
         train(table | {"gain": [16, 64] * 6})
 
 
 @pytest.mark.parametrize(
     ("kind", "exposure", "message"),
     [
-        ("counts", {"gain": 16}, "give --integration, --white-ma, --ir-ma and --uv-ma"),
+        ("counts", {"gain": 16}, "give integration=.*, white_ma=.*, ir_ma=.* and uv_ma="),
         ("calibrated", DEFAULT_EXPOSURE | {"gain": 5}, "Set gain to one of"),
-        (None, DEFAULT_EXPOSURE, "goes with --inputs"),
+        (None, DEFAULT_EXPOSURE, "give kind='counts'"),
     ],
 )
 def test_the_chips_values_need_a_whole_exposure(train, kind, exposure, message):
@@ -302,13 +328,13 @@ def test_finer_spectra_are_reduced_on_request(train, predict):
     axis_nm = np.r_[350:600:1, 600:880:2.5]
     levels = np.linspace(1, 2, 12)[:, None]
     table = LABELLED | bands(axis_nm, levels * ((axis_nm - 300) / 1000) ** 2)
-    assert noted(train(table), "give --reduce")
+    assert noted(train(table), "give reduce=True")
     dataset = train(table, layout=Layout(reduce=True))
     assert dataset.inputs.wavelengths_nm == WAVELENGTHS_NM[:16]
     expected = levels * ((np.array(WAVELENGTHS_NM[:15]) - 300) ** 2 + (20 / 2.3548) ** 2) / 1e6
     np.testing.assert_allclose(dataset.rows[:, :15], expected, 2e-4)
     np.testing.assert_allclose(predict(table, dataset.inputs, reduce=True).rows, dataset.rows)
-    with refused("give --reduce"):
+    with refused("give reduce=True"):
         predict(table, dataset.inputs)
     np.testing.assert_array_equal(predict(milks(), reduce=True).rows, SPECTRA)
     with refused("too coarse"):

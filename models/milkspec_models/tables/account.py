@@ -1,0 +1,76 @@
+"""Which columns of a table were taken as what, and which were left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from milkspec_head.errors import MilkspecError
+from milkspec_models.tables.table import Table
+from milkspec_models.tables.wording import named, quoted
+
+# What a column can be taken as, besides a target.
+SAMPLE_ID, GROUP, BAND, FEATURE, SETTING = "sample_id", "group", "band", "feature", "setting"
+_IN_WORDS = {SAMPLE_ID: "the sample ID", GROUP: "the group"}
+_MAX_NAMED = 20
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    heading: str
+    meaning: str | None  # a target's name or one of the above, and None for a column that was left
+    holds_numbers: bool
+    example: str  # its first cell that is not blank
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str  # of the file
+    columns: tuple[ColumnUse, ...]
+
+    @classmethod
+    def of(cls, table: Table, meanings: Mapping[int, str]) -> "Account":
+        """Of every column that has a heading or a value."""
+        uses = []
+        for column, cells in enumerate(table.columns):
+            example = "".join(islice(filter(None, cells), 1))
+            if example or table.header[column]:
+                meaning = meanings.get(column)
+                numbers = meaning == BAND or table.holds_numbers(column)
+                uses.append(ColumnUse(table.title(column), meaning, numbers, example))
+        return cls(table.name, tuple(uses))
+
+    @property
+    def numbers_left(self) -> list[str]:
+        return [use.heading for use in self.columns if use.holds_numbers and not use.meaning]
+
+    def sentences(self) -> list[str]:
+        headings: dict[str, list[str]] = {}
+        for use in self.columns:
+            if use.meaning:
+                headings.setdefault(use.meaning, []).append(use.heading)
+        plainly = [meaning for meaning, found in headings.items() if found == [meaning]]
+        taken = [_taken_as(m, found) for m, found in headings.items() if m not in plainly]
+        if plainly:
+            taken.insert(0, f"{named(plainly, _MAX_NAMED)} as named")
+        said = [f"In {self.name}, took {'; '.join(taken)}."] if taken else []
+        if left := self.numbers_left:
+            said.append(f"Did not use the numbers in {named(left, _MAX_NAMED)} of {self.name}.")
+        return said
+
+
+class ColumnsError(MilkspecError):
+    """A refusal that another meaning for a column might mend, with the meanings as they stood."""
+
+    def __init__(self, message: str, account: Account) -> None:
+        super().__init__(message)
+        self.account = account
+
+
+def _taken_as(meaning: str, headings: list[str]) -> str:
+    if meaning not in (BAND, FEATURE, SETTING):
+        return f"{named(headings)} as {_IN_WORDS.get(meaning, meaning)}"
+    if len(headings) == 1:
+        return f"{quoted(headings[0])} as a {meaning}"
+    if meaning == SETTING or len(headings) == 2:
+        return f"{named(headings, _MAX_NAMED)} as {meaning}s"
+    return f"{quoted(headings[0])} to {quoted(headings[-1])} as {len(headings):,} {meaning}s"

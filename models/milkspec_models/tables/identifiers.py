@@ -1,0 +1,105 @@
+"""Which column holds the sample IDs, and which IDs of two files are the same."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from milkspec_models.arrays import Indices
+from milkspec_models.tables.account import SAMPLE_ID
+from milkspec_models.tables.table import Table, plain
+
+_ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
+# In a table of spectra these may name a vessel that is used again, so they decide nothing there.
+_BOTTLE = re.compile(r"(lab)?(sample|bottle|vial|tube|barcode|label)(id|no|nr|num|number|code)?")
+_MEASURE_OR_MOMENT = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*|\d+([-/.])\w+\1\d+( .*)?|.*\d:\d\d.*")
+
+
+def names_the_id(title: str) -> bool:
+    return plain(title) in _ID_NAMES
+
+
+def named_id_column(table: Table, asked: str | None = None) -> int | None:
+    """The one that is asked for, or that the user or its own heading says holds the IDs."""
+    if asked:
+        column: int | None = table.require(asked)
+    else:
+        meanings = {c: table.meaning(c) for c in range(len(table.header))}
+        said = [table.title(c) for c, meaning in meanings.items() if meaning == SAMPLE_ID]
+        usual = [t for t in table.header if names_the_id(t) and not meanings[table.header.index(t)]]
+        column = table.find(*said, *sorted(usual, key=lambda title: _ID_NAMES.index(plain(title))))
+    return column if column is not None and any(table.columns[column]) else None
+
+
+def possible_id_columns(table: Table, values: Collection[int]) -> list[int]:
+    """Columns of names, and those of whole numbers that stand before the columns of `values`."""
+    first = min(values, default=1)
+    return [
+        column
+        for column, cells in enumerate(table.columns)
+        if column not in values and any(cells) and not table.meaning(column)
+        if column < first or not table.holds_numbers(column) or _names_a_bottle(table, column)
+        if not any(map(_MEASURE_OR_MOMENT.fullmatch, cells[:100]))
+    ]
+
+
+def column_matching(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
+    """The only column that shares most of its IDs with those `known`, or most of theirs."""
+    others = set(map(_loosely, known))
+    found: dict[tuple[str, ...], int] = {}
+    for column in columns:
+        own = {_loosely(cell) for cell in table.columns[column] if cell}
+        shared = len(own & others)
+        # Row numbers overlap any numbered samples, and would give each its neighbour's values.
+        if _counts_rows(table, column) and own != others:
+            continue
+        if shared > 1 and 2 * shared > min(len(own), len(others)):
+            found.setdefault(table.columns[column], column)
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def likely_id_column(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
+    """Of a lab's file: by the IDs in it, by a heading such as "Bottle", or as the only choice."""
+    if (matching := column_matching(table, columns, known)) is not None:
+        return matching
+    choices = [column for column in columns if _names_a_bottle(table, column)]
+    choices = choices or [column for column in columns if names_each_row(table, column)]
+    return choices[0] if len(choices) == 1 else None
+
+
+def names_each_row(table: Table, column: int) -> bool:
+    """Whether its cells are all different, and more than the numbers of the rows."""
+    cells = list(filter(None, table.columns[column]))
+    is_filled = 2 * len(cells) > len(table.lines)
+    return is_filled and len(set(cells)) == len(cells) and not _counts_rows(table, column)
+
+
+def _names_a_bottle(table: Table, column: int) -> bool:
+    return bool(_BOTTLE.fullmatch(plain(table.header[column])))
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    cells = table.columns[column]
+    return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def match_ids(ids: Sequence[str], others: Sequence[str]) -> Indices:
+    """Where each ID is among the others, or -1.
+
+    Spreadsheets turn 007 into 7 and people type s1 for S1, so those match too, unless either
+    side has two IDs that differ in no other way.
+    """
+    exact = {other: place for place, other in enumerate(others)}
+    loose = {_loosely(other): place for other, place in exact.items()}
+    keys = [_loosely(each) for each in ids]
+    for side in (keys, map(_loosely, others)):
+        loose.update({key: -1 for key, count in Counter(side).items() if count > 1})
+    return np.array(
+        [exact.get(each, loose.get(key, -1)) for each, key in zip(ids, keys, strict=True)]
+    )
+
+
+def _loosely(sample_id: str) -> str:
+    number = re.fullmatch(r"0*(\d+)(\.0)?", sample_id)
+    return number[1] if number else sample_id.casefold()

@@ -1,0 +1,18 @@
+"""What a file may leave open about how to read it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from milkspec_models.tables.numbers import DecimalMark
+
+
+@dataclass(frozen=True)
+class Layout:
+    sheet: str | None = None
+    decimal: DecimalMark | None = None
+    sample_id: str | None = None  # the column's name
+    reduce: bool = False  # finer spectra, to the sensor's bands
+    meanings: Mapping[str, str] = field(default_factory=dict)  # of headings: {"Fett": "fat_pct"}
+
+
+AS_IT_COMES = Layout()
