@@ -6,7 +6,16 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from milkspec.calibration.readings import Reading, bands_of, learnt_by, values_of
+from milkspec.calibration.readings import (
+    Reading,
+    bands_of,
+    known_readings,
+    learnt_by,
+    live_model,
+    values_of,
+)
+from milkspec.fleet.home import Home
+from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.arrays import Floats
@@ -38,6 +47,15 @@ class Comparison:
     candidate_unknown: int
     """Samples that it would withhold. Errors are of those that both answer."""
     targets: list[TargetComparison]
+
+
+def compare_with_live(
+    home: Home, store: Store, status: dict[str, Any], adjustment: dict[str, Any], candidate: Model
+) -> Comparison:
+    """On the readings of the head whose `status` this is."""
+    readings = known_readings(store, status["head"])
+    own = [reading for reading in readings if reading.simulated == status["simulated"]]
+    return compare_models(live_model(home, status), adjustment, candidate, own)
 
 
 def compare_models(

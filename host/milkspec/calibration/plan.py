@@ -19,6 +19,7 @@ from milkspec.records.schema import results
 from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, with_fat
 from milkspec_head.errors import MilkspecError
 
+DEFAULT_MILKS = 10
 MOST_MILKS = 500
 _FAT_RANGE_PCT = (1.5, 6.5)
 # For planning only: milk that has stood overnight, and what is above and below its cream line.

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from milkspec.calibration.comparison import compare_models
-from milkspec.calibration.readings import known_readings, live_model
+from milkspec.calibration.comparison import compare_with_live
 from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
@@ -26,12 +25,9 @@ def compare(
     home, candidate = options.open_home(), load_model(model)
     with options.reach() as head:
         status = head.status()
-    live = live_model(home, status)
     with records.open_store(home) as store:
         adjustment = adjustment_of(store, status)
-        readings = known_readings(store, head.name)
-    readings = [reading for reading in readings if reading.simulated == status["simulated"]]
-    found = compare_models(live, adjustment, candidate, readings)
+        found = compare_with_live(home, store, status, adjustment, candidate)
 
     kind = "simulated samples" if status["simulated"] else "samples"
     which = "that are new to the live model" if found.is_new_to_live else "with lab values"

@@ -3,13 +3,12 @@
 from collections import Counter
 
 from milkspec.calibration.lab_values import lab_values
-from milkspec.calibration.plan import extend_plan, planned_mixes
+from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan, planned_mixes
 from milkspec.commands.records_options import StoreOptions
 from milkspec.terminal import say, write_csv
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.tables.wording import counted
 
-_FIRST_MILKS = 10
 _VOLUMES = ("milk_ml", "skim_ml", "cream_ml", "water_ml")
 
 
@@ -31,7 +30,7 @@ def plan(
     """
     with options.open_store(options.open_home()) as store:
         earlier = planned_mixes(store)
-        wanted = len({mix.milk for mix in earlier}) or _FIRST_MILKS
+        wanted = len({mix.milk for mix in earlier}) or DEFAULT_MILKS
         whole = extend_plan(store, wanted if milks is None else milks, mixes, ml, most_water)
         lab = lab_values(store)
     rows = []

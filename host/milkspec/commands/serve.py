@@ -1,7 +1,6 @@
 """`milkspec serve`"""
 
 import sys
-from contextlib import nullcontext
 from getpass import getpass
 from pathlib import Path
 from typing import Annotated
@@ -33,7 +32,8 @@ def serve(
 ) -> None:
     """Collect every head's results and serve the console, until Ctrl-C.
 
-    If the broker is the default one and is not running, the embedded broker stands in.
+    Its pages set up and calibrate heads too. It starts the home's broker if nothing else has, and
+    keeps a few daily backups. Until there is a password, it prints a link for choosing one.
 
     Args:
         host: The address to listen on; 0.0.0.0 for all. Beyond loopback it needs a password.
@@ -53,18 +53,16 @@ def serve(
         return
     shifts = Shifts.changing_at(evening_from)
     address, named = Address(host, port, name, certificate, key), options.named_broker()
-    address.check(access.Access(home))
-    address = address.secured(home)
-    broker, stop = named or home.broker(), stop_on_signal()
+    gate = access.Access(home)
+    address.check(gate)
+    address, stop = address.secured(home), stop_on_signal()
 
     from milkspec.console.centre import Centre
     from milkspec.console.service import serving
-    from milkspec.console.uplink import default_broker
 
     with (
         database.open_store(home) as store,
-        nullcontext() if named else default_broker(broker),
-        serving(Centre(home, store, shifts), broker, address, home_assistant) as url,
+        serving(Centre(home, store, shifts), named, address, home_assistant, gate) as url,
     ):
         if address.certificate and not certificate:
             say("The certificate is this home's own, so each browser will ask you to accept it.")

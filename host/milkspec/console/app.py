@@ -14,15 +14,18 @@ from milkspec.console.centre import Centre
 from milkspec.console.guard import Guard
 from milkspec.console.pages import checks, heads, intake, login, models, results, shifts, suppliers
 from milkspec.console.rendering import render
+from milkspec.console.upkeep import Upkeep
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
 
 _CODES: dict[type, int] = {DeniedError: 403, ThrottledError: 429, DatabaseError: 503}
 
 
-def console_app(centre: Centre, access: Access, names: Collection[str] = ()) -> ASGIApp:
+def console_app(
+    centre: Centre, upkeep: Upkeep, access: Access, names: Collection[str] = ()
+) -> ASGIApp:
     app = FastAPI(openapi_url=None)
-    app.state.centre, app.state.access = centre, access
+    app.state.centre, app.state.upkeep, app.state.access = centre, upkeep, access
     for part in (intake, results, suppliers, shifts, checks, heads, models, login):
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))

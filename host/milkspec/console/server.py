@@ -22,7 +22,7 @@ from milkspec_models.atomic import PRIVATE, write_atomically
 
 DEFAULT_PORT = 8265
 _EVERYWHERE = ("0.0.0.0", "::")
-_MOST_CONNECTIONS = 500
+_MAX_CONNECTIONS = 500
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def web_server(app: ASGIApp, address: Address, listener: socket.socket) -> Itera
         lifespan="off",
         ws="none",
         server_header=False,
-        limit_concurrency=_MOST_CONNECTIONS,
+        limit_concurrency=_MAX_CONNECTIONS,
         timeout_graceful_shutdown=3,
         ssl_certfile=address.certificate,
         ssl_keyfile=address.key,

@@ -12,20 +12,30 @@ from milkspec.console.access import Access
 from milkspec.console.app import console_app
 from milkspec.console.centre import Centre
 from milkspec.console.server import Address, web_server
+from milkspec.console.upkeep import Upkeep
 from milkspec.console.uplink import uplink
 
 
 @contextmanager
 def serving(
-    centre: Centre, broker: Broker, address: Address, home_assistant: bool = True
+    centre: Centre,
+    broker: Broker | None,
+    address: Address,
+    home_assistant: bool = True,
+    access: Access | None = None,
 ) -> Iterator[str]:
-    """Yield the console's URL once it answers, which it does with or without the broker."""
-    access = Access(centre.home)
+    """Yield the console's URL once it answers, which it does with or without the broker.
+
+    With no `broker` it uses the home's own, and starts that if nothing else has.
+    """
+    access = access or Access(centre.home)
     address.check(access)
-    app = console_app(centre, access, address.known_as())
+    upkeep = Upkeep(centre.home, centre.store, broker)
+    app = console_app(centre, upkeep, access, address.known_as())
     with (
         address.listen() as listener,
-        uplink(centre, broker, home_assistant),
+        upkeep.running(),
+        uplink(centre, lambda: upkeep.broker.address, home_assistant),
         web_server(app, address, listener),
     ):
         yield address.url(listener)

@@ -1,12 +1,11 @@
 """Keeps a centre joined to its broker, however often and however long the broker is away."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from milkspec.connection import DEFAULT_URL, Broker, Connection
+from milkspec.connection import Broker, Connection
 from milkspec.console.centre import TOPICS, Centre
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.quality.enforcement import rules_enforced
 from milkspec.records.collector import Collector
 from milkspec.terminal import say
@@ -17,29 +16,22 @@ _LOOK_S = 0.1
 
 
 @contextmanager
-def default_broker(broker: Broker, default_url: str = DEFAULT_URL) -> Iterator[None]:
-    """Stand in for the broker if it is the default one and nothing has its port."""
-    with ExitStack() as stack:
-        if broker == Broker.from_url(default_url):
-            with suppress(MilkspecError):
-                stack.enter_context(embedded_broker(broker.port))
-                say(f"No broker was running, so the embedded one listens on {broker}")
-        yield
-
-
-@contextmanager
-def uplink(centre: Centre, broker: Broker, home_assistant: bool = True) -> Iterator[None]:
+def uplink(
+    centre: Centre, address: Callable[[], Broker], home_assistant: bool = True
+) -> Iterator[None]:
+    """`address` says where the broker is now."""
     stop = threading.Event()
 
     def keep_up() -> None:
         said = None
         while not stop.is_set():
+            broker = address()
             try:
                 with _joined(centre, broker, home_assistant) as lost:
                     if said:
                         say(f"The broker at {broker} is back.")
                     said = None
-                    while not lost.is_set() and not stop.wait(_LOOK_S):
+                    while not lost.is_set() and address() == broker and not stop.wait(_LOOK_S):
                         pass
             except (MilkspecError, OSError) as error:
                 centre.lose_broker(str(error))

@@ -37,6 +37,10 @@ class Home:
     def limits_file(self) -> Path:
         return self.path / "limits.toml"
 
+    @property
+    def broker_file(self) -> Path:
+        return self.path / _HOST_SETTINGS
+
     def private_folder(self, *names: str) -> Path:
         """A folder in the home, made if need be, that other users cannot read."""
         folder = self.path

@@ -27,16 +27,7 @@ def read_limits(home: Home) -> dict[str, Any]:
         write_atomically(path, files(__package__).joinpath("limits.toml").read_text("utf-8"))
     if path.stat().st_size > _MAX_BYTES:
         raise MilkspecError(f"{path} is past the limit of {_MAX_BYTES // 1000} kB.")
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise MilkspecError(f"{path} is not TOML in UTF-8: {error}.") from error
-    if tables.pop("format", FORMAT) != FORMAT:
-        raise MilkspecError(f"{path} is in a newer format: upgrade milkspec.")
-    for name, limit in tables.items():
-        if problem := _problem(name, limit):
-            raise MilkspecError(f"In {path}, [{name}] {problem}.")
-
+    tables = parse_limits(path.read_bytes(), str(path))
     text = json.dumps(tables, sort_keys=True)
     limits = {"id": hashlib.sha256(text.encode()).hexdigest()[:8], "targets": tables}
     kept = home.private_folder("limits") / f"{limits['id']}.json"
@@ -54,6 +45,20 @@ def kept_limits(home: Home, limits_id: str) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())["targets"])
     except (ValueError, LookupError, TypeError):
         raise MilkspecError(f"{path} is damaged.") from None
+
+
+def parse_limits(content: bytes, name: str) -> dict[str, Any]:
+    """`name` is what a refusal calls the file."""
+    try:
+        tables = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise MilkspecError(f"{name} is not TOML in UTF-8: {error}.") from error
+    if tables.pop("format", FORMAT) != FORMAT:
+        raise MilkspecError(f"{name} is in a newer format: upgrade milkspec.")
+    for target, limit in tables.items():
+        if problem := _problem(target, limit):
+            raise MilkspecError(f"In {name}, [{target}] {problem}.")
+    return tables
 
 
 def _problem(name: str, limit: Any) -> str | None:

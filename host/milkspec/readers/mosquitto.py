@@ -49,6 +49,12 @@ def has_mosquitto(home: Home) -> bool:
     return (home.path / _SECRETS).exists()
 
 
+def own_config(home: Home) -> Path | None:
+    """The set-up's main file, unless there is none or it was written for the system's service."""
+    state = load(Folder(str(home.path)), _SECRETS)
+    return home.path / "mosquitto" / "mosquitto.conf" if state and not state["install_at"] else None
+
+
 def set_up_mosquitto(
     home: Home, host: str | None = None, port: int | None = None, install_at: Path | None = None
 ) -> SetUp:

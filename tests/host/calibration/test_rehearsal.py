@@ -2,7 +2,7 @@ import pytest
 
 from milkspec.calibration.plan import extend_plan
 from milkspec.calibration.rehearsal import LAB_HEADER, lab_results, milk_labelled
-from milkspec.commands import scan
+from milkspec.calibration.scanning import Scanner
 from milkspec.commands.records_options import StoreOptions
 from milkspec.commands.simulate_lab import simulate_lab
 from milkspec_head.errors import MilkspecError
@@ -26,7 +26,7 @@ def test_simulated_lab_values_never_meet_real_milk(home, store, desk, monkeypatc
     real = desk.remote.status() | {"simulated": False}
     monkeypatch.setattr(desk.remote, "status", lambda: real)
     with pytest.raises(MilkspecError, match="would label real milk"):
-        scan._guide(home, store, desk.remote, [])
+        Scanner(home, store, desk.remote).read("M01")
     store.add([arrival()])
     with pytest.raises(MilkspecError, match="readings of real milk"):
         simulate_lab(options=StoreOptions(home=home.path))

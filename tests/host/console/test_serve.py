@@ -12,7 +12,7 @@ from starlette.responses import Response
 from milkspec.connection import Broker, Connection
 from milkspec.console import server
 from milkspec.console.access import Access
-from milkspec.console.uplink import default_broker
+from milkspec.console.own_broker import default_broker
 from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home

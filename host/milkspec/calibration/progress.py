@@ -1,0 +1,36 @@
+"""How far a calibration has come: the plan's tubes that are read, and its bottles analysed."""
+
+from dataclasses import dataclass
+
+from milkspec.calibration.lab_values import lab_values
+from milkspec.calibration.measuring import Tube, tubes_to_read
+from milkspec.calibration.plan import Mix, planned_mixes
+from milkspec.calibration.suggestions import awaited_bottles
+from milkspec.records.store import Store
+
+
+@dataclass(frozen=True)
+class Progress:
+    plan: list[Mix]
+    tubes_left: list[Tube]
+    bottles: list[str]
+    bottles_left: list[str]
+    """Those whose mixes have been read come first."""
+
+    @property
+    def tubes(self) -> int:
+        return len(self.plan)
+
+    @property
+    def milks(self) -> list[str]:
+        return list(dict.fromkeys(mix.milk for mix in self.plan))
+
+
+def calibration_progress(store: Store, head: str | None) -> Progress:
+    if not (plan := planned_mixes(store)):
+        return Progress([], [], [], [])
+    bottles = list(dict.fromkeys(bottle for mix in plan for bottle in mix.bottles))
+    found = lab_values(store, bottles)
+    lacking = [bottle for bottle in bottles if "fat_pct" not in found.get(bottle, {})]
+    bottles_left = list(dict.fromkeys([*awaited_bottles(store), *lacking]))
+    return Progress(plan, tubes_to_read(store, head) if head else [], bottles, bottles_left)

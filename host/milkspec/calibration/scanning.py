@@ -1,0 +1,52 @@
+"""The rules for reading a calibration's tubes, at a terminal or on a page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from milkspec.calibration.measuring import keep_status, measure_and_keep
+from milkspec.calibration.plan import planned_mixes
+from milkspec.calibration.rehearsal import lab_mark, milk_labelled, put_in_holder
+from milkspec.fleet.home import Home
+from milkspec.fleet.remote import RemoteHead
+from milkspec.records.store import Store
+from milkspec_head.errors import MilkspecError
+from milkspec_head.messages import CALIBRATION
+
+
+class WhiteNeededError(MilkspecError):
+    """The tube is still to be read, after the white standard."""
+
+
+@dataclass(frozen=True)
+class Scanner:
+    home: Home
+    store: Store
+    head: RemoteHead
+
+    def status(self) -> dict[str, Any]:
+        status = keep_status(self.store, self.head)
+        if not status["simulated"] and lab_mark(self.home).exists():
+            raise MilkspecError(
+                f"{self.home.path} has simulated lab values, which would label real milk: "
+                f"enrol {self.head.name} in another home."
+            )
+        return status
+
+    def needs_white(self) -> bool:
+        return "reference" in self.status()["needs"]
+
+    def read(self, sample_id: str) -> int:
+        """Return the number of the stored result."""
+        status = self.status()
+        if "reference" in status["needs"]:
+            raise WhiteNeededError("The head needs the white standard first.")
+        if status["simulated"]:
+            milk = milk_labelled(sample_id, planned_mixes(self.store))
+            put_in_holder(self.home, self.head.name, milk)
+        details = {"kind": CALIBRATION, "sample_id": sample_id}
+        result = measure_and_keep(self.home, self.store, self.head, **details)
+        if "reference_drifted" in result["flags"]:
+            raise WhiteNeededError(
+                "The sensor has warmed or cooled, so that reading does not count."
+            )
+        return int(result["sequence"])

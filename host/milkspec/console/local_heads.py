@@ -1,0 +1,112 @@
+"""The heads that need this computer: emulated ones, and boards on its USB ports."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from milkspec.connection import Connection
+from milkspec.console.own_broker import OwnBroker
+from milkspec.fleet.bridge import relay
+from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.links import cable_link
+from milkspec_head.documents import load
+from milkspec_head.errors import MilkspecError
+from milkspec_head.ports.folder import Folder
+
+EMULATED = "emulated"
+_DOCUMENT = "local-heads.json"
+_LOOK_S = 0.5
+_RETRY_S = 2
+
+
+class LocalHeads:
+    """Keeps each running, through a pulled cable, a new key or another broker."""
+
+    def __init__(self, home: Home, broker: OwnBroker) -> None:
+        self._home = home
+        self._broker = broker
+        self._lock = threading.Lock()
+        self._places: dict[str, str] = load(Folder(str(home.path)), _DOCUMENT).get("heads", {})
+        self._runs: dict[str, tuple[object, threading.Event, threading.Thread]] = {}
+        self.problems: dict[str, str] = {}
+
+    def place_of(self, head: str) -> str | None:
+        """`EMULATED`, a serial port, or None for a head that reaches the broker by itself."""
+        return self._places.get(head)
+
+    def emulated(self) -> list[str]:
+        return [head for head in self._home.heads() if self.place_of(head) == EMULATED]
+
+    def put(self, head: str, place: str | None) -> None:
+        """None lets the head go, and returns once it has stopped."""
+        with self._lock:
+            places = {name: at for name, at in (self._places | {head: place}).items() if at}
+            save_private(self._home.private_folder() / _DOCUMENT, {"heads": places})
+            self._places = places
+        self._follow()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def keep() -> None:
+            while not stop.wait(_LOOK_S):
+                self._follow()
+
+        thread = threading.Thread(target=keep, name="local heads", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            with self._lock:
+                self._places = {}
+            self._follow()
+
+    def _follow(self) -> None:
+        with self._lock:
+            wanted = {head: edition for head in self._places if (edition := self._edition(head))}
+            for head, (edition, stop, thread) in list(self._runs.items()):
+                if wanted.get(head) != edition:
+                    stop.set()
+                    thread.join()
+                    del self._runs[head]
+                    self.problems.pop(head, None)
+            for head in wanted.keys() - self._runs.keys():
+                stop = threading.Event()
+                arguments = head, self._places[head], stop
+                thread = threading.Thread(target=self._run, args=arguments, name=head, daemon=True)
+                self._runs[head] = wanted[head], stop, thread
+                thread.start()
+
+    def _edition(self, head: str) -> object:
+        try:
+            return self._places[head], self._broker.address, self._home.settings_of(head)
+        except MilkspecError:
+            return None  # it has been retired
+
+    def _run(self, head: str, place: str, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                if place == EMULATED:
+                    self._emulate(head, stop)
+                else:
+                    self._relay(head, place, stop)
+            except (MilkspecError, OSError) as error:
+                self.problems[head] = str(error)
+            stop.wait(_RETRY_S)
+
+    def _emulate(self, head: str, stop: threading.Event) -> None:
+        from milkspec.calibration.rehearsal import SharedHolder
+        from milkspec.rig.on_cpython import run_emulated
+
+        holder = SharedHolder(self._home, head, seed=secrets.randbits(16))
+        self.problems.pop(head, None)
+        run_emulated(self._home, self._home.settings_of(head), holder, stop, attended=False)
+
+    def _relay(self, head: str, port: str, stop: threading.Event) -> None:
+        with cable_link(port) as link, Connection(self._broker.address) as connection:
+            self.problems.pop(head, None)
+            relay(link, connection, head, self._home.signer_of(head), stop)

@@ -1,0 +1,105 @@
+"""The home's broker, which the console runs itself when nothing else does."""
+
+import shutil
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+
+from milkspec.connection import DEFAULT_URL, Broker
+from milkspec.fleet.embedded_broker import embedded_broker
+from milkspec.fleet.home import Home
+from milkspec.readers.mosquitto import own_config
+from milkspec.terminal import say
+from milkspec_head.errors import MilkspecError
+
+_LOOK_S = 0.5
+
+
+def mosquitto_program() -> str | None:
+    return shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")  # Debian's place
+
+
+class OwnBroker:
+    """The embedded broker stands in for the default one, and Mosquitto serves the home's set-up.
+
+    Whether to start one is decided only when the settings change. Otherwise it could take the
+    port of somebody's own broker while that restarts.
+    """
+
+    def __init__(self, home: Home, named: Broker | None = None) -> None:
+        self._home = home
+        self.is_named = named is not None
+        self.address = named or home.broker()
+        self.runs_mosquitto = False
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if self.is_named:
+            yield
+            return
+        stop, stack, edition = threading.Event(), ExitStack(), self._edition()
+        stack.enter_context(self._started())
+
+        def follow() -> None:
+            nonlocal edition
+            while not stop.wait(_LOOK_S):
+                with suppress(MilkspecError, OSError):  # the settings are being written
+                    if (found := self._edition()) != edition:
+                        stack.close()
+                        edition, self.address = found, found[0]
+                        stack.enter_context(self._started())
+
+        thread = threading.Thread(target=follow, name="own broker", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            stack.close()
+
+    def _edition(self) -> tuple[Broker, int | None]:
+        """The host's login is saved last whenever Mosquitto's files are written."""
+        login = self._home.broker_file
+        return self._home.broker(), login.stat().st_mtime_ns if login.exists() else None
+
+    def _started(self) -> AbstractContextManager[object]:
+        return self._mosquitto() if own_config(self._home) else default_broker(self.address)
+
+    @contextmanager
+    def _mosquitto(self) -> Iterator[None]:
+        program = mosquitto_program()
+        if program is None or not _is_free(self.address.port):
+            yield
+            return
+        command = [program, "-c", str(own_config(self._home))]
+        # In a session of its own, so that Ctrl-C lets the console leave it in good order.
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as broker:
+            say(f"Started Mosquitto with this home's set-up, at {self.address}")
+            self.runs_mosquitto = True
+            try:
+                yield
+            finally:
+                self.runs_mosquitto = False
+                broker.terminate()
+
+
+@contextmanager
+def default_broker(broker: Broker, default_url: str = DEFAULT_URL) -> Iterator[None]:
+    """Stand in for the broker if it is the default one and nothing has its port."""
+    with ExitStack() as stack:
+        if broker == Broker.from_url(default_url):
+            with suppress(MilkspecError):
+                stack.enter_context(embedded_broker(broker.port))
+                say(f"No broker was running, so the embedded one listens on {broker}")
+        yield
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
