@@ -16,8 +16,10 @@ from sqlalchemy import Column, Integer, MetaData, String, Table, case, cast, ins
 from milkspec.programs import find_program
 from milkspec.records import history, schema
 from milkspec.records.database import write_counter
+from milkspec.records.grouping import _open_deliveries
 from milkspec.records.record import Arrival
 from milkspec.records.schema import results
+from milkspec.records.suppliers import register_new
 from tests.heads import Bench
 from tests.support import free_port
 
@@ -32,7 +34,7 @@ def measured(count=1):
 
 
 def result(sequence=1, time=MORNING, values=None, **changes):
-    """A real head's result with other details. It is not flagged as simulated unless you say so."""
+    """A real head's result with other details: by default not simulated, nor of a named can."""
     template = measured()[0][0]
     return template | {
         "sequence": sequence,
@@ -41,6 +43,7 @@ def result(sequence=1, time=MORNING, values=None, **changes):
         "values": template["values"] | (values or {}),
         "verdict": "pass",
         "flags": [],
+        **dict.fromkeys(("delivery", "boot", "boot_first", "previous_boot", "uptime_s")),
         **changes,
     }
 
@@ -78,14 +81,15 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
         scratch.create_all(connection)
         for copy, table in zip(copies, (results, schema.messages), strict=True):
             connection.execute(insert(copy).from_select(table.c.keys(), select(table)))
-        for table in (schema.messages, results, schema.journals):
+        for table in (schema.messages, results, schema.journals, schema.deliveries):
             connection.execute(table.delete())
         for index in results.indexes:
             index.drop(connection)
     for first in range(1, count + 1, 20_000):
         numbers = _numbers(first, min(first + 19_999, count))
         n = numbers.c.n
-        changes = (_details(n, count, heads, suppliers, days), {"id": n})
+        details = _details(n, count, heads, suppliers, days)
+        changes = (details, {"id": n, "arrived": details["time"]})
         with store.writing() as connection:
             for copy, table, new in zip(copies, (results, schema.messages), changes, strict=True):
                 rows = select(*(new.get(column.name, column) for column in copy.c))
@@ -94,6 +98,8 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
     with store.writing() as connection:
         for index in results.indexes:
             index.create(connection)
+        _open_deliveries(connection, 1)
+        register_new(connection, [f"S{number}" for number in range(suppliers)])
         scratch.drop_all(connection)
         write_counter(connection, history.REVIEWED, count)
         if connection.dialect.name == "postgresql":
@@ -115,14 +121,21 @@ def _details(n, count, heads, suppliers, days):
 
     start = int((datetime.now(UTC) - timedelta(days=days)).timestamp())
     is_delivery = n % 97 != 0
+    entered = {
+        "supplier": case((is_delivery, named("S", n % suppliers))),
+        "litres": case((is_delivery, n % 37 + 4)),
+        "milk": case((is_delivery & (n % 5 == 0), "buffalo"), (is_delivery, "cow")),
+    }
     return {
+        **entered,
+        **{f"entered_{name}": value for name, value in entered.items()},
+        "delivery": case((is_delivery, n)),
+        "can": case((is_delivery, named("c", n * 7919 % 1_000_003))),
         "id": n,
         "head": named("head-", n % suppliers % heads),
         "sequence": cast(n, Integer),
         "time": start + n * (days * 86_400) // count,
         "kind": case((is_delivery, "sample"), else_="check"),
-        "supplier": case((is_delivery, named("S", n % suppliers))),
-        "litres": case((is_delivery, n % 37 + 4)),
         "sample_id": case((n % 20 == 1, named("B", n))),
         "departure": case((n % 997 == 0, "Unlike this supplier's recent milk.")),
     }

@@ -166,7 +166,7 @@ def page_queries(store):
         "A sample ID": lambda: store.records(Selection(sample_id="B21")),
         "Departures": lambda: store.records(Selection(departed=True, kind="sample")),
         "A filter that nothing meets": lambda: store.records(Selection(source="real")),
-        "A supplier's history": lambda: store.supplier_history("S7", "simulated"),
+        "A supplier's history": lambda: store.deliveries(Selection(supplier="S7"), 120),
         "The last 14 shifts": store.shift_summaries,
         "25 suppliers over 30 days": lambda: store.supplier_summaries(month),
         "25 suppliers over the year": lambda: store.supplier_summaries(

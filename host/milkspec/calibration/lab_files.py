@@ -1,6 +1,5 @@
 """A file of results as a lab sends it, matched to the bottles by their labels."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +8,9 @@ from sqlalchemy import select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import planned_mixes
-from milkspec.fleet.home import HEAD_NAME
+from milkspec.records.corrections import result_named
 from milkspec.records.record import Record
 from milkspec.records.schema import results
-from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -22,8 +20,6 @@ from milkspec_models.tables.identifiers import match_ids
 from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
 from milkspec_models.tables.layout import AS_IT_COMES, Layout
 from milkspec_models.tables.wording import counted, listed, named
-
-_RESULT_NUMBER = re.compile(rf"({HEAD_NAME.pattern}) ?# ?(\d{{1,9}})")
 
 
 @dataclass(frozen=True)
@@ -108,10 +104,6 @@ def known_ids(store: Store) -> list[str]:
 
 def _numbered(store: Store, label: str) -> Record | None:
     """The last test of the delivery that a label such as `desk#12` names."""
-    if not (number := _RESULT_NUMBER.fullmatch(label.lower())):
-        return None
-    candidates = store.records(Selection(head=number[1], sequence=int(number[2])))
-    record = next((record for record in candidates if record.verified), None)
-    while record and record.superseded and (retests := store.retests_of(record)):
-        record = retests[-1]
-    return record
+    record = result_named(store, label)
+    delivery = record and store.delivery_of(record)
+    return delivery.test if delivery else record

@@ -1,11 +1,11 @@
-"""The options of every command whose change to a head goes in a log."""
+"""The options of every command whose change goes in a log."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from milkspec.quality.holds import accounted_for
+from milkspec.records.accountability import accounted_for
 from milkspec_head.errors import MilkspecError
 
 

@@ -11,7 +11,7 @@ from milkspec.commands.fleet_options import BrokerOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.console import access
 from milkspec.console.server import DEFAULT_PORT, Address
-from milkspec.records.summaries import Shifts
+from milkspec.records.shifts import Shifts
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.linux import stop_on_signal

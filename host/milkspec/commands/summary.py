@@ -3,7 +3,7 @@
 from typing import Literal
 
 from milkspec.commands.selection_options import SelectionOptions
-from milkspec.records.summaries import Shifts
+from milkspec.records.shifts import Shifts
 from milkspec.records.tables import shifts_table, suppliers_table
 from milkspec.terminal import say
 

@@ -13,8 +13,8 @@ from milkspec.fleet.remote import RemoteHead, reach
 from milkspec.fleet.results import parse_latest, parse_status
 from milkspec.records.collector import Collector
 from milkspec.records.record import Record
+from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
-from milkspec.records.summaries import Shifts
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, topic_of
 

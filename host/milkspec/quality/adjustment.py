@@ -20,7 +20,8 @@ from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.charts import is_watered
-from milkspec.quality.holds import Status, accounted_for, read_status
+from milkspec.quality.holds import Status, read_status
+from milkspec.records.accountability import accounted_for
 from milkspec.records.adjustments import LoggedAdjustment, find_adjustment, log_adjustment
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError

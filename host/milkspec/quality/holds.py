@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, insert, select, update
 
 from milkspec.fleet.remote import RemoteHead
+from milkspec.records.accountability import accounted_for
 from milkspec.records.adjustments import confirm_adjustment
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
@@ -100,16 +101,6 @@ def clear_hold(
         )
     _change(database, head, status, _entry(status, True, who, why))
     return str(status["hold"])
-
-
-def accounted_for(who: str, why: str) -> tuple[str, str]:
-    """A name and a reason that are fit for a log: there, and on one line."""
-    who, why = (" ".join(text.split()) for text in (who, why))
-    if not who or not why:
-        raise MilkspecError("Say who you are and why you do this: both go in the log.")
-    if max(len(who), len(why)) > MAX_CHARACTERS or not (who + why).isprintable():
-        raise MilkspecError(f"Give who and why in up to {MAX_CHARACTERS} printable characters.")
-    return who, why
 
 
 def _change(database: Database, head: RemoteHead, status: Status, entry: HoldEntry) -> None:

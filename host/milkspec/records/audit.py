@@ -14,6 +14,7 @@ from milkspec.fleet.limits import kept_limits
 from milkspec.fleet.pushed import pushed_model
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
+from milkspec.records.settling import DETAILS, edited_details
 from milkspec.records.store import Store
 from milkspec_head import assessment, verdict
 from milkspec_head.errors import MilkspecError
@@ -56,6 +57,7 @@ class Auditor:
             return Finding("differs", "It was altered after its head signed it.", {})
         result = json.loads(payload)
         differences = _edits(record, result, Arrival(result, payload, verified=True).row())
+        differences += self._delivery_edits(record)
         readings: assessment.Readings = {}
         try:
             if result["model"]:
@@ -65,6 +67,15 @@ class Auditor:
             outcome: Literal["differs", "unchecked"] = "differs" if differences else "unchecked"
             return Finding(outcome, " ".join([*differences, str(error)]), readings)
         return Finding("differs" if differences else "agrees", " ".join(differences), readings)
+
+    def _delivery_edits(self, record: Record) -> list[str]:
+        if record.delivery is None:
+            return []
+        with self._store.reading() as connection:
+            names = edited_details(connection, record.delivery, record.id)
+        return [
+            f"The delivery's {name} is not what its tests and corrections give." for name in names
+        ]
 
     def _recompute(self, result: dict[str, Any], differences: list[str]) -> "assessment.Readings":
         model, targets = self._model(result["model"])
@@ -117,9 +128,11 @@ def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[
     names = [name for name in _AS_SENT if getattr(record, name) != result[name]]
     derived = ("source", "sound", "time_is_arrival" if row["time_is_arrival"] else "time")
     names += [name for name in derived if getattr(record, name) != row[name]]
-    for name in ("supplier", "litres"):
-        is_inherited = result[name] is None and result["retest_of"] is not None
-        names += [name] * (getattr(record, name) != result[name] and not is_inherited)
+    for name in DETAILS:
+        # The first release gave a retest that lacked them those of its first test.
+        is_inherited = result.get(name) is None and result["retest_of"] is not None
+        is_edited = getattr(record, f"entered_{name}") != row[f"entered_{name}"]
+        names += [name] * (is_edited and not is_inherited)
     for name, value in record.values.items():
         stored = None if value is None else [value, *(record.intervals[name] or ())]
         names += [name] * (stored != _reading(result, name))

@@ -7,8 +7,8 @@ from milkspec.connection import Message
 from milkspec.fleet.home import HEAD_NAME
 from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.results import parse_result, parse_status
-from milkspec.records.filing import SetAside
 from milkspec.records.record import Arrival
+from milkspec.records.writer import SetAside
 from milkspec_head.errors import MilkspecError
 
 

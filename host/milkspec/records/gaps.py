@@ -1,7 +1,9 @@
 """Which of a head's results have not arrived, and whether they still can."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -76,6 +78,13 @@ class Ledgers:
 
     def of(self, head: str, journal: str) -> Ledger:
         return self._ledgers.setdefault((head, journal), Ledger(head, journal))
+
+    def note_results(self, results: Iterable[dict[str, Any]]) -> None:
+        by_journal = defaultdict(list)
+        for result in results:
+            by_journal[result["head"], result["journal"]].append(result["sequence"])
+        for journal, sequences in by_journal.items():
+            self.of(*journal).receive(sequences)
 
     def note_status(self, head: str, journal: str, first: int, last: int) -> None:
         """The head holds `first` to `last` of this journal, and nothing of any other."""

@@ -32,22 +32,33 @@ class Arrival:
         self.payload = payload
         self.verified = verified
         self.arrived = now()
-        self.key = result["head"], result["journal"], result["sequence"], verified
+        self.head_time = _believable(result["time"])
         self.fingerprint = zlib.crc32(repr(result["measurement"]["lit"]).encode())
-        """The same each time a head sends one result, though the bytes may differ."""
+        self.identity = result["sequence"], self.fingerprint, result.get("boot"), self.head_time
+        """On its head. It holds though the journal is copied, restored or renamed."""
         self.result = {name: part for name, part in result.items() if name not in _RAW_COUNTS}
         """Less its counts, whose many lists would keep the garbage collector busy in a rush."""
 
     def row(self) -> dict[str, Any]:
         result, time = self.result, self._time()
         source = "simulated" if "simulated" in result["flags"] else "real"
+        litres, milk = _tame(result["litres"]) or None, result.get("milk")
         row = {name: result[name] for name in _AS_SENT}
         row.update(
             verified=self.verified,
             source=source if self.verified else "unverified",
             time=time or self.arrived,
             time_is_arrival=time is None,
-            litres=_tame(result["litres"]) or None,
+            time_is_estimate=time is None,
+            head_time=self.head_time,
+            boot=result.get("boot"),
+            uptime_s=result.get("uptime_s"),
+            can=result.get("delivery"),
+            litres=litres,
+            milk=milk,
+            entered_supplier=result["supplier"],
+            entered_litres=litres,
+            entered_milk=milk,
             superseded=False,
             sound=UNSOUND_FLAGS.isdisjoint(result["flags"]),
             flags=";".join(result["flags"]),
@@ -64,12 +75,15 @@ class Arrival:
         return row
 
     def _time(self) -> datetime | None:
-        if self.result["time"] is None:
-            return None
-        time = datetime.fromisoformat(self.result["time"])
+        time = self.head_time
         # A stranger's date in the future would keep its result at the top of every list.
-        latest = _BELIEVABLE[1] if self.verified else self.arrived + _CLOCK_SLACK
-        return time if _BELIEVABLE[0] <= time <= latest else None
+        is_wrong = time and not self.verified and time > self.arrived + _CLOCK_SLACK
+        return None if is_wrong else time
+
+
+def _believable(utc: str | None) -> datetime | None:
+    time = datetime.fromisoformat(utc) if utc else None
+    return time if time and _BELIEVABLE[0] <= time <= _BELIEVABLE[1] else None
 
 
 READING_COLUMNS = tuple((name, f"{name}_low", f"{name}_high") for name in MILK_TARGET_NAMES)
@@ -98,14 +112,23 @@ class Record:
     time: datetime
     time_is_arrival: bool
     """The head did not know the date, so `time` is when the result arrived."""
+    time_is_estimate: bool
+    """The head gave no date, or one that cannot be right. `time` is from the best evidence."""
     kind: str
+    delivery: int | None
+    """The ID of the delivery that this is a test of. None for checks and calibration samples."""
     supplier: str | None
-    """A retest that names no supplier, or no litres, has those of its first test."""
+    """With `litres` and `milk`, the delivery's: as they stand after any correction or merge."""
     litres: float | None
+    milk: str | None
+    entered_supplier: str | None
+    """With `entered_litres` and `entered_milk`, what the head signed."""
+    entered_litres: float | None
+    entered_milk: str | None
     sample_id: str | None
     retest_of: int | None
     superseded: bool
-    """A later retest stands for this delivery."""
+    """It counts in no total: a later test stands for its delivery, or the delivery is void."""
     sound: bool
     """False after a failed check or a drift, or for an unknown sample: no mean uses its values."""
     verdict: str | None
@@ -119,6 +142,11 @@ class Record:
     values: dict[str, float | None]
     """Always the six milk targets, then any others that the model has."""
     intervals: dict[str, tuple[float, float] | None]
+
+    @property
+    def name(self) -> str:
+        """As commands take it, and as a bottle for the lab is labelled."""
+        return f"{self.head}#{self.sequence}"
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:

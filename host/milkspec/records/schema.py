@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
     true,
     type_coerce,
 )
@@ -93,8 +94,18 @@ results = Table(
     Column("model", Text),
     Column("adjustment", Text),
     Column("fingerprint", BigInteger, nullable=False),
-    # With `verified` in the key, a stranger cannot take a number before its head does.
-    Index("results_once", "head", "journal", "sequence", "verified", unique=True),
+    Column("delivery", Key),
+    Column("milk", Text),
+    Column("can", Text),  # the ID that the head gave the delivery
+    Column("entered_supplier", Text),
+    Column("entered_litres", Double),
+    Column("entered_milk", Text),
+    Column("boot", Text),
+    Column("uptime_s", BigInteger),
+    Column("head_time", Moment),
+    Column("time_is_estimate", Boolean, nullable=False, server_default=false()),
+    Index("results_by_number", "head", "sequence"),
+    Index("results_by_delivery", "delivery"),
     Index("results_by_time", "time"),
     *(
         Index(f"results_by_{name}", name, "time")
@@ -103,6 +114,7 @@ results = Table(
 )
 for _name, _present, _columns in (
     ("results_retests", results.c.retest_of, ("head", "journal", "retest_of")),
+    ("results_cans", results.c.can, ("head", "can")),
     ("results_departures", results.c.departure, ("time",)),
 ):
     Index(
@@ -119,6 +131,58 @@ messages = Table(
     Column("id", Key, ForeignKey(results.c.id), primary_key=True, autoincrement=False),
     Column("arrived", Moment, nullable=False),
     Column("payload", LargeBinary, nullable=False),
+)
+
+# `deliveries.Delivery` says what the columns mean. Each has the ID of its first test to arrive.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Key, primary_key=True, autoincrement=False),
+    Column("head", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("time", Moment, nullable=False),
+    Column("supplier", Text),
+    Column("litres", Double),
+    Column("milk", Text),
+    Column("void", Boolean, nullable=False),
+    Column("corrected", Boolean, nullable=False),
+    Column("test", Key, nullable=False),
+    Column("changed", Moment, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Index("deliveries_by_time", "time"),
+    Index("deliveries_by_head", "head", "time"),
+    Index("deliveries_by_supplier", "supplier", "time"),
+    Index("deliveries_by_revision", "revision"),
+)
+
+# Each names a test, so it holds for whichever delivery that turns out to belong to.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("result", Key, ForeignKey(results.c.id), nullable=False, index=True),
+    Column("supplier", Text),
+    Column("litres", Double),
+    Column("milk", Text),
+    Column("void", Boolean),
+    Column("change", Text, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    Column("time", Moment, nullable=False),
+)
+
+suppliers = Table(
+    "suppliers",
+    metadata,
+    Column("key", Text, primary_key=True),  # the same for every spelling of the ID
+    Column("id", Text, nullable=False),
+    Column("name", Text),
+    Column("milk", Text),
+    Column("listed", Boolean, nullable=False),  # by a person, and not only by a delivery
+    Column("merged_into", Text),  # a key
+    Column("merged_time", Moment),
+    Column("merged_who", Text),
+    Column("merged_why", Text),
 )
 
 # Which of an enrolled head's results are still to come. `gaps.Ledger` says what the columns mean.

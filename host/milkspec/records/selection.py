@@ -1,17 +1,21 @@
-"""Which results a list, a summary or an export is about."""
+"""Which results or deliveries a list, a summary or an export is about."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, FunctionElement, Text
+from sqlalchemy import ColumnElement, FunctionElement, Table, Text
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from milkspec.records.record import Source
-from milkspec.records.schema import results
+from milkspec.records.schema import deliveries, results
+from milkspec.records.suppliers import id_of
 from milkspec_head.messages import SAMPLE
 from milkspec_head.verdict import PASS
+
+# Each delivery with the test that stands for it.
+DELIVERIES = deliveries.join(results, results.c.id == deliveries.c.test)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,8 @@ class Selection:
     head: str | None = None
     kind: str | None = None
     supplier: str | None = None
+    """However it is spelt, and with the IDs that are merged into it."""
+    milk: str | None = None
     sample_id: str | None = None
     sequence: int | None = None
     verdict: str | None = None
@@ -31,7 +37,14 @@ class Selection:
     until: datetime | None = None
 
     def conditions(self, indexed: bool = True) -> list[ColumnElement[bool]]:
-        """Pass `indexed=False` beside a condition of your own that has a better index."""
+        """On results. Pass `indexed=False` beside a condition that has a better index."""
+        return self._conditions(results, indexed)
+
+    def delivery_conditions(self, indexed: bool = True) -> list[ColumnElement[bool]]:
+        """On `DELIVERIES`. What a delivery lacks, such as a verdict, is its standing test's."""
+        return self._conditions(deliveries, indexed)
+
+    def _conditions(self, table: Table, indexed: bool) -> list[ColumnElement[bool]]:
         conditions: list[ColumnElement[bool]] = []
         if self.sequence is not None:
             conditions.append(results.c.sequence == min(max(self.sequence, 0), 2**31 - 1))
@@ -39,24 +52,32 @@ class Selection:
             conditions.append(results.c.departure.is_not(None))
             indexed = indexed and bool(self.supplier or self.sample_id)
         for name, value in self._narrowest_first():
-            conditions.append(equals(name, value, indexed))
-            indexed = False
+            column = table.c.get(name, results.c[name])
+            # Deliveries are reached through their own indexes, and then each finds its test.
+            use_index = indexed and column.table is table
+            wanted = id_of(value) if name == "supplier" else _searchable(value)
+            conditions.append((column if use_index else Unindexed(column)) == wanted)
+            indexed = indexed and not use_index
         if self.since:
-            conditions.append(results.c.time >= self.since)
+            conditions.append(table.c.time >= self.since)
         if self.until:
-            conditions.append(results.c.time < self.until)
+            conditions.append(table.c.time < self.until)
         return conditions
 
     def _narrowest_first(self) -> list[tuple[str, str]]:
-        names = ("sample_id", "supplier", "kind", "head", "verdict", "source", "model")
+        names = ("sample_id", "supplier", "kind", "head", "verdict", "source", "model", "milk")
         given = [(name, value) for name in names if (value := getattr(self, name)) is not None]
         return sorted(given, key=lambda pair: pair in (("kind", SAMPLE), ("verdict", PASS)))
 
 
 def equals(name: str, text: str, indexed: bool) -> ColumnElement[bool]:
     column = results.c[name]
+    return (column if indexed else Unindexed(column)) == _searchable(text)
+
+
+def _searchable(text: str) -> str:
     # No stored text has a control character, and PostgreSQL refuses to look for this one.
-    return (column if indexed else Unindexed(column)) == text.replace("\0", "\n")
+    return text.replace("\0", "\n")
 
 
 class Unindexed(FunctionElement[str]):

@@ -15,15 +15,16 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
-from milkspec.records import filing, history, schema, summaries
+from milkspec.records import history, schema, summaries, writer
 from milkspec.records.database import Database
-from milkspec.records.filing import SetAside
+from milkspec.records.deliveries import Delivery, fetch_deliveries
 from milkspec.records.gaps import Gap, Ledgers, Ranges
-from milkspec.records.record import Arrival, Record, Source
-from milkspec.records.schema import results
-from milkspec.records.selection import Selection
-from milkspec.records.summaries import Shift, Shifts, Totals
-from milkspec_head.messages import SAMPLE
+from milkspec.records.record import Arrival, Record
+from milkspec.records.schema import deliveries, results
+from milkspec.records.selection import DELIVERIES, Selection
+from milkspec.records.shifts import Shift, Shifts
+from milkspec.records.summaries import Totals
+from milkspec.records.writer import SetAside
 
 EVERYTHING = Selection()
 _PAGE = 500
@@ -53,13 +54,13 @@ class Store(Database):
     ) -> list[int]:
         """Keep all of it or none. Return the IDs of the results that were new.
 
-        `reports` are as `filing.note_heads` takes them. Without `review`, departures from
+        `reports` are as `writer.note_heads` takes them. Without `review`, departures from
         suppliers' histories wait for a call of that method.
         """
         with self.writing() as connection:
-            ids = filing.add_results(connection, arrivals)
-            filing.note_heads(connection, reports or {})
-            filing.put_aside(connection, refused)
+            ids = writer.add_results(connection, arrivals)
+            writer.note_heads(connection, reports or {})
+            writer.put_aside(connection, refused)
             while review and history.review(connection, _PAGE):
                 pass
         return ids
@@ -89,13 +90,29 @@ class Store(Database):
         return self.fetch(select(results).where(wanted).order_by(results.c.id))
 
     def find(self, head: str, journal: str, sequence: int, verified: bool = True) -> Record | None:
+        """The last to arrive, if the head's storage was restored and two have this number."""
         key = {"head": head, "journal": journal, "sequence": sequence, "verified": verified}
-        return next(iter(self.fetch(select(results).filter_by(**key))), None)
+        query = select(results).filter_by(**key).order_by(results.c.id.desc())
+        return next(iter(self.fetch(query)), None)
 
-    def retests_of(self, record: Record) -> list[Record]:
-        key = {"head": record.head, "journal": record.journal, "verified": record.verified}
-        query = select(results).filter_by(**key, retest_of=record.sequence).limit(_PAGE)
-        return sorted(self.fetch(query), key=lambda retest: retest.sequence)
+    def deliveries(
+        self, selection: Selection = EVERYTHING, limit: int = 50, before: Delivery | None = None
+    ) -> list[Delivery]:
+        """Newest first, void ones included. For the next page, pass the last one as `before`."""
+        query = select(deliveries).select_from(DELIVERIES).where(*selection.delivery_conditions())
+        if before:
+            is_older = (deliveries.c.time < before.time) | (deliveries.c.id < before.id)
+            query = query.where(deliveries.c.time <= before.time, is_older)
+        query = query.order_by(deliveries.c.time.desc(), deliveries.c.id.desc()).limit(limit)
+        with self.reading() as connection:
+            return fetch_deliveries(connection, query)
+
+    def delivery_of(self, record: Record) -> Delivery | None:
+        """None for a check or a calibration sample."""
+        its_own = select(results.c.delivery).filter_by(id=record.id).scalar_subquery()
+        with self.reading() as connection:
+            found = fetch_deliveries(connection, select(deliveries).filter_by(id=its_own))
+        return next(iter(found), None)
 
     def message(self, record_id: int) -> dict[str, Any]:
         """A stored result as its head sent it, with its raw counts."""
@@ -120,14 +137,6 @@ class Store(Database):
             query = select(func.count()).select_from(results).where(*selection.conditions())
             return connection.execute(query).scalar_one()
 
-    def supplier_history(
-        self, supplier: str, source: Source = "real", limit: int = 120
-    ) -> list[Record]:
-        """The supplier's latest deliveries, each by its last test, newest first."""
-        selection = Selection(supplier=supplier, source=source, kind=SAMPLE)
-        query = select(results).where(*selection.conditions(), ~results.c.superseded)
-        return self.fetch(query.order_by(results.c.time.desc(), results.c.id.desc()).limit(limit))
-
     def shift_summaries(
         self,
         selection: Selection = EVERYTHING,
@@ -138,6 +147,13 @@ class Store(Database):
         with self.reading() as connection:
             newest = islice(summaries.by_shift(connection, selection, shifts), limit)
             return [(shift, totals) for shift, sources in newest for totals in sources]
+
+    def milk_summaries(
+        self, selection: Selection, shifts: Shifts
+    ) -> list[tuple[Shift, str | None, Totals]]:
+        """Newest first, with a row for each kind of milk and each source in each shift."""
+        with self.reading() as connection:
+            return list(summaries.by_shift_and_milk(connection, selection, shifts))
 
     def supplier_summaries(
         self, selection: Selection = EVERYTHING, limit: int | None = 25, after: str | None = None

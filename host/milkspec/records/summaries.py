@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import datetime
 from itertools import groupby
-from typing import Any, Self
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select
 
 from milkspec.records.record import Source
-from milkspec.records.schema import results
-from milkspec.records.selection import Selection, Unindexed, equals
-from milkspec_head.errors import MilkspecError
-from milkspec_head.messages import SAMPLE
+from milkspec.records.schema import deliveries, results
+from milkspec.records.selection import DELIVERIES, Selection, Unindexed
+from milkspec.records.shifts import Shift, Shifts
 from milkspec_head.targets import MILK_TARGET_NAMES
 
 
@@ -29,63 +28,48 @@ class Totals:
     departures: int
     undated: int
     """Placed by their arrival, as the head did not know the date."""
+    redated: int
+    """Placed by other evidence than the head's own date, which was missing or wrong."""
+    corrected: int
+    voided: int
+    """These are in no other figure."""
+    changed: datetime
+    """When the last of them was stored, retested or corrected."""
     means: dict[str, float | None]
     """Weighted by litres; a delivery without litres weighs as much as the others do on average."""
 
 
-@dataclass(frozen=True)
-class Shift:
-    day: date
-    name: str
-    since: datetime
-    until: datetime
-
-
-@dataclass(frozen=True)
-class Shifts:
-    """A morning and an evening in each day of `zone`, which by default is this computer's."""
-
-    evening_from: time = time(12)
-    zone: tzinfo | None = None
-
-    @classmethod
-    def changing_at(cls, evening_from: str, zone: tzinfo | None = None) -> Self:
-        try:
-            return cls(datetime.strptime(evening_from, "%H:%M").time(), zone)
-        except ValueError:
-            raise MilkspecError("Write --evening-from on the 24-hour clock, as 14:30.") from None
-
-    def at(self, moment: datetime) -> Shift:
-        day = moment.astimezone(self.zone).date()
-        edges = ((day, time()), (day, self.evening_from), (day + timedelta(days=1), time()))
-        start, change, end = (datetime.combine(*e, self.zone).astimezone(self.zone) for e in edges)
-        if moment < change:
-            return Shift(day, "morning", start, change)
-        return Shift(day, "evening", change, end)
-
-
 _NARROW_ROWS = 20_000
-_IS_DELIVERY = equals("kind", SAMPLE, indexed=False) & ~results.c.superseded
-_WEIGHT = func.coalesce(results.c.litres, 1.0)
-_HAS_LITRES = results.c.litres.is_not(None)
+_WEIGHT = func.coalesce(deliveries.c.litres, 1.0)
+_HAS_LITRES = deliveries.c.litres.is_not(None)
 
 
 def by_shift(
     connection: Connection, selection: Selection, shifts: Shifts
 ) -> Iterator[tuple[Shift, list[Totals]]]:
     """The shifts that have deliveries, newest first."""
-    while True:
-        times = select(results.c.time).where(*selection.conditions(), _IS_DELIVERY)
-        newest = connection.scalar(times.order_by(results.c.time.desc()).limit(1))
-        if newest is None:
-            return
+    for shift, conditions in _shifts(connection, selection, shifts):
+        yield shift, _totals(connection.execute(_sums(conditions)).all())
+
+
+def by_shift_and_milk(
+    connection: Connection, selection: Selection, shifts: Shifts
+) -> Iterator[tuple[Shift, str | None, Totals]]:
+    for shift, conditions in _shifts(connection, selection, shifts):
+        rows = connection.execute(_sums(conditions, deliveries.c.milk)).all()
+        for milk, totals in _by_first_column(rows):
+            yield shift, milk, totals
+
+
+def _shifts(
+    connection: Connection, selection: Selection, shifts: Shifts
+) -> Iterator[tuple[Shift, list[ColumnElement[bool]]]]:
+    times = select(deliveries.c.time).select_from(DELIVERIES).order_by(deliveries.c.time.desc())
+    while newest := connection.scalar(times.where(*selection.delivery_conditions()).limit(1)):
         shift = shifts.at(newest)
-        within = replace(
-            selection,
-            since=max(shift.since, selection.since or shift.since),
-            until=min(shift.until, selection.until or shift.until),
-        )
-        yield shift, _totals(connection.execute(_sums(within.conditions())).all())
+        since = max(shift.since, selection.since or shift.since)
+        until = min(shift.until, selection.until or shift.until)
+        yield shift, replace(selection, since=since, until=until).delivery_conditions()
         selection = replace(selection, until=shift.since)
 
 
@@ -93,29 +77,26 @@ def by_supplier(
     connection: Connection, selection: Selection, after: str | None, limit: int | None
 ) -> list[tuple[str | None, Totals]]:
     """In order of ID. Deliveries that name no supplier come first, on the first page."""
-    supplier = results.c.supplier
+    supplier = deliveries.c.supplier
     rows: list[Row[Any]] = []
     if limit is None or selection.supplier is not None:
-        pages = [selection.conditions()]
+        pages = [selection.delivery_conditions()]
     else:
-        wanted = selection.conditions(indexed=False)
+        wanted = selection.delivery_conditions(indexed=False)
         names = _suppliers(connection, selection, after or "", limit)
         pages = [[*wanted, supplier.is_(None)]] * (after is None)
         pages.append([*wanted, supplier.in_(names)])
     for conditions in pages:
         rows += connection.execute(_sums(conditions, supplier)).all()
-    return [
-        (name, totals)
-        for name, theirs in groupby(rows, lambda row: row.supplier)
-        for totals in _totals(list(theirs))
-    ]
+    return _by_first_column(rows)
 
 
 def _suppliers(connection: Connection, selection: Selection, after: str, limit: int) -> list[str]:
     # A narrow selection is quickest by its own index, and a wide one in the suppliers' order.
-    beyond = select(results.c.id).where(*selection.conditions()).offset(_NARROW_ROWS).limit(1)
-    is_narrow = connection.scalar(beyond) is None
-    theirs = select(results.c.supplier).where(*selection.conditions(is_narrow), _IS_DELIVERY)
+    named = select(deliveries.c.supplier).select_from(DELIVERIES)
+    beyond = named.where(*selection.delivery_conditions()).offset(_NARROW_ROWS).limit(1)
+    is_narrow = connection.execute(beyond).first() is None
+    theirs = named.where(*selection.delivery_conditions(is_narrow), ~deliveries.c.void)
     # The limit cuts nothing off. It keeps the database from merging the two queries.
     supplier = (theirs.limit(_NARROW_ROWS) if is_narrow else theirs).subquery().c.supplier
     names = select(supplier).where(supplier > after.replace("\0", "")).distinct()
@@ -123,22 +104,38 @@ def _suppliers(connection: Connection, selection: Selection, after: str, limit: 
 
 
 def _sums(conditions: list[ColumnElement[bool]], *keys: ColumnElement[Any]) -> Select[Any]:
-    source, verdict = Unindexed(results.c.source), Unindexed(results.c.verdict)
-    groups = (*keys, source, verdict, results.c.sound, _HAS_LITRES)
-    labels = (*(key.name for key in keys), "source", "verdict", "sound", "has_litres")
-    labelled = [group.label(label) for group, label in zip(groups, labels, strict=True)]
+    groups = {key.name: key for key in keys} | {
+        "source": deliveries.c.source,
+        "void": deliveries.c.void,
+        "verdict": Unindexed(results.c.verdict),
+        "sound": results.c.sound,
+        "has_litres": _HAS_LITRES,
+    }
     sums = [
         func.count().label("deliveries"),
-        func.sum(results.c.litres).label("litres"),
+        func.sum(deliveries.c.litres).label("litres"),
         func.count(results.c.departure).label("departures"),
         func.count(case((results.c.time_is_arrival, 1))).label("undated"),
+        func.count(case((results.c.time_is_estimate, 1))).label("redated"),
+        func.count(case((deliveries.c.corrected, 1))).label("corrected"),
+        func.max(deliveries.c.changed).label("changed"),
     ]
     for name in MILK_TARGET_NAMES:
         value = results.c[name]
         sums.append(func.sum(value * _WEIGHT).label(name))
         sums.append(func.sum(case((value.is_not(None), _WEIGHT))).label(f"{name}_weight"))
-    query = select(*labelled, *sums).where(*conditions, _IS_DELIVERY).group_by(*groups)
+    query = select(*(group.label(label) for label, group in groups.items()), *sums)
+    query = query.select_from(DELIVERIES).where(*conditions).group_by(*groups.values())
     return query.order_by(*(key.nulls_first() for key in keys))
+
+
+def _by_first_column(rows: Sequence[Row[Any]]) -> list[tuple[str | None, Totals]]:
+    return [
+        (key, totals)
+        for key, theirs in groupby(rows, lambda row: row[0])
+        for totals in _totals(list(theirs))
+        if totals.deliveries
+    ]
 
 
 def _totals(rows: Sequence[Row[Any]]) -> list[Totals]:
@@ -146,7 +143,9 @@ def _totals(rows: Sequence[Row[Any]]) -> list[Totals]:
     return [_added([row._asdict() for row in rows if row.source == s]) for s in sources]
 
 
-def _added(parts: list[dict[str, Any]]) -> Totals:
+def _added(all_parts: list[dict[str, Any]]) -> Totals:
+    parts = [part for part in all_parts if not part["void"]]
+
     def total(name: str) -> Any:
         return sum(part[name] or 0 for part in parts)
 
@@ -162,12 +161,16 @@ def _added(parts: list[dict[str, Any]]) -> Totals:
     for part in parts:
         verdicts[part["verdict"]] += part["deliveries"]
     return Totals(
-        source=parts[0]["source"],
+        source=all_parts[0]["source"],
         deliveries=total("deliveries"),
         litres=total("litres"),
         without_litres=total("deliveries") - weighed,
         verdicts=verdicts,
         departures=total("departures"),
         undated=total("undated"),
+        redated=total("redated"),
+        corrected=total("corrected"),
+        voided=sum(part["deliveries"] for part in all_parts if part["void"]),
+        changed=max(part["changed"] for part in all_parts),
         means=means,
     )

@@ -2,30 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
+from milkspec.records.corrections import correction_log
 from milkspec.records.record import READING_COLUMNS
-from milkspec.records.schema import results
-from milkspec.records.selection import Selection
+from milkspec.records.schema import deliveries, results
+from milkspec.records.selection import DELIVERIES, Selection
+from milkspec.records.shifts import Shift, Shifts
 from milkspec.records.store import Store
-from milkspec.records.summaries import Shifts, Totals
+from milkspec.records.summaries import Totals
+from milkspec.records.suppliers import names_of
 from milkspec_head.targets import MILK_TARGET_NAMES, MILK_TARGETS
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
-_MOST_OTHER_TARGETS = 100
+_MAX_OTHER_TARGETS = 100
 _VERDICTS = (PASS, RETEST, SEND_TO_LAB)
 _RECORD_COLUMNS = (
     *("time", "head", "sequence", "source", "kind", "supplier", "litres", "sample_id", "verdict"),
     *(column for reading in READING_COLUMNS for column in reading),
     *("reason", "flags", "departure", "retest_of", "superseded", "time_is_arrival"),
     *("model", "adjustment", "journal"),
+    *("delivery", "milk", "entered_supplier", "entered_litres", "time_is_estimate"),
 )
 _TOTALS_COLUMNS = (
     *("source", "deliveries", "litres", *MILK_TARGET_NAMES, *_VERDICTS),
-    *("departures", "without_litres", "undated"),
+    *("departures", "without_litres", "undated", "corrected", "voided"),
 )
 
 
@@ -48,7 +52,7 @@ def _other_targets(store: Store, selection: Selection) -> list[str]:
     query = query.where(results.c.other_readings.is_not(None), results.c.verified)
     with store.reading() as connection:
         found = connection.scalars(query.execution_options(yield_per=2000))
-        return sorted({name for readings in found for name in readings})[:_MOST_OTHER_TARGETS]
+        return sorted({name for readings in found for name in readings})[:_MAX_OTHER_TARGETS]
 
 
 def _record_rows(
@@ -63,15 +67,63 @@ def _record_rows(
             yield time.astimezone(zone), *cells
 
 
+def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
+    """A row for each delivery that counts, oldest first, with the values of its standing test."""
+    tests = results.alias("tests")
+    count = select(func.count()).where(tests.c.delivery == deliveries.c.id).scalar_subquery()
+    query = select(
+        *deliveries.c["time", "supplier", "litres", "milk", "source"],
+        *results.c[("verdict", *MILK_TARGET_NAMES, "sound", "head", "sequence")],
+        *(count.label("tests"), deliveries.c.corrected, results.c.time_is_estimate),
+        deliveries.c.id.label("delivery"),
+    )
+    query = query.select_from(DELIVERIES).where(
+        *selection.delivery_conditions(), ~deliveries.c.void
+    )
+    query = query.order_by(deliveries.c.time, deliveries.c.id).execution_options(yield_per=2000)
+    names = names_of(store)
+
+    def rows() -> Iterator[Sequence[object]]:
+        with store.reading() as connection:
+            for time, supplier, *cells in connection.execute(query):
+                yield time.astimezone(zone), supplier, names.get(supplier), *cells
+
+    return Table(("time", "supplier", "name", *query.selected_columns.keys()[2:]), rows())
+
+
+def corrections_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
+    rows = [
+        (each.time.astimezone(zone), each.head, each.sequence, each.change, each.who, each.why)
+        for each in correction_log(store, selection)
+    ]
+    return Table(("time", "head", "sequence", "change", "who", "why"), rows)
+
+
 def shifts_table(store: Store, selection: Selection, shifts: Shifts) -> Table:
-    summaries = reversed(store.shift_summaries(selection, None, shifts))
-    rows = [(shift.day, shift.name, *_cells(totals)) for shift, totals in summaries]
-    return Table(("day", "shift", *_TOTALS_COLUMNS), rows)
+    rows = [
+        (shift.day, shift.name, *_cells(totals), _changed_after(shift, totals, shifts.zone))
+        for shift, totals in reversed(store.shift_summaries(selection, None, shifts))
+    ]
+    return Table(("day", "shift", *_TOTALS_COLUMNS, "changed_after_close"), rows)
+
+
+def _changed_after(shift: Shift, totals: Totals, zone: tzinfo | None) -> datetime | None:
+    return totals.changed.astimezone(zone) if shift.closed_before(totals.changed) else None
+
+
+def milk_table(store: Store, selection: Selection, shifts: Shifts) -> Table:
+    summaries = sorted(store.milk_summaries(selection, shifts), key=lambda row: row[0].since)
+    rows = [(shift.day, shift.name, milk, *_cells(totals)) for shift, milk, totals in summaries]
+    return Table(("day", "shift", "milk", *_TOTALS_COLUMNS), rows)
 
 
 def suppliers_table(store: Store, selection: Selection) -> Table:
-    summaries = store.supplier_summaries(selection, None)
-    return Table(("supplier", *_TOTALS_COLUMNS), [(name, *_cells(t)) for name, t in summaries])
+    names = names_of(store)
+    rows = [
+        (supplier, *_cells(totals), names.get(supplier or ""))
+        for supplier, totals in store.supplier_summaries(selection, None)
+    ]
+    return Table(("supplier", *_TOTALS_COLUMNS, "name"), rows)
 
 
 def gaps_table(store: Store) -> Table:
@@ -97,7 +149,8 @@ def _cells(totals: Totals) -> tuple[Any, ...]:
         for name, _, _, decimals in MILK_TARGETS
     )
     return (
-        *(totals.source, totals.deliveries, round(totals.litres, 3), *means),
+        *(totals.source, totals.deliveries, round(float(totals.litres), 3), *means),
         *(totals.verdicts[verdict] for verdict in _VERDICTS),
         *(totals.departures, totals.without_litres, totals.undated),
+        *(totals.corrected, totals.voided),
     )

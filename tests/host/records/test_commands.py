@@ -15,8 +15,8 @@ from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.records import schema, spreadsheet
 from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
-from milkspec.records.filing import SetAside
 from milkspec.records.record import Arrival
+from milkspec.records.writer import SetAside
 from milkspec.terminal import write_csv
 from milkspec_models.model.file import model_id
 from tests.heads import Bench, quick_model
@@ -140,7 +140,7 @@ def test_an_audit_finds_edits_and_miscalculations_and_says_what_it_lacks(
         connection.execute(update(schema.results).filter_by(id=8).values(moved))
         forged = zlib.compress(store.payload(5).replace(b"12.5", b"92.5"))
         connection.execute(update(schema.messages).filter_by(id=5).values(payload=forged))
-    assert "litres is not what the head signed. The stored fat_pct" in audit(4)
+    assert "fat_pct is not what the head signed. The delivery's litres is not" in audit(4)
     assert all(f"The stored {column} is not" in audit(8) for column in moved)
     assert audit(5).startswith("differs: It was altered")
     store.add([arrival(50, verified=False)])

@@ -13,18 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from milkspec.records import filing, schema
+from milkspec.records import schema, writer
 from milkspec.records.adjustments import (
     LoggedAdjustment,
     adjustment_log,
     find_adjustment,
     log_adjustment,
 )
-from milkspec.records.filing import SetAside
 from milkspec.records.gaps import Ledger
 from milkspec.records.selection import Selection
+from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
-from milkspec.records.summaries import Shifts
+from milkspec.records.writer import SetAside
 from milkspec_head.errors import MilkspecError
 from tests.benchmarks.records import departure_rate, page_queries
 from tests.records import MORNING, arrival, fill, measured, report
@@ -43,7 +43,8 @@ def gaps(store):
 def test_a_result_is_kept_once_and_a_reflashed_head_does_not_collide(any_store):
     first = arrival(1, supplier="O'Neil; --", values={"lactose_pct": 4.7})
     assert len(any_store.add([first, first, arrival(2)])) == 2
-    assert len(any_store.add([arrival(2), arrival(1, journal="wiped")])) == 1
+    assert len(any_store.add([arrival(2), arrival(1, journal="wiped", time=MORNING + DAY)])) == 1
+    assert any_store.add([arrival(2, journal="renamed")]) == []
     record = any_store.find("desk", "j", 1)
     assert (record.supplier, record.time, record.source) == ("O'Neil; --", MORNING, "real")
     assert record.values == first.result["values"]
@@ -65,12 +66,10 @@ def test_two_collectors_on_one_database_double_nothing(home, database_url):
         assert (store.count(), store.gaps()) == (100, [])
 
 
-def test_another_result_under_a_used_number_is_set_aside_whole(any_store):
+def test_another_measurement_under_a_used_number_is_stored_too(any_store):
     other = arrival(1, measurement=measured(101)[0][1]["measurement"])
     any_store.add([arrival(1)])
-    assert any_store.add([other]) == []
-    [clash] = any_store.set_aside()
-    assert clash.payload == other.payload and "another result" in clash.reason
+    assert [len(any_store.add([other, arrival(1)])) for _ in range(2)] == [1, 0]
 
 
 def test_a_stranger_takes_no_number_and_closes_no_gap(any_store):
@@ -78,15 +77,15 @@ def test_a_stranger_takes_no_number_and_closes_no_gap(any_store):
     any_store.add([arrival(n, verified=False, supplier="7", time=next_year) for n in (1, 2, 9)])
     any_store.add([arrival(2, supplier="7"), arrival(3, verified=False, retest_of=2)])
     assert gaps(any_store) == [("j", 1, 1, False)]
-    assert sequences(any_store.supplier_history("7")) == [2]
+    assert [d.test.sequence for d in any_store.deliveries(Selection(source="real"))] == [2]
     assert any_store.find("desk", "j", 9, verified=False).time_is_arrival
     rows = any_store.supplier_summaries(Selection(supplier="7"))
     assert [(t.source, t.deliveries) for _, t in rows] == [("real", 1), ("unverified", 3)]
 
 
 def test_what_strangers_can_store_is_bounded(any_store, monkeypatch):
-    for limit in ("MOST_SET_ASIDE", "MOST_UNVERIFIED_RESULTS", "MOST_UNVERIFIED_HEADS"):
-        monkeypatch.setattr(filing, limit, 3)
+    for limit in ("MAX_SET_ASIDE", "MAX_UNVERIFIED_RESULTS", "MAX_UNVERIFIED_HEADS"):
+        monkeypatch.setattr(writer, limit, 3)
     for n in range(1, 7):
         stranger = {f"s{n}": {"verified": False, "online": True}}
         any_store.add([arrival(n, verified=False)], stranger, [SetAside("t", "bad", b"\0\xff")])

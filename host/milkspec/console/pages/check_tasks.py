@@ -14,7 +14,8 @@ from milkspec.quality import adjustment, transfer
 from milkspec.quality.adjustment import Change
 from milkspec.quality.charts import newest_checks
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
-from milkspec.quality.holds import Status, accounted_for, read_status
+from milkspec.quality.holds import Status, read_status
+from milkspec.records.accountability import accounted_for
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION
 

@@ -10,9 +10,10 @@ from milkspec.console.pages import check_tasks
 from milkspec.console.pages.intake import chosen_head
 from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.quality.charts import control_charts
-from milkspec.quality.holds import accounted_for, clear_hold, lacks_transfer
+from milkspec.quality.holds import clear_hold, lacks_transfer
 from milkspec.quality.log import head_log
 from milkspec.quality.tasks import tasks_of
+from milkspec.records.accountability import accounted_for
 
 router = APIRouter(prefix="/checks")
 router.include_router(check_tasks.router)

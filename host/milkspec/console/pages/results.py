@@ -76,9 +76,7 @@ def result(request: Request, centre: TheCentre, record_id: int) -> Response:
     if (record := store.record(record_id)) is None:
         raise HTTPException(404)
     message = store.message(record.id)
-    first = record.retest_of and store.find(
-        record.head, record.journal, record.retest_of, record.verified
-    )
+    delivery = store.delivery_of(record)
     try:
         figures, unexplained = list(_explained(centre, message)), None
     except MilkspecError as error:
@@ -88,7 +86,7 @@ def result(request: Request, centre: TheCentre, record_id: int) -> Response:
         "result.html",
         record=record,
         result=message,
-        other_tests=[test for test in (first, *store.retests_of(record)) if test],
+        other_tests=[test for test in delivery.tests if test.id != record.id] if delivery else [],
         figures=figures,
         unexplained=unexplained,
     )

@@ -10,7 +10,7 @@ from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.results import Day
 from milkspec.console.rendering import TheCentre, render
 from milkspec.records.selection import Selection
-from milkspec.records.summaries import Shift
+from milkspec.records.shifts import Shift
 from milkspec.records.tables import records_table, suppliers_table
 
 router = APIRouter(prefix="/shifts")

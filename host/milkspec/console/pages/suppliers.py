@@ -38,7 +38,7 @@ def suppliers_file(centre: TheCentre, ending: Ending) -> Response:
 def history(request: Request, centre: TheCentre, id: str, source: Source | None = None) -> Response:
     """The ID is no part of the path, as it may be any text, even two dots."""
     sources: tuple[Source, ...] = (source,) if source else ("real", "simulated", "unverified")
-    histories = (centre.store.supplier_history(id.strip(), each) for each in sources)
-    records = next(filter(None, histories), [])
+    histories = (centre.store.deliveries(Selection(supplier=id, source=s), 120) for s in sources)
+    records = [delivery.test for delivery in next(filter(None, histories), [])]
     figures = history_figures(records)
     return render(request, "supplier.html", supplier=id.strip(), records=records, figures=figures)

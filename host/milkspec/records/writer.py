@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -12,20 +12,22 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select
 from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.records import schema
 from milkspec.records.database import read_counter, upsert, write_counter
-from milkspec.records.gaps import Ledgers, joined
+from milkspec.records.gaps import Ledgers
+from milkspec.records.grouping import group_new_tests
 from milkspec.records.record import Arrival, now
-from milkspec.records.retests import link_retests
 from milkspec.records.schema import results
-from milkspec_head.messages import topic_of
+from milkspec.records.settling import supplier_shown
+from milkspec.records.suppliers import ids_of, register_new
+from milkspec_head.messages import SAMPLE, topic_of
 
 # Whoever can reach the broker can send these, and must not be able to fill the disk.
-MOST_SET_ASIDE = 1000
-MOST_UNVERIFIED_RESULTS = 500_000
-MOST_UNVERIFIED_HEADS = 500
+MAX_SET_ASIDE = 1000
+MAX_UNVERIFIED_RESULTS = 500_000
+MAX_UNVERIFIED_HEADS = 500
+_MAX_UNVERIFIED_OF_A_NUMBER = 10
 
-_STORED = select(results.c.sequence, results.c.fingerprint).where(
+_IDENTITIES = select(*results.c["sequence", "fingerprint", "boot", "head_time"]).where(
     results.c.head == bindparam("head"),
-    results.c.journal == bindparam("journal"),
     results.c.sequence.in_(bindparam("sequences", expanding=True)),
     results.c.verified == bindparam("verified"),
 )
@@ -43,84 +45,73 @@ class SetAside:
 
 def add_results(connection: Connection, arrivals: Sequence[Arrival]) -> list[int]:
     """Return the IDs of those that were new."""
-    ledgers = Ledgers(connection, (a.result["head"] for a in arrivals if a.verified))
-    by_journal: dict[tuple[str, str, bool], list[Arrival]] = defaultdict(list)
+    by_head: dict[tuple[str, bool], list[Arrival]] = defaultdict(list)
     for arrival in _with_room(connection, arrivals):
-        head, name, _, verified = arrival.key
-        by_journal[head, name, verified].append(arrival)
+        by_head[arrival.result["head"], arrival.verified].append(arrival)
+    fresh = [new for theirs in by_head.values() for new in _unseen(connection, theirs)]
 
-    fresh: list[Arrival] = []
-    retested = []
-    for (head, name, verified), theirs in by_journal.items():
-        journal = {"head": head, "journal": name, "verified": verified}
-        sequences = [arrival.result["sequence"] for arrival in theirs]
-        # Results mostly come in order, and then there is nothing to look up.
-        in_order = verified and min(sequences) > ledgers.of(head, name).highest
-        stored = {} if in_order else _fingerprints(connection, journal, sequences)
-        new = _unseen(connection, theirs, stored)
-        fresh += new
-        retested += [(journal, *pair) for pair in _maybe_retested(new, in_order)]
-        if verified:
-            ledgers.of(head, name).receive(sequences)
-
-    ids = _insert(connection, fresh)
-    for journal, first, last in retested:
-        link_retests(connection, journal, first, last)
+    signed = [arrival.result for arrival in arrivals if arrival.verified]
+    ledgers = Ledgers(connection, (result["head"] for result in signed))
+    ledgers.note_results(signed)
     ledgers.save()
-    return ids
+    return _insert(connection, fresh) if fresh else []
 
 
 def _with_room(connection: Connection, arrivals: Sequence[Arrival]) -> Sequence[Arrival]:
     strangers = [arrival for arrival in arrivals if not arrival.verified]
-    if not strangers or read_counter(connection, "unverified") < MOST_UNVERIFIED_RESULTS:
+    if not strangers or read_counter(connection, "unverified") < MAX_UNVERIFIED_RESULTS:
         return arrivals
-    reason = f"the store holds its limit of {MOST_UNVERIFIED_RESULTS} unverified results"
+    reason = f"the store holds its limit of {MAX_UNVERIFIED_RESULTS} unverified results"
     put_aside(connection, [_refusal(arrival, reason) for arrival in strangers])
     return [arrival for arrival in arrivals if arrival.verified]
 
 
-def _fingerprints(
-    connection: Connection, journal: dict[str, Any], sequences: list[int]
-) -> dict[int, int]:
-    rows = connection.execute(_STORED, journal | {"sequences": sequences})
-    return {row.sequence: row.fingerprint for row in rows}
-
-
-def _unseen(connection: Connection, theirs: list[Arrival], seen: dict[int, int]) -> list[Arrival]:
-    new, clashes = [], []
-    for arrival in theirs:
-        sequence = arrival.result["sequence"]
-        if sequence not in seen:
-            seen[sequence] = arrival.fingerprint
+def _unseen(connection: Connection, theirs: list[Arrival]) -> list[Arrival]:
+    """Of one head's arrivals. Two measurements may share a number, if its storage was copied."""
+    head, verified = theirs[0].result["head"], theirs[0].verified
+    sequences = [arrival.result["sequence"] for arrival in theirs]
+    wanted = {"head": head, "verified": verified, "sequences": sequences}
+    seen: dict[int, set[tuple[Any, ...]]] = defaultdict(set)
+    for row in connection.execute(_IDENTITIES, wanted):
+        seen[row.sequence].add(tuple(row))
+    new, crowded = [], []
+    for arrival, sequence in zip(theirs, sequences, strict=True):
+        if arrival.identity in seen[sequence]:
+            continue
+        if verified or len(seen[sequence]) < _MAX_UNVERIFIED_OF_A_NUMBER:
+            seen[sequence].add(arrival.identity)
             new.append(arrival)
-        elif seen[sequence] != arrival.fingerprint:
-            reason = "another result has its number: was the head's storage copied or restored?"
-            clashes.append(_refusal(arrival, reason))
-    put_aside(connection, clashes)
+        else:
+            crowded.append(_refusal(arrival, "too many unverified results have its number"))
+    put_aside(connection, crowded)
     return new
 
 
-def _maybe_retested(new: list[Arrival], in_order: bool) -> Iterable[tuple[int, int]]:
-    """Ranges of results whose retests need linking. A late result may have one already."""
-    named = {arrival.result["retest_of"] for arrival in new} - {None}
-    late = [] if in_order else [arrival.result["sequence"] for arrival in new]
-    return [(number, number) for number in named] + joined((number, number) for number in late)
-
-
 def _insert(connection: Connection, fresh: list[Arrival]) -> list[int]:
-    if not fresh:
-        return []
     first = (connection.scalar(select(func.max(results.c.id))) or 0) + 1
     numbered = list(enumerate(fresh, first))
-    connection.execute(insert(results), [a.row() | {"id": number} for number, a in numbered])
+    rows = [arrival.row() | {"id": number} for number, arrival in numbered]
+    for row in rows:
+        row["delivery"] = row["id"] if row["kind"] == SAMPLE else None
+    _name_suppliers(connection, [row for row in rows if row["supplier"]])
+    connection.execute(insert(results), rows)
     messages = [
         {"id": number, "arrived": arrival.arrived, "payload": _compressed(arrival.payload)}
         for number, arrival in numbered
     ]
     connection.execute(insert(schema.messages), messages)
+    group_new_tests(connection, first, max(arrival.arrived for arrival in fresh))
     if strangers := sum(not arrival.verified for arrival in fresh):
         write_counter(connection, "unverified", read_counter(connection, "unverified") + strangers)
     return [number for number, _ in numbered]
+
+
+def _name_suppliers(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    """Only an enrolled head can add a supplier to the register."""
+    ids = register_new(connection, [row["supplier"] for row in rows if row["verified"]])
+    ids |= ids_of(connection, (row["supplier"] for row in rows if not row["verified"]))
+    for row in rows:
+        row["supplier"] = supplier_shown(row["supplier"], ids)
 
 
 def _compressed(payload: bytes) -> bytes:
@@ -144,8 +135,8 @@ def put_aside(connection: Connection, refused: Sequence[SetAside]) -> None:
         | {"payload": message.payload[:MAX_RESULT_BYTES]}
         for number, message in enumerate(refused, earlier + 1)
     ]
-    connection.execute(insert(table), rows[-MOST_SET_ASIDE:])
-    outdated = earlier + len(rows) - MOST_SET_ASIDE
+    connection.execute(insert(table), rows[-MAX_SET_ASIDE:])
+    outdated = earlier + len(rows) - MAX_SET_ASIDE
     connection.execute(delete(table).where(table.c.number <= outdated))
 
 
@@ -157,7 +148,7 @@ def note_heads(connection: Connection, reports: dict[str, dict[str, Any]]) -> No
     rows = connection.execute(select(table).where(table.c.name.in_(reports)))
     known = {row.name: row._asdict() for row in rows}
     strangers = select(func.count()).select_from(table).where(~table.c.verified)
-    room = MOST_UNVERIFIED_HEADS - connection.execute(strangers).scalar_one()
+    room = MAX_UNVERIFIED_HEADS - connection.execute(strangers).scalar_one()
     states = []
     for name, report in reports.items():
         if not report["verified"] and name not in known and (room := room - 1) < 0:
