@@ -14,7 +14,7 @@ from milkspec.terminal import say
 from milkspec_models.tables.meanings import parse_meanings
 from milkspec_models.tables.wording import counted, listed, named
 
-_MOST_NAMED = 50
+_MAX_NAMED = 50
 
 
 def lab(
@@ -57,16 +57,16 @@ def lab(
             f"stored {counted(imported.stored, 'new value')}."
         )
         if imported.replaced:
-            say(f"Corrected: {listed(list(map(str, imported.replaced)), _MOST_NAMED)}.")
+            say(f"Corrected: {listed(list(map(str, imported.replaced)), _MAX_NAMED)}.")
         if imported.unmatched:
-            labels = named(imported.unmatched, _MOST_NAMED)
+            labels = named(imported.unmatched, _MAX_NAMED)
             say(
                 f"No reading or planned bottle is labelled {labels}. The values are kept: correct "
                 "any mistyped ID and import the file again."
             )
         if imported.reused:
             say(
-                f"No use is made of {named(imported.reused, _MOST_NAMED)}: each of these IDs "
+                f"No use is made of {named(imported.reused, _MAX_NAMED)}: each of these IDs "
                 "stands on milk of several days or suppliers."
             )
         for sentence in after_lab_results(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from milkspec.imaging.limits import MOST_FILES
+from milkspec.imaging.limits import MAX_FILES
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.wording import listed
 
@@ -15,7 +15,7 @@ Progress = Callable[[float], None]
 Capture = TypeVar("Capture")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 4  # each holds a decoded image
+_MAX_THREADS = 4  # each holds a decoded image
 
 
 def find_files(given: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
@@ -26,9 +26,9 @@ def find_files(given: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
             raise MilkspecError(f"{place} is not a file or a folder: check its spelling.")
         for path in _walk(place, suffixes) if place.is_dir() else [place]:
             found.setdefault(path.resolve(), path)
-            if len(found) > MOST_FILES:
+            if len(found) > MAX_FILES:
                 raise MilkspecError(
-                    f"{place} is past the limit of {MOST_FILES:,} files: extract them in parts."
+                    f"{place} is past the limit of {MAX_FILES:,} files: extract them in parts."
                 )
     if not found:
         raise MilkspecError(f"Found no file ending in {', '.join(suffixes)}: check the folder.")
@@ -71,7 +71,7 @@ def measure_all(
 ) -> list[Result]:
     """Threads are enough, since decoding and array arithmetic release the interpreter's lock."""
     results = []
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
         for result in pool.map(measure, captures):  # which cancels the rest at the first error
             results.append(result)
             if progress:

@@ -14,7 +14,7 @@ from scipy import ndimage
 from milkspec.imaging.captures import Progress, check_alike, find_files, measure_all
 from milkspec.imaging.envi import Cube, header_of, open_cube
 from milkspec.imaging.labels import Labelling, label_images
-from milkspec.imaging.limits import MOST_BANDS, check_option
+from milkspec.imaging.limits import MAX_BANDS, check_option
 from milkspec.imaging.reflectance import Reflectance, check_reference
 from milkspec.imaging.table import FeatureTable, Parts, tabulate
 from milkspec_head.errors import MilkspecError
@@ -26,7 +26,7 @@ Shot = tuple[Cube, Cube | None, Cube | None]  # with its white and dark referenc
 
 _WHITE, _DARK = "WHITEREF_", "DARKREF_"  # before the cube's name, as Specim's cameras save them
 _SPOT_SHARE = 0.05  # of the height and of the width
-_SPOT_MOST_PX = 32
+_MAX_SPOT_PX = 32
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class CubeMethod:
         check_option("angle", self.angle_rad, 0.001, 3.2)
         check_option("margin", self.margin, 0, 0.45)
         check_option("grid", self.grid, 1, 32)
-        check_option("smooth", self.smooth_bands, 1, MOST_BANDS)
+        check_option("smooth", self.smooth_bands, 1, MAX_BANDS)
 
 
 def extract_cubes(
@@ -198,7 +198,7 @@ def _spot_direction(
     """The median spectrum around the spot, which a glint does not move, at unit length."""
 
     def around(share: float, size: int) -> tuple[int, int]:
-        centre, reach = round(share * (size - 1)), min(int(_SPOT_SHARE * size), _SPOT_MOST_PX)
+        centre, reach = round(share * (size - 1)), min(int(_SPOT_SHARE * size), _MAX_SPOT_PX)
         return max(centre - reach, 0), min(centre + reach + 1, size)
 
     across = slice(*around(method.spot[0], cube.shape[1]))

@@ -23,7 +23,7 @@ _LEVELS = np.arange(256)
 _PERCENTILES = (1, 5, 10, 25, 75, 90, 95, 99)
 _COMPARED = ("mean", "median", "mode", "p10", "p25", "p75", "p90")
 _UNSTABLE_IN_BLUE = ("mode", "p10", "p25")  # often zero in dark honey
-_LEAST_DIVISOR = 0.5  # level 0 stands for anything below this
+_MIN_DIVISOR = 0.5  # level 0 stands for anything below this
 
 
 def describe(histograms: Counts) -> dict[str, float]:
@@ -35,7 +35,7 @@ def describe(histograms: Counts) -> dict[str, float]:
             one, other = channels[first][name], channels[second][name]
             found[f"{first}{second}_diff_{name}"] = one - other
             if second != "B" or name not in _UNSTABLE_IN_BLUE:
-                found[f"{first}{second}_ratio_{name}"] = one / max(other, _LEAST_DIVISOR)
+                found[f"{first}{second}_ratio_{name}"] = one / max(other, _MIN_DIVISOR)
     return found
 
 

@@ -66,7 +66,7 @@ def open_cube(path: Path) -> Cube:
     path = header_of(path)
     if path.suffix.lower() != ".hdr" or not path.is_file():
         raise MilkspecError(f"{path} is not an ENVI header: give the cube's .hdr file.")
-    limits.check_limit(path, path.stat().st_size, limits.MOST_HEADER_BYTES, "bytes")
+    limits.check_limit(path, path.stat().st_size, limits.MAX_HEADER_BYTES, "bytes")
     try:
         with warnings.catch_warnings(action="ignore"):  # of capitals in the header's keys
             cube = _describe(path, envi.read_envi_header(str(path)))
@@ -92,9 +92,9 @@ def _describe(path: Path, fields: dict[str, Any]) -> Cube:
     envi.check_compatibility(fields)
     layout = envi.gen_params(fields)
     lines, samples, bands = shape = layout.nrows, layout.ncols, layout.nbands
-    limits.check_limit(path, lines * samples, limits.MOST_PIXELS, "pixels")
-    limits.check_limit(path, bands, limits.MOST_BANDS, "bands")
-    limits.check_limit(path, lines * samples * bands, limits.MOST_CUBE_VALUES, "values")
+    limits.check_limit(path, lines * samples, limits.MAX_PIXELS, "pixels")
+    limits.check_limit(path, bands, limits.MAX_BANDS, "bands")
+    limits.check_limit(path, lines * samples * bands, limits.MAX_CUBE_VALUES, "values")
     interleave, dtype = str(fields["interleave"]).lower(), np.dtype(layout.dtype)
     scale = float(fields.get("reflectance scale factor", 1))
     if min(*shape, scale) <= 0 or layout.offset < 0 or interleave not in _AXES or dtype.kind == "c":

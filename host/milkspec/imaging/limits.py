@@ -2,12 +2,12 @@
 
 from milkspec_head.errors import MilkspecError
 
-MOST_FILES = 20_000
-MOST_PIXELS = 80_000_000
-MOST_PICTURE_BYTES = 500_000_000
-MOST_HEADER_BYTES = 1_000_000
-MOST_BANDS = 4096
-MOST_CUBE_VALUES = 4_000_000_000
+MAX_FILES = 20_000
+MAX_PIXELS = 80_000_000
+MAX_PICTURE_BYTES = 500_000_000
+MAX_HEADER_BYTES = 1_000_000
+MAX_BANDS = 4096
+MAX_CUBE_VALUES = 4_000_000_000
 
 
 def check_limit(name: object, size: int, most: int, unit: str) -> None:

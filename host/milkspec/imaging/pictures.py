@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from milkspec.imaging.captures import check_alike
-from milkspec.imaging.limits import MOST_PICTURE_BYTES, MOST_PIXELS, check_limit
+from milkspec.imaging.limits import MAX_PICTURE_BYTES, MAX_PIXELS, check_limit
 from milkspec_head.errors import MilkspecError
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp")
@@ -60,14 +60,14 @@ def _decode(path: Path) -> Image.Image:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    check_limit(path, path.stat().st_size, MOST_PICTURE_BYTES, "bytes")
+    check_limit(path, path.stat().st_size, MAX_PICTURE_BYTES, "bytes")
     with path.open("rb") as file:
         try:
             image = Image.open(file, formats=_FORMATS)
-            check_limit(path, image.width * image.height, MOST_PIXELS, "pixels")
+            check_limit(path, image.width * image.height, MAX_PIXELS, "pixels")
             yield image
         except Image.DecompressionBombError:
-            check_limit(path, MOST_PIXELS + 1, MOST_PIXELS, "pixels")
+            check_limit(path, MAX_PIXELS + 1, MAX_PIXELS, "pixels")
         except (OSError, SyntaxError, ValueError, TypeError):  # Pillow's words for a broken file
             raise MilkspecError(
                 f"{path} is damaged, or is not a JPEG, PNG, TIFF or BMP image: copy it again, or "

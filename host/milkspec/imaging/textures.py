@@ -20,7 +20,7 @@ from milkspec_head.errors import MilkspecError
 FEATURES = ("contrast", "dissimilarity", "homogeneity", "energy", "correlation", "entropy")
 DIRECTIONS_DEG = (0, 45, 90, 135)
 
-_LEAST_SIDE_PX = 64
+_MIN_SIDE_PX = 64
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class TextureMethod:
     rotations: bool = False
 
     def __post_init__(self) -> None:
-        check_option("crop", self.crop_px, _LEAST_SIDE_PX, 4096)
+        check_option("crop", self.crop_px, _MIN_SIDE_PX, 4096)
         check_option("sigma", self.sigma_px, 0, 20)
-        check_option("distance", self.distance_px, 1, _LEAST_SIDE_PX // 2)
+        check_option("distance", self.distance_px, 1, _MIN_SIDE_PX // 2)
         if not self.directions_deg or set(self.directions_deg) - set(DIRECTIONS_DEG):
             raise MilkspecError("Give --direction as 0, 45, 90 or 135.")
 
@@ -59,8 +59,8 @@ def extract_textures(
 def _measure(path: Path, method: TextureMethod) -> tuple[Parts, Fingerprint]:
     grey = pictures.read_grey(path)
     side = min(method.crop_px, *grey.size)
-    if side < _LEAST_SIDE_PX:
-        raise MilkspecError(f"{path} is under {_LEAST_SIDE_PX} pixels a side: give the original.")
+    if side < _MIN_SIDE_PX:
+        raise MilkspecError(f"{path} is under {_MIN_SIDE_PX} pixels a side: give the original.")
     left, top = (grey.width - side) // 2, (grey.height - side) // 2
     square = grey.crop((left, top, left + side, top + side))
     levels = np.array(square)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.table import Table
 from milkspec_models.tables.wording import named, quoted
 
 # What a column can be taken as, besides a target.
-SAMPLE_ID, GROUP, BAND, FEATURE, SETTING = "sample_id", "group", "band", "feature", "setting"
+SAMPLE_ID, GROUP = "sample_id", "group"
+BAND, FEATURE, SETTING, LABEL = "band", "feature", "setting", "label"
 _IN_WORDS = {SAMPLE_ID: "the sample ID", GROUP: "the group"}
 _MAX_NAMED = 20
 
@@ -32,7 +32,7 @@ class Account:
         """Of every column that has a heading or a value."""
         uses = []
         for column, cells in enumerate(table.columns):
-            example = "".join(islice(filter(None, cells), 1))
+            example = next(filter(None, cells), "")
             if example or table.header[column]:
                 meaning = meanings.get(column)
                 numbers = meaning == BAND or table.holds_numbers(column)
@@ -67,10 +67,10 @@ class ColumnsError(MilkspecError):
 
 
 def _taken_as(meaning: str, headings: list[str]) -> str:
-    if meaning not in (BAND, FEATURE, SETTING):
+    if meaning not in (BAND, FEATURE, SETTING, LABEL):
         return f"{named(headings)} as {_IN_WORDS.get(meaning, meaning)}"
     if len(headings) == 1:
         return f"{quoted(headings[0])} as a {meaning}"
-    if meaning == SETTING or len(headings) == 2:
+    if meaning != BAND and len(headings) <= _MAX_NAMED:
         return f"{named(headings, _MAX_NAMED)} as {meaning}s"
     return f"{quoted(headings[0])} to {quoted(headings[-1])} as {len(headings):,} {meaning}s"

@@ -11,10 +11,12 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from milkspec_head.bands import BANDS, WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
+from milkspec_models.tables.limits import MAX_COLUMNS
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.wording import named, quoted
 
@@ -33,7 +35,7 @@ _PAPER_NM = dict(zip(_PAPER_NAMES, WAVELENGTHS_NM, strict=True))
 _NUMBER = re.compile(r"^\d[.,]\d+e\+?\d+$|\d+(?:[.,]\d+)?")
 _PART_NUMBER = re.compile(r"[a-z]{2}\d++(?! ?nm)")  # such as TSL2591
 _WORD = re.compile(r"[^\W\d_]+")
-_WAVENUMBERS = {"cm", "wn", "wavenumber", "wavenumbers"}
+_WAVENUMBER = re.compile(r"cm\W{0,2}[1¹]|cm⁻|1/cm|wave\W?number|\bwn(?![a-z])", re.IGNORECASE)
 _POSITIONS = {"pin", "px", "pix", "pixel", "idx", "index", "point", "pos", "position", "var"}
 _WAVELENGTH_AXIS = re.compile(r"(wave(length)?s?|wl|lambda|λ)?(nm)?")
 _ADVICE = "name each band's column by its wavelength in nm (410) or its channel letter (A)"
@@ -58,6 +60,7 @@ class _Heading:
         return self.number in WAVELENGTHS_NM
 
 
+@lru_cache(MAX_COLUMNS)
 def _parse(text: str) -> _Heading | None:
     lower = unicodedata.normalize("NFKC", text).lower()
     found = list(_NUMBER.finditer(lower))
@@ -91,8 +94,7 @@ def find_bands(table: Table, taken: Collection[int]) -> dict[float, int]:
     titles = {c: table.heading(c) for c in range(len(table.header)) if c not in taken}
     by_name = {c: _PAPER_NM[key] for c in titles if (key := plain(table.header[c])) in _PAPER_NM}
     by_name |= _by_letter(table, {c: table.header[c] for c in titles})
-    headings = _by_wavelength(titles, len(by_name))
-    _check_letters(table, headings.values())
+    headings = _by_wavelength(table, titles, len(by_name))
 
     # Beside a plain "410" or a series of bands, a "410 SD" or an "LED 410" is something else.
     lengths = Counter(heading.series for heading in headings.values())
@@ -108,6 +110,7 @@ def find_bands(table: Table, taken: Collection[int]) -> dict[float, int]:
                 f"{table.name} has {nm:g} nm twice, in columns {bands[nm] + 1} and {column + 1}: "
                 "keep one set of bands, such as the raw or the calibrated one."
             )
+    _check_letters(table, [headings[column] for column in bands.values() if column in headings])
     return dict(sorted(bands.items()))
 
 
@@ -127,8 +130,8 @@ def has_papers_names(table: Table) -> bool:
 
 
 def no_bands(table: Table) -> MilkspecError:
-    for series in _series(dict(enumerate(table.header))):
-        if held := _other_than_wavelengths(list(series.values())):
+    for series in _series({c: table.heading(c) for c in range(len(table.header))}):
+        if held := _other_than_wavelengths(list(series.values()), table.header[0]):
             first, *_, last = (quoted(heading.text) for heading in series.values())
             return MilkspecError(f"In {table.name}, the columns {first} to {last} {held}.")
     if len(table.header) == 1:
@@ -169,29 +172,32 @@ def _series(titles: Mapping[int, str]) -> list[dict[int, _Heading]]:
     return list(found.values())
 
 
-def _other_than_wavelengths(series: Sequence[_Heading]) -> str | None:
-    """What a series is numbered by instead, and what would help."""
+def _other_than_wavelengths(series: Sequence[_Heading], corner: str) -> str | None:
+    """What a series is numbered by instead, and what would help. `corner` opens the header."""
     words, numbers = series[0].words, [heading.number for heading in series]
     possible = [heading for heading in series if heading.is_wavelength]
     are_sensors = len(possible) >= _MIN_CHANNELS and all(each.is_sensors for each in possible)
     if len(series) < _MIN_CHANNELS or "nm" in words or are_sensors:
         return None
-    if not words & _WAVENUMBERS and (words & _POSITIONS or min(numbers) < _SHORTEST_MEASURED_NM):
+    says_wavenumber = _WAVENUMBER.search(f"{corner} {series[0].text}")
+    if not says_wavenumber and (words & _POSITIONS or min(numbers) < _SHORTEST_MEASURED_NM):
         return f"are numbered by position and not by wavelength: {_ADVICE}"
-    if words & _WAVENUMBERS or max(numbers) > _LONGEST_NM:
+    if says_wavenumber or max(numbers) > _LONGEST_NM:
         return (
-            "look like wavenumbers and not wavelengths: name each by its wavelength and unit, "
-            f"such as 1000 nm for 10000 cm-1. Only {_SHORTEST_NM} to {_LONGEST_NM} nm is read"
+            "look like wavenumbers and not wavelengths: name each by its wavelength with the unit "
+            f"(1000 nm), of which {_SHORTEST_NM} to {_LONGEST_NM} nm are read"
         )
     return None
 
 
-def _by_wavelength(titles: Mapping[int, str], named_otherwise: int) -> dict[int, _Heading]:
+def _by_wavelength(
+    table: Table, titles: Mapping[int, str], named_otherwise: int
+) -> dict[int, _Heading]:
     """The longest series, and whatever else is clearly a band."""
     every = [
         {column: heading for column, heading in series.items() if heading.is_wavelength}
         for series in _series(titles)
-        if not _other_than_wavelengths(list(series.values()))
+        if not _other_than_wavelengths(list(series.values()), table.header[0])
     ]
     longest = max(2, named_otherwise, *map(len, every))
     sensors = sum(heading.is_sensors for series in every for heading in series.values())
@@ -208,7 +214,9 @@ def _by_wavelength(titles: Mapping[int, str], named_otherwise: int) -> dict[int,
 
 def _check_letters(table: Table, headings: Iterable[_Heading]) -> None:
     """One letter throughout is a quantity (R410, R435); several are channels, and must be right."""
-    letters = {h: {w for w in h.words if len(w) == 1} for h in headings if h.is_sensors}
+    letters = {
+        h: {w for w in h.words if len(w) == 1 and w.isascii()} for h in headings if h.is_sensors
+    }
     lettered = [found for found in letters.values() if found]
     shared = set.intersection(*lettered) if lettered else set()
     for heading, found in letters.items():

@@ -22,8 +22,8 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _HEADER_WITHIN_ROWS = 100
 _MIN_COLUMNS_OF_A_LOG = 6
 _UNIT = re.compile(
-    r".*[%‰°/].*|[(\[].*[)\]]|x ?10+|units?|counts?|a\.?u\.?|pct|percent|(deg ?|m|o)?c"
-    r"|[mµunk]?[glsma]|(\d{3,4}([.,]\d+)? ?)?nm",
+    r".*[%‰°/].*|[(\[].*[)\]]|x ?10+|cm\W{0,2}[1¹]|units?|counts?|a\.?u\.?"
+    r"|pct|percent|(deg ?|m|o)?c|[mµunk]?[glsma]|(\d{3,4}([.,]\d+)? ?)?nm",
     re.IGNORECASE,
 )
 _SUMMARIES = {
@@ -114,6 +114,11 @@ def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: lis
     start = _find_header(rows, expected)
     header_line, header = rows[start]
     check_shape(name, len(rows), len(header))
+    if above := [line for line, cells in rows[:start] if _is_full_of_numbers(cells, len(header))]:
+        notes.append(
+            f"Left out {counted(len(above), 'line')} of numbers above the header on line "
+            f"{header_line} of {name}."
+        )
     body = _body(name, header, rows[start + 1 :], notes)
     units = body.pop(0)[1] if _opens_with_units(body) else ()
     while label := _summary_label(body):
@@ -146,6 +151,10 @@ def _is_number(cell: str) -> bool:
     return value is not None and math.isfinite(value)
 
 
+def _is_full_of_numbers(cells: tuple[str, ...], width: int) -> bool:
+    return 2 * sum(map(_is_number, cells)) > width
+
+
 def _opens_with_units(body: Rows) -> bool:
     """Whether the first row belongs to the header: units, or the wavelengths of its channels."""
     if len(body) < 2:
@@ -172,7 +181,9 @@ def _summary_label(body: Rows) -> str | None:
 def _body(name: str, header: tuple[str, ...], rows: Rows, notes: list[str]) -> Rows:
     """The rows without comments, and without what a logger prints between its readings."""
     titles = set(header)
-    is_log = len(header) >= _MIN_COLUMNS_OF_A_LOG and any(map(_is_number, _fullest(rows)))
+    is_log = len(header) >= _MIN_COLUMNS_OF_A_LOG and any(
+        _is_full_of_numbers(cells, len(header)) for _, cells in rows[:_HEADER_WITHIN_ROWS]
+    )
     body, remarks = [], []
     for line, cells in rows:
         if cells[0] in titles and set(cells) == titles:
@@ -193,7 +204,3 @@ def _body(name: str, header: tuple[str, ...], rows: Rows, notes: list[str]) -> R
             f"{quoted(remarks[0][1])} on line {remarks[0][0]}."
         )
     return body
-
-
-def _fullest(rows: Rows) -> tuple[str, ...]:
-    return max((cells for _, cells in rows[:_HEADER_WITHIN_ROWS]), key=len, default=())

@@ -1,7 +1,7 @@
 """A table's bands and features as numbers, a row per reading."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.options import option
+from milkspec_models.tables.account import SAMPLE_ID
 from milkspec_models.tables.bands import (
     channels_misnamed,
     check_bands_run_across,
@@ -43,6 +44,9 @@ def open_spectra(path: Path, layout: Layout, wanted: Callable[[str], bool]) -> T
         decimal=layout.decimal,
         meanings=layout.meanings,
     )
+    if SAMPLE_ID in table.header:  # a "Tube" that names a lab's bottles must not displace it
+        others = {key: meaning for key, meaning in table.meanings.items() if meaning != SAMPLE_ID}
+        table = replace(table, meanings=others)
     check_bands_run_across(table)
     if not any(map(is_name, table.header)) and _is_a_reading(table.header):
         raise MilkspecError(
@@ -58,13 +62,17 @@ def _are_sensors(wavelengths_nm: Sequence[float]) -> bool:
 
 
 def _is_a_reading(header: Sequence[str]) -> bool:
-    """Counts can pass for wavelengths, but they are neither in order nor the sensor's own."""
+    """Values can pass for the numbers of bands, but they are not in order, or not in even steps."""
     numbers = {title: value for title in header if title and (value := parse_number(title))}
-    values = list(numbers.values())
-    if len(values) < 3 or _are_sensors(values) or max(values) <= len(header):
+    values = np.array(list(numbers.values()))
+    if len(values) < 3 or _are_sensors(values.tolist()):
         return False
-    rising = {earlier < later for earlier, later in pairwise(values)}
-    return len(rising) > 1 or not any(map(names_a_band, numbers))
+    if set(values.tolist()) <= set(range(len(header) + 1)):  # positions, in any order
+        return False
+    steps = np.diff(values)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    in_even_steps = np.allclose(steps, steps[0], rtol=0.1)
+    return not (in_order and (in_even_steps or any(map(names_a_band, numbers))))
 
 
 def read_bands(

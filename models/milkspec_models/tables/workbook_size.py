@@ -20,6 +20,8 @@ from milkspec_models.tables.limits import (
 
 _PIECE_BYTES = 1_000_000
 _TAG_BYTES = 1_000
+_CELL_BYTES = 32
+_BYTES_PER_XML_BYTE = 3  # for the list of filled cells, which doubles as it grows
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]*+>""")
 _ROW_OR_CELL_WITHOUT_ADDRESS = re.compile(
     rb"""<(?:\w++:)?(?:(row)\b(?:[^<>]*?\sr=["'](\d{1,12}))?|c\b(?![^<>]*?\sr=))"""
@@ -48,6 +50,8 @@ def check_workbook_size(name: str, archive: ZipFile) -> None:
             check_size(name, text_bytes, MAX_BYTES, "bytes of text in its cells")
         cells += extent.rows * extent.columns
         check_size(name, cells, MAX_CELLS, "cells in all its sheets")
+    # Ask for the memory here, where a lack of it is a MemoryError. Its pages are never touched.
+    bytes(_CELL_BYTES * cells + _BYTES_PER_XML_BYTE * unpacked + text_bytes)
 
 
 class _Extent:

@@ -192,3 +192,30 @@ def test_the_chips_values_need_one_exposure_for_all_samples(train, predict):
 def test_a_blank_first_heading_gives_ids_but_not_row_numbers(predict):
     assert list(predict({"": IDS, **bands()}).sample_ids) == IDS
     assert predict({"": range(12), **bands()}).accounts[0].numbers_left == ["column 1"]
+
+
+def test_wavenumbers_are_known_by_the_corner_or_the_units_row(predict):
+    numbers, values = list(range(1800, 900, -50)), SPECTRA.tolist()
+    for rows in (
+        [["Wavenumber", *numbers], *(["a", *row] for row in values)],
+        [numbers, ["cm-1"] * 18, *values],
+        [list(range(9000, 7200, -100)), *values],
+    ):
+        with refused("look like wavenumbers"):
+            predict(rows)
+
+
+def test_reflectances_without_a_header_are_not_taken_for_positions(predict):
+    with refused("where its header should be"):
+        predict(SPECTRA.tolist())
+
+
+def test_readings_from_before_a_restart_are_not_left_in_silence(predict):
+    dataset = predict([*SPECTRA[:2].tolist(), list(LETTERS), *SPECTRA[2:].tolist()])
+    np.testing.assert_array_equal(dataset.rows, SPECTRA[2:])
+    assert noted(dataset, "2 lines of numbers above the header on line 3")
+
+
+def test_a_remembered_id_heading_does_not_displace_sample_id(train):
+    dataset = train(milks() | {"Tube": "ab" * 6}, layout=Layout(meanings={"Tube": "sample_id"}))
+    assert list(dataset.sample_ids) == IDS
