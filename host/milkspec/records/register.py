@@ -1,5 +1,6 @@
 """Keeping the supplier register: listing, importing, merging and separating."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -57,7 +58,8 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
 
     A blank cell leaves what the register has. Nothing is stored unless every row is good.
     """
-    from milkspec_models.tables.files import read_table  # it imports numpy
+    from milkspec_models.tables.account import Account  # these import numpy
+    from milkspec_models.tables.files import read_table
     from milkspec_models.tables.table import plain
 
     titles = set(map(plain, (*_ID_TITLES, *_NAME_TITLES, *_MILK_TITLES)))
@@ -77,7 +79,8 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
     found: dict[str, Supplier] = {}
     for row, (typed_id, name, milk) in enumerate(zip(*cells, strict=True)):
         try:
-            supplier = checked_supplier(typed_id, name, milk, kinds)
+            # pandas saves a column of whole numbers that has a gap as 12.0.
+            supplier = checked_supplier(re.sub(r"^(\d+)\.0$", r"\1", typed_id), name, milk, kinds)
         except MilkspecError as error:
             raise MilkspecError(f"{table.place(row)}: {error}") from None
         first = found.setdefault(key_of(supplier.id), supplier)
@@ -87,7 +90,9 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
                 "Letter case, spaces and leading zeros do not make another ID."
             )
     list_suppliers(database, list(found.values()), keep_known=True)
-    return len(found), list(table.notes)
+    meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
+    account = Account.of(table, {column: it for column, it in meanings if column is not None})
+    return len(found), [*account.sentences(), *table.notes]
 
 
 def list_suppliers(

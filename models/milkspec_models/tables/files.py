@@ -22,8 +22,9 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _HEADER_WITHIN_ROWS = 100
 _MIN_COLUMNS_OF_A_LOG = 6
 _UNIT = re.compile(
-    r".*[%‰°/].*|[(\[].*[)\]]|x ?10+|cm\W{0,2}[1¹]|units?|counts?|a\.?u\.?"
-    r"|pct|percent|(deg ?|m|o)?c|[mµunk]?[glsma]|(\d{3,4}([.,]\d+)? ?)?nm",
+    r".*[%‰°].*|.*/ ?(100 ?)?[a-zµ]+\d?|[(\[].*[)\]]|x ?10+|cm\W{0,2}[1¹]"
+    r"|units?|counts?|a\.?u\.?|pct|percent|(deg ?|m|o)?c"
+    r"|[mµunk]?[glsma]|(\d{3,4}([.,]\d+)? ?)?nm",
     re.IGNORECASE,
 )
 _SUMMARIES = {
@@ -110,7 +111,7 @@ def _is_comment(cells: tuple[str, ...]) -> bool:
 
 def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: list[str]) -> Table:
     if not rows:
-        raise MilkspecError(f"{name} is empty: give a table with a header and a row per reading.")
+        raise MilkspecError(f"{name} is empty: give a table with a header and rows below it.")
     start = _find_header(rows, expected)
     header_line, header = rows[start]
     check_shape(name, len(rows), len(header))
@@ -120,13 +121,14 @@ def _tabulate(name: str, rows: Rows, expected: Callable[[str], bool], notes: lis
             f"{header_line} of {name}."
         )
     body = _body(name, header, rows[start + 1 :], notes)
-    units = body.pop(0)[1] if _opens_with_units(body) else ()
+    units: tuple[str, ...] = ()
+    if _opens_with_units(body):
+        line, units = body.pop(0)
+        notes.append(f"Took line {line} of {name} as the units of its columns.")
     while label := _summary_label(body):
         notes.append(f"Left out the {quoted(label)} row on line {body.pop()[0]} of {name}.")
     if not body:
-        raise MilkspecError(
-            f"{name} has no rows below its header on line {header_line}: add the samples."
-        )
+        raise MilkspecError(f"{name} has no rows below its header on line {header_line}: add them.")
 
     width = max(column for column, title in enumerate(header, 1) if title)
     short_rows = {}

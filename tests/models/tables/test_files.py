@@ -200,3 +200,7 @@ def test_text_survives_saving(tmp_path_factory, notes, separator, quoting):
         tmp_path_factory.getbasetemp() / "t.csv", rows, delimiter=separator, quoting=quoting
     )
     assert read_table(path).rows == rows[1:]
+
+
+def test_an_id_with_a_slash_is_no_unit(read):
+    assert read("id,name\nK/12,Asha\n13,Bo\n").columns[0] == ("K/12", "13")
