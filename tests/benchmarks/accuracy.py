@@ -1,5 +1,6 @@
 """Held-out error on real spectra against the paper and PLS, with coverage and unknown samples."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from milkspec_models.learners.paper import make_estimator
+from milkspec_models.preprocessing.features import PAPER_FEATURES, feature_program
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.training import train
 from tests.calibration import only, subset
@@ -20,7 +22,8 @@ FILES = {
     "leaf_rice": ("chlorophyll",),
     "tomato": ("dry_matter_pct",),
 }
-PAPER = [(key, {}) for key in ("rf", "gb", "ada", "knn", "xgb")] + [("xgb", {"max_depth": 5})]
+LEARNERS = [(key, {}) for key in ("rf", "gb", "ada", "knn", "xgb")] + [("xgb", {"max_depth": 5})]
+PAPER = [(features, *learner) for features in PAPER_FEATURES for learner in LEARNERS]
 
 
 def strangers(rows, foreign):
@@ -34,31 +37,44 @@ def strangers(rows, foreign):
     }
 
 
-def rivals(learnt, rows):
-    """By target, a column of answers from PLS and one from each of the paper's learners."""
-    answers = {}
-    for name, labels in learnt.labels.items():
-        components = {"n_components": range(1, 16)}
-        pls = GridSearchCV(
-            PLSRegression(), components, cv=GroupKFold(5), scoring="neg_mean_squared_error"
-        ).fit(learnt.rows, labels, groups=learnt.groups)
-        paper = [make_estimator(key, **more).fit(learnt.rows, labels) for key, more in PAPER]
-        answers[name] = np.column_stack([estimator.predict(rows) for estimator in (pls, *paper)])
-    return answers
+def paper_answers(learnt, rows):
+    """By target, a column for each of `PAPER`; and the CPU time that they took."""
+    started, answers = time.process_time(), {name: [] for name in learnt.labels}
+    for features, key, settings in PAPER:
+        program = feature_program(features, learnt.rows, learnt.inputs.wavelengths_nm)
+        for name, labels in learnt.labels.items():
+            estimator = make_estimator(key, **settings).fit(program.run(learnt.rows), labels)
+            answers[name].append(estimator.predict(program.run(rows)))
+    return answers, time.process_time() - started
+
+
+def pls_answers(learnt, name, rows):
+    components = {"n_components": range(1, 16)}
+    pls = GridSearchCV(
+        PLSRegression(), components, cv=GroupKFold(5), scoring="neg_mean_squared_error"
+    )
+    return pls.fit(learnt.rows, learnt.labels[name], groups=learnt.groups).predict(rows)
 
 
 def run_fold(dataset, unseen, foreign):
-    """By target: the lab value, ours with its interval, ours trained alone, then the rivals'."""
+    """By target: the lab value, ours with its interval, ours trained alone, PLS, the paper's."""
     learnt, rows = subset(dataset, ~unseen), dataset.rows[unseen]
     model = train(learnt)
-    ours, answers = model.predict(rows), rivals(learnt, rows)
+    ours, (answers, paper_s) = model.predict(rows), paper_answers(learnt, rows)
     for column, (name, labels) in enumerate(dataset.labels.items()):
         alone = train(only(learnt, name)) if len(learnt.labels) > 1 else model
         triple = [part[:, column] for part in (ours.values, ours.low, ours.high)]
-        columns = [labels[unseen], *triple, alone.predict(rows).values, answers[name]]
+        rivals = [pls_answers(learnt, name, rows), *answers[name]]
+        columns = [labels[unseen], *triple, alone.predict(rows).values, *rivals]
         answers[name] = np.column_stack(columns)
     samples = {"ordinary": rows} | strangers(rows, foreign)
-    return answers, {kind: model.predict(x).novelty > 1 for kind, x in samples.items()}
+    return answers, {kind: model.predict(x).novelty > 1 for kind, x in samples.items()}, paper_s
+
+
+def training_s(dataset):
+    started = time.process_time()
+    train(dataset)
+    return time.process_time() - started
 
 
 def run(data):
@@ -81,6 +97,7 @@ def run(data):
         for part in (0, 1)
     )
     yield from errors(answers)
+    yield from speed(datasets, {file: sum(s for *_, s in results[file]) for file in FILES})
     yield from unknown_samples(flagged | {"all": pooled(list(flagged.values()))})
     yield from honesty(data, datasets)
 
@@ -99,9 +116,10 @@ def errors(answers):
             rmses = np.sqrt(np.mean((columns.T[1:] - reference) ** 2, axis=1))
             ours, _, _, alone, pls, *paper = rmses
             ratios.append(np.array([pls, ours, alone]) / min(paper))
+            features, learner, _ = PAPER[np.argmin(paper)]
             covered.append((low <= reference) & (reference <= high))
             yield (
-                f"| {file} | {name} | {min(paper):.4g} ({PAPER[np.argmin(paper)][0]}) | {pls:.4g} "
+                f"| {file} | {name} | {min(paper):.4g} ({learner}, {features}) | {pls:.4g} "
                 f"| {ours:.4g} | {ratios[-1][1]:.2f} | {alone:.4g} | {covered[-1].mean():.0%} |"
             )
     pls, ours, alone = np.exp(np.log(ratios).mean(axis=0))
@@ -110,6 +128,19 @@ def errors(answers):
         f"or {alone:.3f} one target at a time."
     )
     yield f"The 90 % intervals cover {np.concatenate(covered).mean():.1%} of held-out values.\n"
+
+
+def speed(datasets, paper_s):
+    """Both sides compare their learners on five folds. `train` also makes the final model."""
+    ours_s = dict(
+        zip(FILES, Parallel(-1)(map(delayed(training_s), datasets.values())), strict=True)
+    )
+    yield "| File | Paper, CPU (s) | `train`, CPU (s) | Ratio |"
+    yield "|---" * 4 + "|"
+    times = {file: (paper_s[file], ours_s[file]) for file in FILES}
+    for file, (paper, ours) in (times | {"all": np.sum(list(times.values()), axis=0)}).items():
+        yield f"| {file} | {paper:.0f} | {ours:.1f} | {paper / ours:.0f}× |"
+    yield ""
 
 
 def unknown_samples(flagged):
