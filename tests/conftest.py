@@ -44,10 +44,14 @@ def browser():
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of other people's measurements, which the project does not ship."""
+    """The folder of other people's measurements, which the project does not ship.
+
+    With MILKSPEC_RELEASE set, its absence is a failure.
+    """
     folder = Path(os.environ.get("MILKSPEC_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("the real spectra are absent: set MILKSPEC_DATA to their folder")
+        give_up = pytest.fail if os.environ.get("MILKSPEC_RELEASE") else pytest.skip
+        give_up("the real spectra are absent: set MILKSPEC_DATA to their folder")
     return folder
 
 

@@ -14,7 +14,7 @@ from milkspec.cli import main
 from milkspec.fleet.home import Home
 from milkspec.quality.holds import hold_log
 from milkspec.records.store import Store
-from milkspec_models.model.file import load_any_model, model_id
+from milkspec_models.model.file import load, model_id
 from tests.support import ROOT
 
 FROZEN = ROOT / "tests" / "frozen"
@@ -46,7 +46,7 @@ def assert_prints(expected_file, arguments, capsys):
 def test_a_model_keeps_its_id_and_its_answers(name, known_id, capsys):
     model = FROZEN / f"{name}.model"
     assert_prints(FROZEN / f"{name}.csv", ["predict", model, FROZEN / "samples.csv"], capsys)
-    assert model_id(load_any_model(model)) == known_id  # which stored results name it by
+    assert model_id(load(model)) == known_id  # which stored results name it by
     assert main(["inspect", str(model)]) == 0
 
 

@@ -20,6 +20,7 @@ def export_source(model: Model, language: str) -> str:
     """One ASCII file in one of `LANGUAGES`, features included."""
     if language not in LANGUAGES:
         raise MilkspecError(f"There is no export to {language}: choose {', '.join(LANGUAGES)}.")
+    model.require_amounts()
     writer = LANGUAGES[language]()
     assembly = Assembly(model.program)
     templates = Environment(

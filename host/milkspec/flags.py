@@ -4,6 +4,7 @@ import shlex
 
 # The parameters whose option has another name.
 FLAGS = {"targets": "target", "features": "feature", "kind": "inputs", "meanings": "column"}
+FLAGS |= {"contaminations": "contamination", "cheaper": "bands"}
 _DECIMAL_MARKS: dict[object, str] = {".": "point", ",": "comma"}
 
 

@@ -2,14 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from milkspec_models.arrays import Floats
+import numpy as np
+
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Inputs
 from milkspec_models.tables.account import Account
 
 
 @dataclass(frozen=True, eq=False)
+class TrainingData:
+    """What an estimator's `fit` takes. Index it with row numbers for some of the samples."""
+
+    X: Floats
+    y: Any
+    groups: Indices
+    replicates: Sequence[Floats] = ()
+
+    def __getitem__(self, rows: Indices) -> "TrainingData":
+        replicates = [self.replicates[row] for row in rows] if len(self.replicates) else ()
+        return TrainingData(self.X[rows], self.y[rows], self.groups[rows], replicates)
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
+    """A table that has been read. `X`, `y` and `groups` are as scikit-learn takes them."""
+
     inputs: Inputs
     sample_ids: tuple[str, ...]
     rows: Floats  # samples × inputs, NaN where a band is missing or saturated
@@ -22,6 +41,34 @@ class Dataset:
     # If the targets are classes, their names by target. A label is then a place among them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     accounts: tuple[Account, ...] = ()  # of the columns of each file that was read
+
+    @property
+    def X(self) -> Floats:
+        return self.rows
+
+    @property
+    def y(self) -> Any:
+        """A column for each target, or a flat array for one. Classes are given by name."""
+        columns = dict(self.labels)
+        for target, names in self.classes.items():
+            codes = np.nan_to_num(self.labels[target], nan=-1).astype(int)
+            columns[target] = np.array([*names, None])[codes]
+        y = np.column_stack(list(columns.values()))
+        return y[:, 0] if len(columns) == 1 else y
+
+    def labelled(self, target: str) -> Indices:
+        """The rows that have a lab value for it."""
+        return np.flatnonzero(np.isfinite(self.labels[target]))
+
+    def training_data(self, groups: Indices, target: str | None = None) -> TrainingData:
+        """All rows with a column for each target, or else the rows labelled for that one."""
+        y = self.labels[target] if target else np.column_stack(list(self.labels.values()))
+        whole = TrainingData(self.rows, y, groups, self.replicates)
+        return whole[self.labelled(target)] if target else whole
+
+    def group_names(self, groups: Indices) -> Any:
+        """For each row, its stated group or else the number of the one that was guessed."""
+        return np.array(self.groups or groups + 1, dtype=str)
 
     def narrowed(self, columns: Sequence[int]) -> "Dataset":
         """With only these inputs, which are given in ascending order."""

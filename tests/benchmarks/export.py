@@ -12,7 +12,8 @@ import numpy as np
 
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
-from milkspec_models.learners.paper import PAPER_LEARNERS, fit_estimator, make_estimator
+from milkspec_models.learners.catalogue import PAPER_LEARNERS, REGRESSORS
+from milkspec_models.learners.paper import fit_estimator, make_estimator
 from tests.export.heap import code_script, packed_script, runs_in, smallest_heap
 from tests.export.programs import Fitted, around_thresholds, spectra
 from tests.export.runners import run_packed, run_source
@@ -40,7 +41,8 @@ def cpu_s(work, *arguments, **options):
 def source_code(folder):
     yield "| One target, FUSION | Python | Written in | CPython loads | `cc -O1` | Largest error |"
     yield "|---|---|---|---|---|---|"
-    for key, name in PAPER_LEARNERS.items():
+    for key in PAPER_LEARNERS:
+        name = REGRESSORS[key].title
         fitted = Fitted([make_estimator(key)])
         model = fitted.model
         rows = np.vstack([fitted.rows, spectra(100, seed=9)[0], *around_thresholds(model)])
@@ -90,4 +92,4 @@ def float32():
             for rows in (fitted.rows, unseen):
                 errors = fitted.errors(run_packed(fitted.model, "float32", rows), rows)
                 cells.append(f"{(errors > 1e-4).sum()} of {len(rows)}, worst {errors.max():.0e}")
-            yield f"| {PAPER_LEARNERS[key]}, {trees} trees, {how} | {' | '.join(cells)} |"
+            yield f"| {REGRESSORS[key].title}, {trees} trees, {how} | {' | '.join(cells)} |"

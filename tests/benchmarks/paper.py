@@ -2,10 +2,9 @@
 
 from statistics import geometric_mean
 
-from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
-from milkspec_models.study.protocol import run_study
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 from milkspec_models.tables.reading import read_dataset
 
 FILES = ("reflectance", "transmittance", "water")
@@ -51,8 +50,7 @@ def run(data):
     studies = {}
     for file in FILES:
         dataset = read_dataset(data / f"milk_{file}.csv")
-        with open_cache(None) as cache:
-            found = [run_study(dataset, design, Workshop(cache, -1)).targets for design in DESIGNS]
+        found = [run_study(dataset, design, Runner(n_jobs=-1)).targets for design in DESIGNS]
         studies |= {(file, each[0].name): each for each in zip(*found, strict=True)}
     paper, sets, further = ({name: each[at] for name, each in studies.items()} for at in range(3))
 

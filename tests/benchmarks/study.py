@@ -7,10 +7,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
-from milkspec_models.study.protocol import run_study
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 from milkspec_models.tables.reading import read_dataset
 from tests.plain_study import plain_scores, screened, splits
 from tests.support import run_milkspec
@@ -27,8 +26,7 @@ def against_the_plain_loop(table):
     dataset = replace(dataset, groups=("a",) * 150 + ("b",) * 150)
     design = Design("group", ["raw"], contaminations=[0, 0.05, 0.1], compare=False)
     started = time.process_time()
-    with open_cache(None) as cache:
-        (found,) = run_study(dataset, design, Workshop(cache, 1)).targets
+    (found,) = run_study(dataset, design, Runner(n_jobs=1)).targets
     ours_s, started = time.process_time() - started, time.process_time()
 
     x, y, gaps = dataset.rows, dataset.labels["fat_pct"], []

@@ -1,6 +1,7 @@
 import pytest
 
-from milkspec_models.learners.paper import PAPER_LEARNERS, make_estimator
+from milkspec_models.learners.catalogue import PAPER_LEARNERS
+from milkspec_models.learners.paper import make_estimator
 from tests.export.programs import Fitted
 
 

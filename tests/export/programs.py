@@ -6,7 +6,7 @@ import numpy as np
 
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS
-from milkspec_models.learners.convert import add_estimator
+from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.paper import fit_estimator, make_estimator
 from milkspec_models.model import Inputs, Model, Target
 from milkspec_models.model.program import Program
@@ -43,6 +43,13 @@ def as_model(program, values, rows, names=None, board="pi"):
     targets = tuple(Target(name, "screening", 1.0, "test") for name in names)
     wavelengths_nm = WAVELENGTHS_NM if program.inputs == 18 else range(400, 400 + program.inputs)
     return Model(Inputs("reflectance", tuple(wavelengths_nm)), targets, program, rows, board)
+
+
+def add_estimator(program, estimator, reads):
+    """Append a fitted estimator, and return the number of its value."""
+    for stage in to_stages(estimator):
+        reads = program.add(stage, reads)
+    return reads[0]
 
 
 class Fitted:

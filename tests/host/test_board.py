@@ -28,10 +28,10 @@ from milkspec.fleet.remote import RemoteHead, reach
 from milkspec.programs import find_program
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_micropython import MicroPythonHead
-from milkspec_models.learners.convert import add_estimator
 from milkspec_models.model.budget import share_used
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Kernel, Linear, Neighbours
+from tests.export.programs import add_estimator
 from tests.heads import quick_model
 from tests.support import ROOT, Mosquitto, make_certificates, run_micropython, wait_until
 

@@ -1,5 +1,6 @@
 import csv
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -8,16 +9,17 @@ from milkspec.cli import main
 from milkspec.report.study import write_study_report
 from milkspec.report.training import write_training_report
 from milkspec_models.model import Inputs
-from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
-from milkspec_models.study.protocol import run_study
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
 from tests.calibration import only, planted, simulated_milk
 
 MARKUP = "=<img src=x>"
 AGREEMENT = {"Predicted against reference", "Bland-Altman", "Residuals by group"}
 IMPORTANCE = {"SHAP", "SHAP, sample by sample", "Permutation of the whole"}
+HIDDEN_CELLS = """() => [...document.querySelectorAll('td')]
+    .filter(cell => cell.getBoundingClientRect().right > 360).map(cell => cell.textContent)"""
 CLIPPED_LABELS = """() => [...document.querySelectorAll('svg text')].filter(text => {
     const own = text.getBoundingClientRect(), chart = text.closest('svg').getBoundingClientRect();
     return text.textContent && (own.left < chart.left - 2 || own.right > chart.right + 2);
@@ -36,6 +38,7 @@ def open_report(browser):
         assert (requests, complaints) == ([path.as_uri()], [])
         assert page.locator("script, img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate(HIDDEN_CELLS) == []
         assert page.evaluate(CLIPPED_LABELS) == []
         assert "nan" not in page.inner_text("body").split()
         return page
@@ -66,7 +69,7 @@ def test_a_models_report_opens_in_plain_words_and_its_tables_download(open_repor
         groups=tuple(MARKUP * 5 + name for name in dataset.groups),
     )
     model = train(dataset, learners=["ridge", "pls"])
-    write_training_report(model, dataset, tmp_path / "report.html")
+    write_training_report(model, dataset, tmp_path / "report.html", tmp_path / "milk.csv")
 
     page = open_report(tmp_path / "report.html")
     can, cannot = page.locator("#section-1 .points").all_inner_texts()
@@ -75,6 +78,11 @@ def test_a_models_report_opens_in_plain_words_and_its_tables_download(open_repor
     assert "Real milk" in cannot
     assert f"{MARKUP}: little or no better than guessing" in cannot
     assert {"Spectra", "Totals by spectral region"} | AGREEMENT | IMPORTANCE <= figures(page)
+
+    assert "Rise in RMSE, percentage points" in page.inner_text("body")
+    assert f"Made from milk.csv on {date.today():%Y}" in page.inner_text("header")
+    weights = [float(row["Weight, %"]) for row in downloaded(page, "img-src-x-learners-tried")]
+    assert sum(weights) == pytest.approx(100) and weights[-1] > 10
 
     rows = downloaded(page, "every-held-out-prediction")
     assert [row["sample_id"] for row in rows] == ["'" + name for name in dataset.sample_ids]
@@ -98,8 +106,7 @@ def test_a_table_without_bands_has_no_band_plots(open_report, tmp_path):
 def test_a_studys_report_has_its_grid_outliers_and_cheaper_sensors(open_report, tmp_path):
     dataset = only(simulated_milk(40), "fat_pct")
     design = Design("5", ["derived"], ["knn", "ridge"], [0.1], compare=False, cheaper=True)
-    with open_cache(None) as cache:
-        study = run_study(dataset, design, Workshop(cache, 1))
+    study = run_study(dataset, design, Runner(n_jobs=1))
     write_study_report(study, dataset, tmp_path / "study.html")
 
     page, (target,) = open_report(tmp_path / "study.html"), study.targets

@@ -2,10 +2,8 @@ import json
 import os
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
 
 import pytest
 
@@ -34,7 +32,7 @@ def test_the_tables_say_what_was_compared_and_a_second_run_is_free(table, capsys
     arguments = ["study", table, *QUICK, "--cv", "loo", "--jobs", "1", "--no-report"]
     assert main(arguments) == 0
     shown, said = capsys.readouterr()
-    assert re.search(r"106 fits: .* seconds on one core", said)
+    assert "Comparing learners: 110 fits." in said
     for words in ("Lab values", "fat_pct: leave-one-out", "LOO R²", "unseen groups", "simulated"):
         assert words in shown
     assert "…" not in shown
@@ -46,7 +44,7 @@ def test_the_tables_say_what_was_compared_and_a_second_run_is_free(table, capsys
     for scores in (rows[0], rows[0]["grouped"], rows[0]["train"]):
         assert f"{scores['mape']:.3f}" in shown
     main(arguments)
-    assert "All 106 fits are in the cache" in capsys.readouterr().err
+    assert "110 fits, all in the cache" in capsys.readouterr().err
 
 
 def test_a_report_is_written_unless_it_is_declined(table, tmp_path, capsys):
@@ -80,11 +78,7 @@ def test_a_dask_cluster_does_the_work_and_gives_the_same_numbers(table, capsys):
 
 def test_ctrl_c_on_two_cores_keeps_what_was_finished(table, tmp_path, capsys):
     def finished():
-        with suppress(sqlite3.OperationalError):
-            uri = "file:kept/study-1.sqlite?mode=ro"
-            with closing(sqlite3.connect(uri, uri=True)) as database:
-                return database.execute("SELECT count(*) FROM answers").fetchone()[0]
-        return 0
+        return any((tmp_path / "kept").rglob("output.pkl"))
 
     arguments = [table, "--features", "raw", "--contamination", "0", *BARE, "--cache", "kept"]
     arguments += ["--learner", "gb"]
@@ -105,7 +99,7 @@ def test_ctrl_c_on_two_cores_keeps_what_was_finished(table, tmp_path, capsys):
     ("arguments", "message"),
     [
         (["--cv", "7"], "loo"),
-        (["--learner", "lasso"], "choose from rf"),
+        (["--learner", "lasso"], "choose from gp"),
         (["--jobs", "0"], "1 or more"),
         (["--report", "milk.csv"], "would overwrite"),
         (["--report", "absent/study.html"], "a folder that exists"),

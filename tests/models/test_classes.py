@@ -7,16 +7,17 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.classes.convert import class_scores
-from milkspec_models.classes.folds import deal_by_class, group_for_classes
-from milkspec_models.classes.learners import CLASS_LEARNERS
-from milkspec_models.classes.training import train_classifier
-from milkspec_models.fold import Fold
-from milkspec_models.model.file import load_any_model, load_model, model_id, save_model
+from milkspec_models.classifier import Method, _fit
+from milkspec_models.learners.catalogue import CLASSIFIERS, saveable
+from milkspec_models.learners.convert_classifiers import class_scores
+from milkspec_models.model.file import load, load_model, model_id, save_model
 from milkspec_models.model.prediction import prediction_table
 from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.reductions import fit_reduction
+from milkspec_models.training import train
 from milkspec_models.validation.class_metrics import class_figures, class_grade
+from milkspec_models.validation.splits import deal_by_class, find_grouping
 from tests.calibration import planted
 
 QUICK = {"learners": ["lda", "knn"], "features": ["whitened"]}
@@ -33,14 +34,14 @@ def lean_or_rich(seed=0):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("count", [2, 4])
-@pytest.mark.parametrize("key", [key for key, own in CLASS_LEARNERS.items() if own.can_be_saved])
+@pytest.mark.parametrize("key", saveable(CLASSIFIERS))
 def test_stages_pick_the_class_that_scikit_learn_picks(key, count):
-    random, learner = np.random.default_rng(count), CLASS_LEARNERS[key]
+    random, learner = np.random.default_rng(count), CLASSIFIERS[key]
     x, new_x = random.normal(size=(60, 4)), random.normal(size=(400, 4))
     classes = (x + 0.5 * random.normal(size=x.shape))[:, :count].argmax(axis=1)
     # The networks at these places have each of the three activations.
     for chosen in learner.grid[1:4] if key == "mlp" else learner.grid[-1:]:
-        estimator = learner.make(x, **chosen).fit(x, classes)
+        estimator = _fit(Method("raw", key, chosen), x, classes)
         scores = class_scores(Program(4, outputs=(0, 1, 2, 3)), estimator).run(new_x)
         assert scores.argmax(axis=1).tolist() == estimator.predict(new_x).tolist()
 
@@ -89,9 +90,9 @@ def test_folds_keep_groups_whole_and_spread_each_class(kinds_and_sizes):
 
 
 def test_a_saved_classifier_names_new_samples_and_flags_strange_ones(tmp_path):
-    trained, path = train_classifier(lean_or_rich(), **QUICK), tmp_path / "kind.model"
+    trained, path = train(lean_or_rich(), **QUICK), tmp_path / "kind.model"
     save_model(trained, path)
-    model, new = load_any_model(path), lean_or_rich(seed=1)
+    model, new = load(path), lean_or_rich(seed=1)
     assert model_id(model) == model_id(trained)
     assert model.targets[0].grade != "unusable"
 
@@ -112,20 +113,21 @@ def test_repeats_of_a_sample_teach_nothing_about_a_random_class(seed):
     dataset, random = planted(120, seed), np.random.default_rng(seed)
     repeats = np.repeat(dataset.rows[::4], 4, axis=0) * random.normal(1, 1e-4, dataset.rows.shape)
     codes = np.repeat(random.permutation(30) % 2, 4)
-    model = train_classifier(with_classes(replace(dataset, rows=repeats), codes), **QUICK)
+    model = train(with_classes(replace(dataset, rows=repeats), codes), **QUICK)
     assert model.targets[0].grade == "unusable"
 
 
 def test_classes_that_are_groups_are_refused_but_sorted_rows_are_not():
     dataset = with_classes(planted(120), np.arange(120) // 20, tuple("abcdef"))
     with pytest.raises(MilkspecError, match="one group holds all of 'a'"):
-        group_for_classes(replace(dataset, groups=tuple(map(str, dataset.labels["kind"]))))
-    assert len(set(group_for_classes(replace(dataset, groups=None)).groups)) > 12
+        find_grouping(replace(dataset, groups=tuple(map(str, dataset.labels["kind"]))))
+    assert len(set(find_grouping(replace(dataset, groups=None)).groups)) > 12
 
 
 def test_smoothing_is_a_moving_average_of_fifteen_bands():
     dataset, everything = planted(20, wavelengths_nm=range(400, 1000, 5)), np.arange(20)
-    program = fit_reduction("smooth", Fold(dataset, everything, everything), everything % 2)
+    fold = Fold(dataset.training_data(everything), dataset.inputs.wavelengths_nm)
+    program = fit_reduction("smooth", fold, everything % 2)
     averaged = np.array([np.convolve(row, np.ones(15), "valid") for row in dataset.rows])
     expected = (averaged - averaged.mean(axis=0)) / averaged.std(axis=0)
     np.testing.assert_allclose(program.run(dataset.rows), expected, atol=1e-9)
@@ -133,7 +135,7 @@ def test_smoothing_is_a_moving_average_of_fifteen_bands():
 
 def test_what_cannot_be_saved_or_imported_says_so(monkeypatch):
     with pytest.raises(MilkspecError, match="ada cannot be saved"):
-        train_classifier(lean_or_rich(), learners=["ada"])
+        train(lean_or_rich(), learners=["ada"])
     monkeypatch.setattr("milkspec_models.extras.find_spec", lambda name: None)
     with pytest.raises(MilkspecError, match=r"pip install .*\[deep\]"):
-        train_classifier(lean_or_rich(), features=["vceae"])
+        train(lean_or_rich(), features=["vceae"])

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from sklearn.ensemble import (
-    AdaBoostRegressor,
     ExtraTreesRegressor,
     GradientBoostingRegressor,
     RandomForestRegressor,
@@ -10,11 +9,13 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 from xgboost import XGBRegressor
 
-from milkspec_models.learners.convert import add_estimator, to_stages
-from milkspec_models.learners.paper import PAPER_LEARNERS, fit_estimator, make_estimator
+from milkspec_models.learners.catalogue import PAPER_LEARNERS
+from milkspec_models.learners.convert import to_stages
+from milkspec_models.learners.ensembles import AdaBoost, RandomForest
+from milkspec_models.learners.paper import fit_estimator, make_estimator
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import LEAF
-from tests.export.programs import around_thresholds, as_model, spectra
+from tests.export.programs import add_estimator, around_thresholds, as_model, spectra
 
 ROWS, LABELS = spectra(120)
 FAT = LABELS[:, 0]
@@ -37,9 +38,10 @@ def assert_same(estimator, labels=FAT):
     [
         RandomForestRegressor(5, random_state=0),
         RandomForestRegressor(5, max_leaf_nodes=12, random_state=0),  # grown best first
+        RandomForest(5),
         ExtraTreesRegressor(5, random_state=0),
         GradientBoostingRegressor(n_estimators=20, loss="huber"),
-        AdaBoostRegressor(n_estimators=20, random_state=0),
+        AdaBoost(n_estimators=20, random_state=0),
         KNeighborsRegressor(weights="distance", algorithm="kd_tree"),
         XGBRegressor(n_estimators=20, n_jobs=1),
         XGBRegressor(n_estimators=20, n_jobs=1, tree_method="exact", gamma=0.3),  # pruned
@@ -60,8 +62,8 @@ def test_xgboost_that_stopped_early():
 
 def test_adaboost_that_stopped_at_a_perfect_fit():
     labels = (ROWS[:, 0] > 0.5) * 1.0
-    estimator = AdaBoostRegressor(n_estimators=20, random_state=0).fit(ROWS, labels)
-    assert len(estimator.estimators_) < 20
+    estimator = AdaBoost(n_estimators=20, random_state=0).fit(ROWS, labels)
+    assert len(estimator.trees_) < 20
     assert_same(estimator, labels)
 
 

@@ -11,25 +11,26 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.effort import narrowed
 from milkspec_models.explanations.features import family_shares, tree_gain
-from milkspec_models.explanations.importance import Rival, consensus, folds_to_refit
+from milkspec_models.explanations.importance import consensus
 from milkspec_models.explanations.parts import parts_of
-from milkspec_models.explanations.permutation import Trial, permutation_importance
+from milkspec_models.explanations.permutation import HeldOutRows, permutation_importance
 from milkspec_models.explanations.row import explain_row
 from milkspec_models.explanations.shapley import shap_values
-from milkspec_models.explanations.studied import explain_winner
+from milkspec_models.explanations.studied import explain_winner, splits_to_refit
 from milkspec_models.explanations.trained import explain_model
 from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.paper import make_estimator
 from milkspec_models.model import Inputs
 from milkspec_models.model.compose import followed_by, weighted_sum
+from milkspec_models.model.model import ComparedLearner
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import fill_gaps
-from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
-from milkspec_models.study.protocol import run_study
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
+from milkspec_models.validation.splits import as_splits
 from tests.calibration import planted
 
 PLANTED = {"560 nm", "860 nm"}
@@ -80,7 +81,7 @@ def test_each_explanation_finds_the_planted_bands(learners, level):
     dataset, model = trained(*learners, level=level)
     found = explain_model(model, dataset)["fat"]
     assert_finds_the_planted_bands(found)
-    assert found.shuffling.samples == 48
+    assert found.shuffling.samples == 120
     if not learners:
         assert top_two(found.consensus.scores) == PLANTED
     assert set(list(found.gain)[:2]) == (PLANTED if learners == ("gb",) else set())
@@ -94,12 +95,17 @@ def test_each_explanation_finds_the_planted_bands(learners, level):
     assert account.base + sum(move.amount for move in account.moves) == pytest.approx(account.value)
 
 
-@pytest.mark.parametrize("learners", [("gb", "knn"), ("svr",)])
+def test_a_loaded_model_is_explained_as_it_was_when_fresh():
+    dataset, model = trained("pls", level=0.2)
+    fresh, loaded = (explain_model(m, dataset) for m in (model, replace(model, byproducts={})))
+    assert loaded["fat"].shuffling.own.tolist() == fresh["fat"].shuffling.own.tolist()
+
+
+@pytest.mark.parametrize("learners", [("gb", "knn"), ("svr",), ("gp",)])
 def test_a_studys_winner_is_explained_even_if_it_has_no_stages(learners):
     dataset = two_bands()
-    with open_cache(None) as stored:
-        design = Design("5", ["raw"], learners, [0.0], compare=False)
-        study = run_study(dataset, design, Workshop(stored, 1))
+    design = Design("5", ["raw"], learners, [0.0], compare=False)
+    study = run_study(dataset, design, Runner(n_jobs=1))
     found = explain_winner(study.targets[0], dataset)
     assert_finds_the_planted_bands(found)
     if "gb" in learners:
@@ -173,7 +179,7 @@ def test_whole_permutation_is_scikit_learns_and_own_spares_a_band_that_has_a_twi
     x = np.random.default_rng(0).normal(size=(300, 3))
     x[:, 1] = x[:, 0] + 0.01 * x[:, 1]
     y, parts = x @ [2, 0, 1], parts_of(Inputs("unstated", (), ("a", "twin", "b")))
-    found = permutation_importance([Trial(linear([2, 0, 1]), x, y)], x, parts, 1)
+    found = permutation_importance([HeldOutRows(linear([2, 0, 1]), x, y)], x, parts, 1)
     scoring = "neg_root_mean_squared_error"
     expected = theirs(LinearRegression().fit(x, y), x, y, scoring=scoring, random_state=42)
     assert found.whole == pytest.approx(expected.importances_mean, abs=0.1)
@@ -197,7 +203,10 @@ def test_tree_gain_is_scikit_learns_and_families_follow_the_derived_features():
 
 def test_the_consensus_weighs_shares_by_the_inverse_square_of_the_error():
     x = np.random.default_rng(0).normal(size=(20_000, 2))
-    rivals = [Rival("good", 1.0, linear([1, 0])), Rival("poor", 2.0, linear([0, 50]))]
+    rivals = [
+        ComparedLearner("good", 1.0, linear([1, 0])),
+        ComparedLearner("poor", 2.0, linear([0, 50])),
+    ]
     found = consensus(rivals, x, parts_of(Inputs("unstated", (), ("a", "b"))), 0.1)
     assert found.weights == pytest.approx({"good": 0.8, "poor": 0.2})
     assert found.scores == pytest.approx([0.8, 0.2], abs=0.01)
@@ -211,4 +220,4 @@ def test_a_fine_spectrum_is_told_in_stretches_and_features_by_family():
 
 
 def test_no_more_folds_are_fitted_again_than_are_needed_or_can_be_spared():
-    assert [len(folds_to_refit(np.arange(count) % 5)) for count in (9, 100, 300)] == [0, 2, 1]
+    assert [len(splits_to_refit(as_splits(np.arange(n) % 5))) for n in (9, 100, 300)] == [0, 2, 1]

@@ -5,19 +5,24 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.cross_decomposition import PLSRegression
 
-from milkspec_models.blend import Room, blend
-from milkspec_models.fold import Fold
+from milkspec_models.learners.blend import SizeBudget, blend
 from milkspec_models.learners.covariance import GROUP_VARIANCE, Evidence
 from milkspec_models.learners.gaussian_process import GaussianProcess, _Ridge
-from milkspec_models.learners.lesson import Lesson
-from milkspec_models.learners.pls import fit_pls, pls_path
-from milkspec_models.search import candidates, race, rmse
+from milkspec_models.learners.pls import pls_path
+from milkspec_models.learners.search import (
+    Candidate,
+    compare_candidates,
+    find_candidates,
+    fit_candidate,
+)
+from milkspec_models.preprocessing.fold import Fold
+from milkspec_models.validation.metrics import rmse
 from tests.calibration import planted
 
 
 def fold_of(dataset):
     samples = np.arange(len(dataset.rows))
-    return Fold(dataset, samples // 4, samples)
+    return Fold(dataset.training_data(samples // 4), dataset.inputs.wavelengths_nm)
 
 
 @pytest.fixture
@@ -56,10 +61,9 @@ def test_leaving_a_group_out_in_closed_form_equals_fitting_without_it(random, co
 
 def test_the_kernel_learns_a_curve_that_ridge_regression_cannot():
     dataset, fresh = planted(400), planted(100, seed=1)  # more than are stored or tuned on
-    curved = replace(dataset, labels={"fat": np.sin(3 * dataset.labels["fat"])})
-    lesson = Lesson(fold_of(curved), "fat", "log")
+    x, y = np.log(dataset.X), np.sin(3 * dataset.y)
     with_kernel, without = (
-        rmse(learn(lesson).program(1).run(fresh.rows)[:, 0], np.sin(3 * fresh.labels["fat"]))
+        rmse(learn.fit(x, y).predict(np.log(fresh.X)), np.sin(3 * fresh.labels["fat"]))
         for learn in (GaussianProcess(), GaussianProcess(kernel=False))
     )
     assert with_kernel < 0.7 * without
@@ -67,30 +71,30 @@ def test_the_kernel_learns_a_curve_that_ridge_regression_cannot():
 
 def test_a_learner_far_behind_gives_up():
     dataset = planted()
-    lesson = Lesson(fold_of(dataset), "fat", "raw")
-    assert fit_pls(lesson) is not None
-    assert fit_pls(replace(lesson, rival=dataset.labels["fat"])) is None
+    entered = fold_of(dataset), 0, Candidate("pls", "raw")
+    perfect = replace(fit_candidate(*entered), held_out=dataset.y)
+    assert fit_candidate(*entered, leader=perfect) is None
 
 
 def test_outliers_are_removed_when_that_helps():
     dataset = planted(100)
     dataset.rows[[5, 40, 77]] *= 4
     fold = fold_of(dataset)
-    winner = race(fold, "fat", candidates(["pls"], ["raw"], has_bands=True))[0]
+    winner = compare_candidates(fold, 0, find_candidates(["pls"], ["raw"], has_bands=True))[0]
     assert {5, 40, 77} <= set(fold.outliers(winner.candidate.contamination))
 
 
 def test_the_top_of_a_skewed_target_is_no_slip():
     dataset = planted(200)
     cells = replace(dataset, labels={"cells": np.exp(2 * dataset.labels["fat"])})
-    assert len(fold_of(cells).trusted("cells")) == 200
+    assert len(fold_of(cells).trusted(0)) == 200
 
 
-def test_a_blend_keeps_to_its_room():
+def test_a_blend_keeps_to_its_budget():
     fold = fold_of(planted())
-    entries = race(fold, "fat", candidates((), (), has_bands=True))
-    assert len(blend(fold, "fat", entries, Room(5, 1)).weights) > 1
-    (weight,) = blend(fold, "fat", entries, Room(1, 1)).weights.values()
+    entries = compare_candidates(fold, 0, find_candidates((), (), has_bands=True))
+    assert len(blend(fold, 0, entries, SizeBudget(5, 1)).weights) > 1
+    (weight,) = blend(fold, 0, entries, SizeBudget(1, 1)).weights.values()
     assert weight == pytest.approx(1, abs=0.02)
 
 

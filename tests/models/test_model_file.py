@@ -4,8 +4,10 @@ import hashlib
 import io
 import json
 import random
+import shutil
 import zipfile
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +24,7 @@ from milkspec_models.model import Inputs, Model, Target, stages
 from milkspec_models.model.file import load_model, model_id, save_model
 from milkspec_models.model.prediction import prediction_table
 from milkspec_models.model.program import Program
+from tests.support import ROOT
 
 ROWS = np.random.default_rng(0).uniform(0.2, 0.8, (6, 2))
 ODD_VALUES = [None, True, -1, 0, 1, 3, 10**30, 0.5, float("nan"), "", "log", "Trees", [], [0], {}]
@@ -160,3 +163,22 @@ def test_an_array_that_declares_terabytes_is_refused(whole):
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 2)}
     np.lib.format.write_array_header_1_0(content := io.BytesIO(), header)
     assert not is_accepted(forge(whole, "examples.npy", content.getvalue()))
+
+
+@pytest.mark.parametrize("name", ["gp", "classes"])
+def test_any_figure_may_be_forged(name, tmp_path):
+    whole = Path(shutil.copy(ROOT / "tests" / "frozen" / f"{name}.model", tmp_path))
+    description = json.loads(members_of(whole)["model.json"])
+    parts = [description["training"], description["targets"][-1]]
+    outcomes, draw = set(), random.Random(0)
+    for node, key in [place for place in places_in(parts) if place[1] not in range(2, 10_000)]:
+        sound = node[key]
+        for node[key] in draw.sample([*ODD_VALUES, 10**400, "\ud800"], 3):
+            forged = forge(whole, "model.json", json.dumps(description).encode())
+            try:
+                inspect(forged)
+                outcomes.add("shown")
+            except MilkspecError:
+                outcomes.add("refused")
+        node[key] = sound
+    assert outcomes == {"shown", "refused"}

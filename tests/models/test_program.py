@@ -51,7 +51,7 @@ def test_parts_side_by_side_share_their_common_steps():
 
 def model_of(program=None):
     program = program or followed_by(INPUTS, STUMP, Linear(np.ones((1, 4)), np.arange(4.0)))
-    target = Target("yağ", "screening", 0.3, "a stump", {"r2": 0.5})
+    target = Target("yağ", "screening", 0.3, "a stump")
     return Model(Inputs("reflectance", (410, 435)), (target,), program, ROWS[:5])
 
 

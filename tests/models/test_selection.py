@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from milkspec_models.dataset import Dataset
+from milkspec_models.learners.catalogue import REGRESSORS
 from milkspec_models.model import Inputs
-from milkspec_models.study.cache import open_cache
 from milkspec_models.study.design import Design
-from milkspec_models.study.learners import LEARNERS
-from milkspec_models.study.protocol import run_study
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 
 # The mean of the green channel at 0, 5, ... 50 % syrup, from Table 4 of "A Controlled
 # Proof-of-Concept Study for Quantitative Estimation of Syrup Addition in Honey Using RGB Histogram
@@ -25,9 +24,8 @@ def series(rows, names, repeats=1):
 
 
 def studied(dataset, **choices):
-    with open_cache(None) as cache:
-        design = Design("group", contaminations=[0], compare=False, **choices)
-        return run_study(dataset, design, Workshop(cache, 1)).targets[0]
+    design = Design("group", contaminations=[0], compare=False, **choices)
+    return run_study(dataset, design, Runner(n_jobs=1)).targets[0]
 
 
 def test_least_squares_on_the_green_mean_gives_the_honey_papers_rmse():
@@ -44,9 +42,9 @@ def test_the_rmse_of_means_scores_each_preparation_once():
 
 def test_selection_finds_the_few_inputs_that_matter():
     x = np.random.default_rng(0).normal(size=(60, 50))
-    fitted = LEARNERS["ols-select"].fit(x, x[:, 7] - x[:, 31], np.arange(60) // 3)
-    assert len(fitted.columns) == 5
-    assert set(fitted.columns[:2]) == {7, 31}
+    fitted = REGRESSORS["ols-select"].make().fit(x, x[:, 7] - x[:, 31], np.arange(60) // 3)
+    assert len(fitted.columns_) == 5
+    assert set(fitted.columns_[:2]) == {7, 31}
 
 
 def test_a_held_out_concentration_has_no_say_in_the_selection():

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -9,18 +10,20 @@ from sklearn.ensemble import AdaBoostRegressor, IsolationForest, RandomForestReg
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
+from milkspec_models.explanations.studied import refit
+from milkspec_models.learners.catalogue import REGRESSORS
+from milkspec_models.learners.ensembles import AdaBoost, RandomForest
 from milkspec_models.model import Inputs
-from milkspec_models.study import cache as cache_module
-from milkspec_models.study.cache import open_cache
+from milkspec_models.study import runner as runner_module
+from milkspec_models.study.band_selection import submit_fewer_bands
 from milkspec_models.study.design import Design
-from milkspec_models.study.ensembles import adaboost_predictions, forest_predictions
-from milkspec_models.study.features import feature_matrix
-from milkspec_models.study.learners import LEARNERS
+from milkspec_models.study.experiment import Experiment, study_features
 from milkspec_models.study.outliers import is_outlier, normality
-from milkspec_models.study.protocol import run_study, try_cheaper_sensors
-from milkspec_models.study.refit import refit
-from milkspec_models.study.workshop import Workshop
+from milkspec_models.study.run import run_study
+from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
+from milkspec_models.validation.cross_predict import fit_clone
+from milkspec_models.validation.splits import find_grouping
 from tests.plain_study import TABLE_4, plain_scores, screened, splits
 
 KNN = {"features": ["raw"], "learners": ["knn"], "contaminations": [0], "compare": False}
@@ -40,11 +43,16 @@ def milks(samples=30, groups=6, wavelengths_nm=WAVELENGTHS_NM):
     )
 
 
-def study(dataset, validation="5", folder=None, estimates=None, progress=None, **choices):
-    announce = ([] if estimates is None else estimates).append
-    with open_cache(folder) as cache:
-        workshop = Workshop(cache, 1, announce, progress or (lambda share: None))
-        return run_study(dataset, Design(validation, **KNN | choices), workshop)
+def study(dataset, validation="5", folder=None, stages=None, progress=None, **choices):
+    def watch(stage):
+        ([] if stages is None else stages).append(stage)
+        return nullcontext(progress or (lambda share: None))
+
+    return run_study(dataset, Design(validation, **KNN | choices), Runner(folder, 1, watch))
+
+
+def feature_matrix(dataset, name):
+    return study_features(dataset, name).run(dataset.rows)
 
 
 def assert_same(row, expected):
@@ -94,10 +102,14 @@ def test_the_shortcuts_equal_scikit_learn_to_the_last_bit(seed, samples, feature
     random = np.random.default_rng(seed)
     x, new_x = random.normal(size=(2, samples, features)).round(digits)  # with ties
     y = (x[:, 0] + random.normal(size=samples) * (seed % 2)).round(digits)
-    forest = RandomForestRegressor(8, random_state=seed)
-    booster = AdaBoostRegressor(n_estimators=15, learning_rate=0.05 + seed % 3, random_state=seed)
-    for shortcut, whole in ((forest_predictions, forest), (adaboost_predictions, booster)):
-        assert shortcut(whole, x, y, new_x).tolist() == whole.fit(x, y).predict(new_x).tolist()
+    forest = {"n_estimators": 8, "max_features": (1.0, 0.4)[seed % 2], "random_state": seed}
+    booster = {"n_estimators": 15, "learning_rate": 0.05 + seed % 3, "random_state": seed}
+    for pair in (
+        (RandomForest(**forest, n_jobs=2), RandomForestRegressor(**forest)),
+        (AdaBoost(**booster), AdaBoostRegressor(**booster)),
+    ):
+        ours, theirs = (estimator.fit(x, y).predict(new_x).tolist() for estimator in pair)
+        assert ours == theirs
     screen = IsolationForest(n_estimators=12, contamination=0.07, random_state=42).fit(x)
     assert normality(x, 12).tolist() == screen.score_samples(x).tolist()
     assert is_outlier(normality(x, 12), 0.07).tolist() == (screen.predict(x) < 0).tolist()
@@ -108,18 +120,18 @@ def wild():
     dataset = milks(groups=3, samples=24)
     dataset.rows[4] *= 3
     dataset.labels["protein_pct"] = dataset.rows[:, 0] / 6
-    estimates, shares = [], []
+    stages, shares = [], []
     choices = {"contaminations": [0, 0.03, 0.05, 0.1], "compare": True}
-    found = study(dataset, "group", None, estimates, shares.append, **choices)
-    return dataset, found, estimates, shares
+    found = study(dataset, "group", None, stages, shares.append, **choices)
+    return dataset, found, stages, shares
 
 
 def test_targets_share_screens_and_equal_subsets_share_fits(wild):
-    _, _, (estimate,), shares = wild
+    _, _, stages, shares = wild
     # Of 16 samples, 3 % and 5 % both drop one.
-    screens, fits, training = 3, 2 * 3 * 3, 1
-    assert estimate.jobs == screens + fits + training
-    assert shares[0] < 0.9 < shares[-1] <= 1
+    screens, fits, training = 3, 2 * 3 * 3, 3
+    assert [stage.fits for stage in stages] == [screens, fits + training]
+    assert shares[0] < shares[-1] == 1
 
 
 def test_the_least_mape_wins_and_the_wild_spectrum_is_named(wild):
@@ -135,10 +147,10 @@ def test_the_least_mape_wins_and_the_wild_spectrum_is_named(wild):
 def test_a_refit_is_the_model_that_predicted_its_fold(wild):
     dataset, found = wild[0], wild[1].targets[0]
     row = next(row for row in found.grid if row.recipe.contamination == 0.1)
-    again = refit(dataset, row.recipe, found.samples[found.folds != 0])
-    unseen = found.folds == 0
-    assert again.estimator.predict(again.x[unseen]) == pytest.approx(row.predicted[unseen])
-    assert 4 in again.removed and again.feature_names[:2] == ("410", "435")
+    experiment = Experiment(dataset, find_grouping(dataset).groups, found.name, found.folds)
+    train, test = experiment.splits[0]
+    again = refit(experiment, row.recipe, train).run(dataset.rows[test])
+    assert again[:, 0] == pytest.approx(row.predicted[test])
 
 
 def test_train_is_scored_on_the_winners_grouped_folds(wild):
@@ -159,10 +171,10 @@ def test_random_folds_flatter_repeats_and_grouped_folds_show_it():
 
 def test_an_interrupted_study_resumes_and_a_changed_one_starts_again(tmp_path, monkeypatch):
     def cached(dataset, **choices):
-        estimates = []
-        found = study(dataset, "group", tmp_path, estimates, **choices).targets[0]
+        stages = []
+        found = study(dataset, "group", tmp_path, stages, **choices).targets[0]
         assert found.winner.scores == study(dataset, "group", **choices).targets[0].winner.scores
-        return estimates[0].cached
+        return stages[0].cached
 
     def interrupt(share):
         if share > 0.4:
@@ -177,24 +189,28 @@ def test_an_interrupted_study_resumes_and_a_changed_one_starts_again(tmp_path, m
     band.rows[17, 9] += 1e-9
     label.labels["fat_pct"][17] += 1e-9
     assert [cached(band), cached(label), cached(milks(groups=5))] == [0, 0, 0]
-    monkeypatch.setattr(cache_module, "software_digest", lambda: "another release")
+    monkeypatch.setattr(runner_module, "software_digest", lambda: "another release")
     assert cached(milks()) == 0
 
 
-def test_a_broken_cache_is_named(tmp_path):
-    (tmp_path / "study-1.sqlite").write_text("not a database, but long enough to be read as one")
-    with pytest.raises(MilkspecError, match=r"study-1\.sqlite cannot be used"):
-        study(milks(), folder=tmp_path)
+def test_fits_that_a_power_cut_damaged_are_made_again(tmp_path):
+    whole = study(milks(), folder=tmp_path).targets[0].winner.scores
+    for file in list(tmp_path.rglob("output.pkl"))[:2]:
+        file.write_bytes(b"")
+    stages = []
+    assert study(milks(), folder=tmp_path, stages=stages).targets[0].winner.scores == whole
+    assert stages[0].cached == 3
 
 
 # Trees, and filters that slide along a spectrum, need far more samples for this.
 @pytest.mark.parametrize(
-    "learner", ["ols", "ridge", "pls", "svr", "brann", "brann-stack", "pls-select", "svr-select"]
+    "learner",
+    ["gp", "ols", "ridge", "pls", "svr", "brann", "brann-stack", "pls-select", "svr-select"],
 )
 def test_the_further_learners_find_a_difference_of_bands(learner):
     dataset = milks(80, wavelengths_nm=WAVELENGTHS_NM[:5])
-    x, y = dataset.rows, dataset.labels["fat_pct"]
-    predicted = LEARNERS[learner].predict(x[:60], y[:60], np.arange(60) % 2, x[60:])
+    data, y = dataset.training_data(np.arange(80) % 2, "fat_pct"), dataset.y
+    predicted = fit_clone(REGRESSORS[learner].make(), data[np.arange(60)]).predict(data.X[60:])
     assert np.std(predicted - y[60:]) < 0.25 * y.std()
 
 
@@ -203,7 +219,6 @@ def test_a_table_of_named_features_has_only_the_raw_set():
     dataset = replace(dataset, inputs=Inputs("unstated", (), ("R", "G", "B")))
     (found,) = study(dataset, features=[]).targets
     assert [row.recipe.features for row in found.grid] == ["raw"]
-    assert refit(dataset, found.winner.recipe).feature_names == ("R", "G", "B")
     with pytest.raises(MilkspecError, match="two bands or more"):
         study(dataset, features=["fusion"])
 
@@ -217,27 +232,29 @@ def test_one_group_leaves_out_the_comparison_and_says_so():
 @pytest.mark.parametrize(
     ("dataset", "choices", "message"),
     [
-        (milks(), {"learners": ["forest"]}, "choose from rf, gb"),
+        (milks(), {"learners": ["forest"]}, "choose from gp, "),
         (milks(), {"features": ["log"]}, "choose from raw, derived, fusion"),
         (milks(), {"contaminations": [5]}, "from 0 to 0.5"),
         (milks(), {"contaminations": [float("nan")]}, "from 0 to 0.5"),
         (milks(8), {}, "leaves 6 samples"),
         (milks(12), {"contaminations": [0.5]}, "samples to learn from"),
         (milks(2001), {"validation": "loo"}, "limit is 2,000"),
-        (replace(milks(), groups=None), {"validation": "group"}, "--group"),
+        (replace(milks(), groups=None), {"validation": "group"}, "name their column with group="),
         (replace(milks(), labels={"fat_pct": np.ones(30)}), {}, "same in every sample"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(dataset, choices, message):
-    estimates = []
+    stages = []
     with pytest.raises(MilkspecError, match=message):
-        study(dataset, estimates=estimates, **choices)
-    assert not estimates
+        study(dataset, stages=stages, **choices)
+    assert not stages
 
 
 def cheaper(dataset):
-    with open_cache(None) as cache:
-        return try_cheaper_sensors(dataset, Workshop(cache, 1))["fat_pct"]
+    runner = Runner(n_jobs=1)
+    pending = submit_fewer_bands(dataset, find_grouping(dataset).groups, runner)
+    runner.run("Trying bands")
+    return pending["fat_pct"]()
 
 
 def test_the_planted_bands_and_their_real_dies_are_found():

@@ -4,19 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from milkspec.emulator.readings import as_measured
 from milkspec.simulator.appearance import reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec_head.errors import MilkspecError
-from milkspec_models.learners import estimators
-from milkspec_models.learners.paper import PAPER_TREES, fit_estimator
+from milkspec_models.learners.catalogue import FEATURE_SETS, REGRESSORS
+from milkspec_models.learners.paper import make_estimator
 from milkspec_models.model import Inputs, budget
 from milkspec_models.model.file import model_id
-from milkspec_models.preprocessing.features import FEATURE_SETS
-from milkspec_models.search import rmse
+from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.training import train
+from milkspec_models.validation.metrics import rmse
 from tests.calibration import only, planted, simulated_milk, subset
 from tests.export.runners import run_packed
 
@@ -90,7 +91,7 @@ def test_float32_adds_little_to_the_error(noise, features):
 @pytest.mark.parametrize("learner", ["kernel", "rf"])
 def test_a_model_is_trimmed_to_its_board(learner, monkeypatch):
     monkeypatch.setitem(budget.LIMITS, "pico", budget.Size(11_000, 24_000))
-    monkeypatch.setitem(PAPER_TREES, "rf", 60)
+    monkeypatch.setitem(REGRESSORS["rf"].settings, "n_estimators", 60)
     dataset = only(simulated_milk(100), "fat_pct")
     model = train(dataset, learners=[learner], features=["raw"], board="pico")
     assert 0.7 < budget.share_used(model.program, "pico") <= 1
@@ -130,17 +131,23 @@ def test_a_few_groups_give_a_warning_and_no_quantitative_grade():
     assert "only 4 groups" in model.training["warnings"][0]
 
 
-def test_many_trees_are_grown_once_and_ship(monkeypatch):
-    grown = []
-    monkeypatch.setattr(
-        estimators,
-        "fit_estimator",
-        lambda made, x, y: grown.append(made.regressor.n_estimators) or fit_estimator(made, x, y),
+@pytest.mark.parametrize("flash_bytes", [500_000, 9_000])
+def test_the_figures_are_of_as_many_trees_as_ship(flash_bytes, monkeypatch):
+    def trees(program):
+        return sum(len(getattr(step.stage, "roots", ())) for step in program.steps)
+
+    monkeypatch.setitem(
+        budget.LIMITS, "esp32", replace(budget.LIMITS["esp32"], flash_bytes=flash_bytes)
     )
     dataset = planted(40, wavelengths_nm=(500, 600))
-    model = train(replace(dataset, labels={"level": dataset.rows[:, 0]}), learners=["xgb"])
-    assert sorted(grown) == [100] * 6 + [1800]
-    assert 1800 in [len(getattr(step.stage, "roots", ())) for step in model.program.steps]
+    dataset = replace(dataset, labels={"level": dataset.rows[:, 0]})
+    model = train(dataset, learners=["xgb"], features=["raw"], board="esp32")
+    programs, shipped = model.byproducts["level"].fold_programs, trees(model.program)
+    assert (shipped == 1800) == (flash_bytes == 500_000)
+    assert all(0.8 * shipped <= trees(program) <= shipped for program in programs)
+    folds = np.array(model.training["held_out"]["fold"])
+    answers = np.choose(folds, [program.run(dataset.rows)[:, 0] for program in programs])
+    assert rmse(answers, dataset.labels["level"]) == pytest.approx(model.targets[0].rmse)
 
 
 def test_shuffled_labels_are_unusable():
@@ -178,22 +185,23 @@ def test_a_slipped_decimal_point_is_named_and_counted_but_not_learnt():
     assert model.targets[0].figures["doubtful"] == ["s17"]
     assert "s17" in model.training["warnings"][0]
     assert model.targets[0].rmse > 3
+    assert model.targets[0].figures["range"][1] == np.delete(dataset.labels["fat"], 17).max()
 
 
 def test_the_papers_trees_win_where_they_are_best(monkeypatch):
-    for key in ("rf", "ada"):
-        monkeypatch.setitem(PAPER_TREES, key, 30)
+    for key in ("rf", "ada", "xgb"):
+        monkeypatch.setitem(REGRESSORS[key].settings, "n_estimators", 100 if key == "xgb" else 30)
     rows = np.random.default_rng(0).normal(size=(80, 6))
     named = replace(planted(), inputs=Inputs("unstated", (), tuple("abcdef")), rows=rows)
     (target,) = train(replace(named, labels={"step": 1.0 * (rows[:, 2] > 0)})).targets
-    assert target.figures["leaderboard"][0]["learner"] in PAPER_TREES
+    assert target.figures["leaderboard"][0]["learner"] in ("rf", "gb", "ada", "xgb")
     assert target.rmse < 0.25
 
 
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: train(planted(), learners=["svm"]), "--learner cannot be 'svm'"),
+        (lambda: train(planted(), learners=["svm"]), "no learner 'svm'"),
         (lambda: train(planted(), features=["snv"]), "choose from raw"),
         (lambda: train(replace(planted(), groups=("a", "b") * 40)), "too few groups"),
         (lambda: train(replace(planted(), labels={"fat": np.ones(80)})), "the same in every"),
@@ -243,6 +251,11 @@ def test_any_table_gives_finite_ordered_answers(dataset, learner, features):
     assert model_id(model)  # which refuses a figure that is not a number
 
 
-def test_real_milk_is_calibrated_far_better_than_by_the_papers_learners(real_data):
-    (fat,) = train(read_dataset(real_data / "milk_reflectance.csv", targets=["fat_pct"])).targets
-    assert fat.rmse < 0.6 * 0.6246  # the random forest, the best of them
+def test_real_milk_is_calibrated_better_than_by_the_papers_best(real_data):
+    """Which on this file is gradient boosting on derived features."""
+    dataset = read_dataset(real_data / "milk_reflectance.csv", targets=["fat_pct"])
+    model = train(dataset)
+    x = feature_program("derived", dataset.X, dataset.inputs.wavelengths_nm).run(dataset.X)
+    same_folds = PredefinedSplit(model.training["held_out"]["fold"])
+    papers = cross_val_predict(make_estimator("gb"), x, dataset.y, cv=same_folds)
+    assert model.targets[0].rmse < 0.9 * rmse(papers, dataset.y)

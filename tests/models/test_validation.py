@@ -35,7 +35,7 @@ def test_a_label_that_most_samples_share_does_not_make_them_one_group():
     water = np.where(np.arange(80) < 60, 0.0, np.arange(80))
     grouping = find_grouping(replace(planted(), labels={"water": water}, groups=None))
     assert np.bincount(grouping.groups).max() <= 16
-    assert "--group" in grouping.notes[0]
+    assert "add a column `group`" in grouping.notes[0]
 
 
 @pytest.mark.parametrize(("decimals", "joined"), [(3, True), (1, False)])

@@ -5,9 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from milkspec.commands.study import Flag
-from milkspec.commands.study_output import show_cheaper, show_simulated
 from milkspec.commands.table_options import TableOptions
 from milkspec.commands.work_options import WorkOptions
+from milkspec.report.model import SIMULATED
+from milkspec.report.text import show
 from milkspec.terminal import say
 
 
@@ -27,17 +28,21 @@ def bands(
     """
     dataset = options.read_dataset(table)
 
-    from milkspec_models.study.protocol import try_cheaper_sensors
+    from milkspec.report.study_tables import cheaper_sensors
+    from milkspec_models.study.band_selection import submit_fewer_bands
     from milkspec_models.validation.splits import find_grouping
 
-    with work.workshop("Trying bands", "For less, choose one --target.") as workshop:
-        found = try_cheaper_sensors(dataset, workshop)
-    for note in find_grouping(dataset).notes:
+    grouping = find_grouping(dataset)
+    with work.runner("For less, choose one --target.") as runner:
+        pending = submit_fewer_bands(dataset, grouping.groups, runner)
+        runner.run("Trying bands")
+    found = {name: result() for name, result in pending.items()}
+    for note in grouping.notes:
         say(note)
     if json:
         marked = {"simulated": dataset.simulated}
         print(json_text.dumps({name: asdict(found[name]) | marked for name in found}, indent=2))
         return
     for name, sensors in found.items():
-        show_cheaper(name, sensors)
-    show_simulated(dataset.simulated)
+        show(cheaper_sensors(name, sensors))
+    show([SIMULATED] * dataset.simulated)

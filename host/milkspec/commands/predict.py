@@ -4,8 +4,7 @@ from pathlib import Path
 
 from milkspec.commands.table_options import SampleOptions
 from milkspec.terminal import say, write_csv
-from milkspec_models.model import Model
-from milkspec_models.model.file import load_any_model
+from milkspec_models.model.file import load
 from milkspec_models.model.prediction import prediction_table
 
 _AS_IT_COMES = SampleOptions()
@@ -18,9 +17,9 @@ def predict(model: Path, table: Path, /, *, options: SampleOptions = _AS_IT_COME
         model: A file from `milkspec train`.
         table: A CSV, TSV or Excel file with the model's bands.
     """
-    loaded = load_any_model(model)
+    loaded = load(model)
     samples = options.read_samples(table, loaded.inputs)
     if unusable := [target.name for target in loaded.targets if target.grade == "unusable"]:
-        withheld = ", and withheld by a head" if isinstance(loaded, Model) else ""
+        withheld = "" if loaded.is_classifier else ", and withheld by a head"
         say(f"Do not rely on {', '.join(unusable)}: graded unusable{withheld}.")
     write_csv(*prediction_table(loaded, samples))

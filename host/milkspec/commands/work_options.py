@@ -1,8 +1,10 @@
 """The options of commands that fit many models: where the work runs, and where it is kept."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +16,10 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 
 if TYPE_CHECKING:
-    from milkspec_models.study.workshop import Estimate, Workshop
+    from milkspec_models.study.runner import Runner, Stage
 
 _LONG_S = 300
+_ESTIMATE_AFTER_S = 15
 _CONNECT_S = 10
 
 
@@ -42,29 +45,20 @@ class WorkOptions:
     no_cache: bool = False
 
     @contextmanager
-    def workshop(self, label: str, advice: str) -> Iterator["Workshop"]:
+    def runner(self, advice: str) -> Iterator["Runner"]:
         """`advice` says how to make a long run shorter."""
         if self.jobs is not None and self.jobs < 1:
             raise MilkspecError("--jobs must be 1 or more: leave it out to use every core.")
         if self.jobs and self.dask:
             raise MilkspecError("A Dask cluster has its own workers: give --dask without --jobs.")
 
-        from milkspec_models.study.cache import open_cache
-        from milkspec_models.study.workshop import Workshop
-
-        def announce(estimate: "Estimate") -> None:
-            say(_in_words(estimate))
-            if estimate.seconds > _LONG_S:
-                say(advice + ("" if self.no_cache else " Ctrl-C loses no finished fit."))
+        from milkspec_models.study.runner import Runner
 
         folder = None if self.no_cache else self.cache or user_cache_path("milkspec")
-        with ExitStack() as stack:
-            if self.dask:
-                stack.enter_context(_cluster(self.dask))
-            cache = stack.enter_context(open_cache(folder))
-            advance = stack.enter_context(progress(label))
+        watch = partial(_watch, advice + " Ctrl-C loses no finished fit." * bool(folder))
+        with _cluster(self.dask) if self.dask else nullcontext():
             try:
-                yield Workshop(cache, -1 if self.dask else self.jobs, announce, advance)
+                yield Runner(folder, -1 if self.dask else self.jobs, watch)
             except KeyboardInterrupt:
                 say("Stopped. Run the same command again to resume." if folder else "Stopped.")
                 raise
@@ -90,12 +84,22 @@ def _cluster(address: str) -> Iterator[None]:
             yield
 
 
-def _in_words(estimate: "Estimate") -> str:
-    if estimate.cached == estimate.jobs:
-        return f"All {estimate.jobs:,} fits are in the cache."
-    cached = f", {estimate.cached:,} of them in the cache" if estimate.cached else ""
-    cores = "one core" if estimate.workers == 1 else f"{estimate.workers} cores"
-    return f"{estimate.jobs:,} fits{cached}: {_duration(estimate.seconds)} on {cores}."
+@contextmanager
+def _watch(advice: str, stage: "Stage") -> Iterator[Callable[[float], None]]:
+    """Say what is to be done and, once some fits have finished, how long the rest will take."""
+    cached = "all" if stage.cached == stage.fits else f"{stage.cached:,} of them"
+    say(f"{stage.title}: {stage.fits:,} fits{f', {cached} in the cache' * bool(stage.cached)}.")
+    started, has_said = time.monotonic(), False
+
+    def advance(share: float) -> None:
+        nonlocal has_said
+        move_bar(share)
+        if not has_said and (spent_s := time.monotonic() - started) > _ESTIMATE_AFTER_S:
+            left_s, has_said = spent_s * (1 - share) / share, True
+            say(f"This will take {_duration(left_s)} more." + f" {advice}" * (left_s > _LONG_S))
+
+    with progress(stage.title) as move_bar:
+        yield advance
 
 
 def _duration(seconds: float) -> str:

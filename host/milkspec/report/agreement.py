@@ -9,11 +9,11 @@ from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
 from milkspec.charts.rows import rows_plot
 from milkspec.quantities import Quantity
-from milkspec.report.page import Block, Figure, Table, percent
+from milkspec.report.blocks import Block, Figure, Table, percent
 from milkspec_models.arrays import Floats
 
 _LIMIT_SD = 1.96  # Bland and Altman, 1986
-_MOST_NAMED_GROUPS = 16
+_MAX_NAMED_GROUPS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,17 +87,19 @@ def _by_group(held_out: HeldOut, groups: Sequence[str]) -> tuple[Figure, Table]:
         np.argsort(order),
         Axis.around(quantity.titled("Predicted − lab"), errors, 0),
     )
-    if len(names) <= _MOST_NAMED_GROUPS:
+    if len(names) <= _MAX_NAMED_GROUPS:
         plot = rows_plot(title, names[order].tolist(), error_axis)
         plot.dots(errors, places[members], small=True).dots(biases, places, "other")
     else:
-        group_axis = Axis.around("Groups, in order of bias", places + 1, whole=True)
+        group_axis = Axis.around("Rank of the group, by bias", places + 1, whole=True)
         plot = Plot(title, group_axis, error_axis).rule(0)
         plot.dots(places[members] + 1, errors).line(places[order] + 1, biases[order], "other")
     worst = np.abs(biases).argmax()
+    end = "at the right end" if biases[worst] > 0 else "at the left end"
+    place = f", {end}" * (len(names) > _MAX_NAMED_GROUPS)
     caption = (
-        f"Orange: each group's mean error. The farthest off is group {names[worst]}, "
-        f"by {quantity.number(biases[worst], '+')}."
+        f"Orange: each group's mean error. The farthest off is the group named "
+        f"{names[worst]}{place}, by {quantity.number(biases[worst], '+')}."
     )
     rows = list(zip(*(column.tolist() for column in (names, sizes, biases, rmses)), strict=True))
     table = Table(title, ["group", "samples", "bias", "rmse"], rows, shown=False)

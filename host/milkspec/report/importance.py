@@ -6,13 +6,13 @@ import numpy as np
 
 from milkspec.charts.rows import bar_chart, beeswarm
 from milkspec.quantities import Quantity
-from milkspec.report.page import Block, Cell, Figure, Heading, Table, percent
+from milkspec.report.blocks import Block, Cell, Figure, Heading, Table, percent
 from milkspec_models.arrays import Floats
 from milkspec_models.explanations.importance import Importance
 from milkspec_models.tables.wording import listed
 
-_MOST_ROWS = 32
-_MOST_SHARES = 18
+_MAX_ROWS = 32
+_MAX_SHARES = 18
 
 READING_IMPORTANCE = (
     "Importance says how a model uses its inputs, not what causes what. Bands rise and fall "
@@ -37,7 +37,7 @@ def importance(found: Importance, quantity: Quantity) -> list[Block]:
 
 
 def _by_part(found: Importance, quantity: Quantity) -> Iterator[Figure]:
-    drawn = np.sort(np.argsort(-found.mean_shap)[:_MOST_ROWS])
+    drawn = np.sort(np.argsort(-found.mean_shap)[:_MAX_ROWS])
     names = [found.parts[part].name for part in drawn]
 
     def bars(title: str, values: Floats, axis_title: str, caption: str) -> Figure:
@@ -53,7 +53,8 @@ def _by_part(found: Importance, quantity: Quantity) -> Iterator[Figure]:
         scores = 100 * found.consensus.scores
         yield bars("SHAP consensus of learners", scores, "Share, %", f"Weights: {weights}.")
     if shuffling := found.shuffling:
-        rise, held_out = quantity.titled("Rise in RMSE"), f"On {shuffling.samples} held-out samples"
+        rise = quantity.titled("Rise in RMSE").replace("%", "percentage points")
+        held_out = f"On {shuffling.samples} held-out samples"
         own = f"{held_out}: what each adds that no other does."
         yield bars("Permutation of the own part", shuffling.own, rise, own)
         whole = f"{held_out}: how much a wrong reading of each would hurt."
@@ -70,7 +71,7 @@ def _totals(found: Importance, has_bands: bool) -> Iterator[Figure]:
     )
     for title, shares, caption in charts:
         if shares:
-            names = sorted(shares, key=lambda name: -shares[name])[:_MOST_SHARES]
+            names = sorted(shares, key=lambda name: -shares[name])[:_MAX_SHARES]
             svg = bar_chart(title, names, [100 * shares[name] for name in names], "Share, %")
             yield Figure(title, svg, caption)
 

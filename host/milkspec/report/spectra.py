@@ -6,7 +6,7 @@ import numpy as np
 
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
-from milkspec.report.page import Block, Figure, Heading, Table
+from milkspec.report.blocks import Block, Figure, Heading, Table
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.covariance import Cloud
@@ -14,8 +14,8 @@ from milkspec_models.explanations.effort import some_rows
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.tables.wording import counted, listed
 
-_MOST_LINES = 25
-_MOST_POINTS = 120  # on a line
+_MAX_LINES = 25
+_MAX_POINTS = 120  # on a line
 _READINGS = {"reflectance": "Reflectance", "counts": "Counts", "calibrated": "Calibrated value"}
 
 
@@ -25,13 +25,13 @@ def spectra(dataset: Dataset, outliers: Collection[str]) -> list[Block]:
         return []
     bands = complete(dataset.rows)[:, : len(axis_nm)]
     odd = [row for row, name in enumerate(dataset.sample_ids) if name in outliers]
-    lines = some_rows(len(bands), _MOST_LINES)
-    drawn = np.unique(np.linspace(0, len(axis_nm) - 1, _MOST_POINTS).astype(int))
+    lines = some_rows(len(bands), _MAX_LINES)
+    drawn = np.unique(np.linspace(0, len(axis_nm) - 1, _MAX_POINTS).astype(int))
 
     def figure(title: str, axis_title: str, values: Floats, caption: str) -> Figure:
         x, values = axis_nm[drawn], values[:, drawn]
         low, middle, high = np.quantile(values, [0.05, 0.5, 0.95], axis=0)
-        usual, removed = values[lines], values[odd[:_MOST_LINES]]
+        usual, removed = values[lines], values[odd[:_MAX_LINES]]
         y = Axis.around(axis_title, low, high, usual, removed)
         plot = Plot(title, Axis.around("Wavelength, nm", x), y).ribbon(x, low, high)
         for spectrum in usual:

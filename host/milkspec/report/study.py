@@ -1,33 +1,26 @@
 """The report of `study`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
 from pathlib import Path
 
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
 from milkspec.quantities import Quantity
+from milkspec.report import study_tables as tables
 from milkspec.report.agreement import HeldOut, agreement, predictions_table
+from milkspec.report.blocks import Block, Figure, Heading, Section, shown
+from milkspec.report.classes import READING_CLASSES, class_answers, how_often_right
+from milkspec.report.html import write_page
 from milkspec.report.importance import READING_IMPORTANCE, importance
-from milkspec.report.page import (
-    Block,
-    Cell,
-    Figure,
-    Heading,
-    Section,
-    Table,
-    shown,
-    write_page,
-)
 from milkspec.report.spectra import removed_outliers, spectra
-from milkspec.report.uses import CHOSEN_BY_THE_FOLDS, opening
+from milkspec.report.uses import opening
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.studied import explain_winner
-from milkspec_models.study.learners import LEARNERS
-from milkspec_models.study.results import VALIDATIONS, CheaperSensors, Row, Study, TargetStudy
+from milkspec_models.learners.catalogue import CLASSIFIERS, REGRESSORS
+from milkspec_models.study.results import CheaperSensors, ClassStudy, Row, Study, TargetStudy
+from milkspec_models.study.validations import VALIDATIONS
 
-_SCORES = ("R²", "MAPE, %", "MAE", "RMSE")
-_MOST_LISTED = 8  # wavelengths
+_TOO_SLOW = "The winner is too slow to explain. For importances, study another learner."
 _READING = (
     "Scores are pooled over out-of-fold predictions. The winner has the least MAPE, and then the "
     "greatest R². MAPE leaves out the samples whose lab value is zero.",
@@ -35,43 +28,72 @@ _READING = (
 )
 
 
-def write_study_report(study: Study, dataset: Dataset, path: Path) -> None:
+def write_study_report(
+    study: Study | ClassStudy, dataset: Dataset, path: Path, table: Path | None = None
+) -> None:
+    sections = _amounts(study, dataset) if isinstance(study, Study) else _classes(study, dataset)
+    subtitle = (
+        f"{len(dataset.rows):,} {'simulated ' * study.simulated}samples, "
+        f"under {VALIDATIONS[study.validation]}."
+    )
+    write_page(path, "milkspec study report", subtitle, list(sections), table)
+
+
+def _amounts(study: Study, dataset: Dataset) -> Iterator[Section]:
     held_out = [
         HeldOut(_quantity(t), t.sample_ids, t.groups, t.reference, t.winner.predicted)
         for t in study.targets
     ]
     outliers = {name for target in study.targets for name in target.outliers}
-    samples = [*dataset.notes, _lab_values(study), *spectra(dataset, outliers)]
-    sections = [
-        Section("What this study shows", [*_uses(study), _winners(study)]),
-        Section("Samples", [*samples, predictions_table(dataset.sample_ids, held_out)]),
-        *(
-            _target_section(study, target, own, dataset)
-            for target, own in zip(study.targets, held_out, strict=True)
-        ),
-        Section("How to read this", _READING),
+    uses = _uses(study, [_finding(target) for target in study.targets])
+    yield Section("What this study shows", [*uses, *tables.winners(study)])
+    samples = [*dataset.notes, tables.lab_values(study), *spectra(dataset, outliers)]
+    yield Section("Samples", [*samples, predictions_table(dataset.sample_ids, held_out)])
+    for target, own in zip(study.targets, held_out, strict=True):
+        explained = explain_winner(target, dataset)
+        blocks = [
+            f"The winner is {_method(target.winner)}, with an RMSE of "
+            f"{shown(target.winner.scores.rmse)} under {VALIDATIONS[study.validation]}.",
+            *agreement(own),
+            *removed_outliers(target.outliers),
+            Heading("Leaderboard"),
+            *tables.leaderboards(study, target),
+            *(importance(explained, own.quantity) if explained else [_TOO_SLOW]),
+            *(_cheaper(target.cheaper, own.quantity) if target.cheaper else []),
+        ]
+        yield Section(own.quantity.label, blocks)
+    yield Section("How to read this", _READING)
+
+
+def _classes(study: ClassStudy, dataset: Dataset) -> Iterator[Section]:
+    winners = {target.name: target.leaderboard[0] for target in study.targets}
+    findings = [
+        f"{name}: {CLASSIFIERS[row.learner].title} on {row.features} wins. "
+        + how_often_right(row.figures)
+        for name, row in winners.items()
     ]
-    subtitle = (
-        f"{len(dataset.rows):,} {'simulated ' * study.simulated}samples, "
-        f"under {VALIDATIONS[study.validation]}."
-    )
-    write_page(path, "milkspec study report", subtitle, sections)
+    yield Section("What this study shows", _uses(study, findings))
+    yield Section("Samples", [*dataset.notes, *spectra(dataset, ())])
+    for target, winner in zip(study.targets, winners.values(), strict=True):
+        answers = class_answers(dataset, target.name, winner.figures, winner.predicted.tolist())
+        yield Section(target.name, [*tables.class_leaderboards(study, target), *answers])
+    yield Section("How to read this", READING_CLASSES)
 
 
-def _quantity(target: TargetStudy) -> Quantity:
-    return Quantity.of(target.name, target.winner.scores.rmse)
-
-
-def _uses(study: Study) -> list[Block]:
-    cannot = ["Measuring milk: a study makes no model. Run milkspec train for one."]
+def _uses(study: Study | ClassStudy, findings: Sequence[str]) -> list[Block]:
+    cannot = ["Measuring samples: a study makes no model. Run milkspec train for one."]
     if study.validation in ("5", "loo"):
         cannot.append(
             "Saying how well new milks will be measured, unless groups were held out. Random folds "
             "let a model learn from other readings of the milk that it is tested on."
         )
-    cannot.append(CHOSEN_BY_THE_FOLDS)
-    can = ["Comparing feature sets, learners and outlier removal on these samples."]
-    return [*opening(study.simulated, [*can, *map(_finding, study.targets)], cannot), *study.notes]
+    cannot.append("Quoting a winner's score as unbiased: the same folds chose it.")
+    can = ["Comparing feature sets and learners on these samples.", *findings]
+    return [*opening(study.simulated, can, cannot), *study.notes]
+
+
+def _quantity(target: TargetStudy) -> Quantity:
+    return Quantity.of(target.name, target.winner.scores.rmse)
 
 
 def _finding(target: TargetStudy) -> str:
@@ -89,93 +111,15 @@ def _finding(target: TargetStudy) -> str:
 
 
 def _method(row: Row) -> str:
-    return f"{LEARNERS[row.recipe.learner].title} on {row.recipe.features}"
-
-
-def _winners(study: Study) -> Table:
-    def rows(target: TargetStudy) -> Iterator[list[Cell]]:
-        quantity, winner, grouped = _quantity(target), _method(target.winner), VALIDATIONS["group5"]
-        name = quantity.titled(quantity.label)
-        yield [name, winner, VALIDATIONS[study.validation], *astuple(target.winner.scores)]
-        if target.grouped and study.validation != "group5":
-            yield [name, winner, grouped, *astuple(target.grouped.scores)]
-        if target.train:
-            yield [name, "milkspec train", grouped, *astuple(target.train)]
-
-    header = ["Target", "Model", "Validation", *_SCORES]
-    return Table("The winners", header, [row for target in study.targets for row in rows(target)])
-
-
-def _lab_values(study: Study) -> Table:
-    rows = [
-        [_quantity(t).titled(_quantity(t).label), *astuple(t.statistics)] for t in study.targets
-    ]
-    return Table("Lab values", ["Target", "Samples", "Min", "Max", "Mean", "SD"], rows, digits=5)
-
-
-def _target_section(
-    study: Study, target: TargetStudy, held_out: HeldOut, dataset: Dataset
-) -> Section:
-    blocks = [
-        f"The winner is {_method(target.winner)}, with an RMSE of "
-        f"{shown(target.winner.scores.rmse)} under {VALIDATIONS[study.validation]}.",
-        *agreement(held_out),
-        *removed_outliers(target.outliers),
-        Heading("Leaderboard"),
-        _rows_table("Each feature set and learner at its best", target.leaderboard),
-    ]
-    if target.five_fold and study.validation != "5":
-        blocks.append(_rows_table("Each feature set's best on five random folds", target.five_fold))
-    if target.ablation:
-        blocks.append(_rows_table("One family of inputs at a time", target.ablation))
-    blocks.append(_rows_table("The whole grid", target.grid, is_shown=False))
-    blocks += _importance(target, dataset, held_out.quantity)
-    if target.cheaper:
-        blocks += _cheaper(target.cheaper, held_out.quantity)
-    return Section(held_out.quantity.label, blocks)
-
-
-def _importance(target: TargetStudy, dataset: Dataset, quantity: Quantity) -> Sequence[Block]:
-    quick = tuple(r for r in target.leaderboard if LEARNERS[r.recipe.learner].quick_to_explain)
-    if target.winner not in quick:
-        return ["The winner is too slow to explain. For importances, study another learner."]
-    return importance(explain_winner(replace(target, leaderboard=quick), dataset), quantity)
-
-
-def _rows_table(title: str, rows: Sequence[Row], is_shown: bool = True) -> Table:
-    def cells(row: Row) -> list[Cell]:
-        settings = [f"{name} {value:g}" for name, value in row.recipe.settings]
-        learner = ", ".join([LEARNERS[row.recipe.learner].title, *settings])
-        removed = f"{100 * row.recipe.contamination:g}"
-        return [row.recipe.features, learner, removed, *astuple(row.scores)]
-
-    header = ["Features", "Learner", "Removed, %", *_SCORES]
-    return Table(title, header, list(map(cells, rows)), is_shown, digits=4)
+    return f"{REGRESSORS[row.recipe.learner].title} on {row.recipe.features}"
 
 
 def _cheaper(sensors: CheaperSensors, quantity: Quantity) -> list[Block]:
-    def listed_nm(wavelengths_nm: Sequence[float]) -> str:
-        return ", ".join(f"{nm:g}" for nm in wavelengths_nm)
-
     title, counts = "Error against the number of bands", sensors.counts
     bands, errors = [count.bands for count in counts], [count.rmse for count in counts]
     x = Axis.around("Bands", bands, whole=True)
     plot = Plot(title, x, Axis.around(quantity.titled("RMSE"), errors, [0, sensors.baseline_rmse]))
     plot.rule(sensors.baseline_rmse, "guessing the mean").line(bands, errors).dots(bands, errors)
     caption = f"{sensors.method}, on five grouped folds that each chose their own bands."
-    chosen: list[list[Cell]] = [
-        [c.bands, c.rmse, listed_nm(c.wavelengths_nm) if c.bands <= _MOST_LISTED else ""]
-        for c in counts
-    ]
-    blocks: list[Block] = [
-        Heading("Cheaper sensors"),
-        [Figure(title, plot.svg(), caption)],
-        Table("Fewer bands", ["Bands", "RMSE", "Chosen from all samples, nm"], chosen),
-    ]
-    dies: list[list[Cell]] = [
-        [die.die, listed_nm(die.wavelengths_nm), die.rmse_without, die.rmse_alone]
-        for die in sensors.dies
-    ]
-    if dies:
-        blocks.append(Table("Fewer dies", ["Die", "Bands, nm", "RMSE without", "RMSE alone"], dies))
-    return blocks
+    chart = [Figure(title, plot.svg(), caption)]
+    return [Heading("Cheaper sensors"), chart, *tables.cheaper_sensors(quantity.name, sensors)]

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from milkspec.quantities import Quantity
-from milkspec.report.page import Block, Points, percent
+from milkspec.report.blocks import Block, Points, percent
+from milkspec.report.classes import how_often_right
+from milkspec.report.model import NOT_FOR_HEADS
 from milkspec_models.model import Model, Target
 from milkspec_models.tables.wording import listed
 
-CHOSEN_BY_THE_FOLDS = "Quoting a winner's score as unbiased: the same folds chose it."
 _SIMULATED = "These are simulated samples. Nothing here says how well real ones would be measured."
 _SCREENING_ONLY = "Settling a dispute or judging a supplier: a doubtful result goes to the lab."
 
@@ -26,9 +27,20 @@ def opening(simulated: bool, can: Sequence[str], cannot: Sequence[str]) -> list[
 
 
 def uses(model: Model) -> list[Block]:
+    if model.is_classifier:
+        return _classifier_uses(model)
     usable = [target for target in model.targets if target.grade != "unusable"]
     can = [line for target in usable for line in _uses_of(target)]
     return [*opening(model.simulated, can, list(_misuses(model))), *model.training["warnings"]]
+
+
+def _classifier_uses(model: Model) -> list[Block]:
+    can, cannot = list[str](), list[str]()
+    for target in model.targets:
+        finding = f"{target.name}, graded {target.grade}. {how_often_right(target.figures)}"
+        (cannot if target.grade == "unusable" else can).append(finding)
+    cannot.append("Classes that it did not learn: it always answers with one that it knows.")
+    return [*opening(model.simulated, can, cannot), NOT_FOR_HEADS, *model.training["warnings"]]
 
 
 def _uses_of(target: Target) -> Iterator[str]:

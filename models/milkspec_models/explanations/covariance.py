@@ -8,7 +8,7 @@ import numpy as np
 
 from milkspec_models.arrays import Floats
 
-_LEAST_RIDGE = 1e-6
+_MIN_RIDGE = 1e-6
 _EXAMPLES_PER_DIRECTION = 4
 
 
@@ -25,7 +25,7 @@ class Cloud:
         standard = (examples - centre) / spread
         correlation = standard.T @ standard / len(examples)
         # Directions fainter than so few examples can tell are taken for noise.
-        known, ridge = max(1, len(examples) // _EXAMPLES_PER_DIRECTION), _LEAST_RIDGE
+        known, ridge = max(1, len(examples) // _EXAMPLES_PER_DIRECTION), _MIN_RIDGE
         if known < len(centre):
             ridge += np.linalg.svd(standard, compute_uv=False)[known] ** 2 / len(examples)
         return cls(centre, spread, correlation + ridge * np.eye(len(centre)))

@@ -9,7 +9,7 @@ from milkspec_head.features import region_of
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
 
-_MOST_BANDS = 32  # more are told in this many stretches of neighbours
+_MAX_BANDS = 32  # more are told in this many stretches of neighbours
 _REGION_TITLES = {"uv": "UV to green", "vis": "green to red", "ir": "near infrared"}
 
 
@@ -25,7 +25,7 @@ def parts_of(inputs: Inputs) -> list[Part]:
     """Every input is in exactly one part, and the parts are in the order of the inputs."""
     axis_nm, parts = np.array(inputs.wavelengths_nm), []
     if len(axis_nm):
-        for columns in np.array_split(np.arange(len(axis_nm)), min(len(axis_nm), _MOST_BANDS)):
+        for columns in np.array_split(np.arange(len(axis_nm)), min(len(axis_nm), _MAX_BANDS)):
             first, last = axis_nm[columns[[0, -1]]]
             ends = f"{first:g}" if len(columns) == 1 else f"{first:.4g}–{last:.4g}"
             middle_nm = float(axis_nm[columns].mean())

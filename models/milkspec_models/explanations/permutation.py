@@ -11,12 +11,12 @@ from milkspec_models.explanations.effort import affordable_rows, some_rows
 from milkspec_models.explanations.parts import Part
 from milkspec_models.model.program import Program
 
-_MOST_REPEATS = 30  # the milk paper's
-_FEWEST_ROWS = 30
+_MAX_REPEATS = 30  # the milk paper's
+_MIN_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HeldOutRows:
     """A program with one output, and labelled samples that it did not learn from."""
 
     program: Program
@@ -38,21 +38,21 @@ class Shuffling:
 
 
 def permutation_importance(
-    trials: Sequence[Trial], examples: Floats, parts: Sequence[Part], seconds: float
+    folds: Sequence[HeldOutRows], examples: Floats, parts: Sequence[Part], seconds: float
 ) -> Shuffling:
-    """Errors are pooled over the trials. `seconds` sets how many rows and repeats there are."""
+    """Errors are pooled over the folds. `seconds` sets how many rows and repeats there are."""
     cloud = Cloud.of(examples)
     squared, samples = np.zeros(1 + 2 * len(parts)), 0
-    for trial in trials:
-        runs = affordable_rows(trial.program, seconds / len(trials)) // len(squared)
-        chosen = some_rows(len(trial.rows), max(runs, _FEWEST_ROWS))
-        repeats = int(np.clip(runs // len(chosen), 1, _MOST_REPEATS))
+    for fold in folds:
+        runs = affordable_rows(fold.program, seconds / len(folds)) // len(squared)
+        chosen = some_rows(len(fold.rows), max(runs, _MIN_ROWS))
+        repeats = int(np.clip(runs // len(chosen), 1, _MAX_REPEATS))
         random = np.random.default_rng(0)
         rounds = np.array([random.permutation(chosen) for _ in range(repeats)])
         takers, givers = rounds.ravel(), np.roll(rounds, 1, axis=1).ravel()
-        versions = _versions(trial.rows[takers], trial.rows[givers], parts, cloud)
-        errors = np.array([trial.program.run(rows)[:, 0] for rows in versions])
-        squared += ((errors - trial.labels[takers]) ** 2).sum(axis=1) / repeats
+        versions = _versions(fold.rows[takers], fold.rows[givers], parts, cloud)
+        errors = np.array([fold.program.run(rows)[:, 0] for rows in versions])
+        squared += ((errors - fold.labels[takers]) ** 2).sum(axis=1) / repeats
         samples += len(chosen)
     rmse = np.sqrt(squared / max(samples, 1))
     return Shuffling(rmse[1::2] - rmse[0], rmse[2::2] - rmse[0], samples)

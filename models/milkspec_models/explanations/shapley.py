@@ -20,7 +20,7 @@ from milkspec_models.model.program import Program
 
 _ORDERS_FOR_ONE_ROW = 2160
 _ORDERS_FOR_MANY_ROWS = 360  # their errors average out
-_FEWEST_ORDERS = 4
+_MIN_ORDERS = 4
 _FACTORISING_EFFORT = 2e8  # an order takes the cube of the number of inputs
 _SLOPE_RIDGE = 1e-5
 
@@ -68,7 +68,7 @@ class _Walks:
 
     def __init__(self, cloud: Cloud, rows: Floats, parts: Sequence[Part]) -> None:
         wanted = _ORDERS_FOR_ONE_ROW if len(rows) == 1 else _ORDERS_FOR_MANY_ROWS
-        count = np.clip(_FACTORISING_EFFORT // rows.shape[1] ** 3, _FEWEST_ORDERS, wanted)
+        count = np.clip(_FACTORISING_EFFORT // rows.shape[1] ** 3, _MIN_ORDERS, wanted)
         self.ranks = _balanced_ranks(len(parts), int(count))
         self._firsts = [part.columns[0] for part in parts]
         column_ranks = np.repeat(self.ranks, [len(part.columns) for part in parts], axis=1)

@@ -6,44 +6,43 @@ So no sample is set aside for tuning, and every prediction comes with a standard
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from sklearn.base import BaseEstimator, RegressorMixin
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.model.compose import followed_by
-from milkspec_models.model.program import Program
+from milkspec_models.dataset import TrainingData
+from milkspec_models.learners.base import Regressor
+from milkspec_models.model.compose import followed_by, unchanged
 from milkspec_models.model.stages import Clip
 from milkspec_models.preprocessing.components import principal_components
 
 _REACH = 3.5  # components are held within this many spreads, to tame wild spectra
-_MOST_STEPS = 60
+_MAX_STEPS = 60
 _SETTLING_STEPS = 3  # the evidence means little until the weights are near a minimum
 _CONVERGED = 1e-3  # nats
-_MOST_DAMPING = 1e10
+_MAX_DAMPING = 1e10
 _PRECISIONS = (1e-2, 1e6)  # in units of the standardised target
 
 
-class BayesianNetwork(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class BayesianNetwork(Regressor):
     """A committee of `members` networks from different starts, on whitened components."""
 
     def __init__(self, hidden: int = 4, members: int = 4, random_state: int = 42) -> None:
         self.hidden, self.members, self.random_state = hidden, members, random_state
 
-    def fit(self, x: Floats, y: Floats) -> Self:
-        unchanged = Program(x.shape[1], outputs=tuple(range(x.shape[1])))
-        components = principal_components(unchanged, x)
+    def _fit(self, data: TrainingData) -> None:
+        x, y = data.X, data.y
+        components = principal_components(unchanged(x.shape[1]), x)
         reach = np.full(len(components.program.outputs), _REACH)
         self.view_ = followed_by(components.program, Clip(-reach, reach))
         self.centre_, self.spread_ = y.mean(), y.std() or 1.0
         z, standard = self.view_.run(x), (y - self.centre_) / self.spread_
         random = np.random.default_rng(self.random_state)
         self.networks_ = [_learn(z, standard, self.hidden, random) for _ in range(self.members)]
-        return self
 
-    def predict(self, x: Floats) -> Floats:
+    def _predict(self, x: Floats) -> Any:
         return self.predict_with_sd(x)[0]
 
     def predict_with_sd(self, x: Floats) -> tuple[Floats, Floats]:
@@ -93,10 +92,10 @@ def _learn(z: Floats, y: Floats, hidden: int, random: np.random.Generator) -> _N
         return np.asarray(noise_precision * slopes.T @ slopes + np.diag(decays[layers]))
 
     values, slopes = forward(weights, z, hidden)
-    for step in range(_MOST_STEPS):
+    for step in range(_MAX_STEPS):
         downhill = noise_precision * slopes.T @ (y - values) - decays[layers] * weights
         before, gain = misfit(weights, values), 0.0
-        while damping < _MOST_DAMPING:
+        while damping < _MAX_DAMPING:
             damped = cho_factor(curvature(slopes) + damping * np.eye(len(weights)))
             tried = weights + cho_solve(damped, downhill)
             outcome = forward(tried, z, hidden)

@@ -9,17 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import (
-    AdaBoostRegressor,
-    ExtraTreesRegressor,
-    GradientBoostingRegressor,
-    RandomForestRegressor,
-)
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from milkspec_models.arrays import Floats, Indices
+from milkspec_models.learners.ensembles import AdaBoost, RandomForest
+from milkspec_models.model.compose import chained, followed_by
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import LEAF, Clip, Neighbours, Scale, Stage, Trees
 
@@ -28,12 +25,11 @@ _DOWN = np.float32(-np.inf)
 _XGB_OBJECTIVES = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror")
 
 
-def add_estimator(program: Program, estimator: Any, reads: Sequence[int]) -> int:
-    """Append a fitted estimator of one target, and return the number of its value."""
-    for stage in to_stages(estimator):
-        reads = program.add(stage, reads)
-    (value,) = reads
-    return value
+def to_program(features: Program, estimator: Any) -> Program:
+    """A fitted estimator of one target, reading the outputs of `features`."""
+    if hasattr(estimator, "to_program"):
+        return chained(features, estimator.to_program())
+    return followed_by(features, *to_stages(estimator))
 
 
 def to_stages(estimator: Any) -> list[Stage]:
@@ -48,17 +44,15 @@ def to_stages(estimator: Any) -> list[Stage]:
         return [_in_target_units(estimator)]
     if isinstance(estimator, KNeighborsRegressor):
         return [_neighbours(estimator)]
-    if isinstance(estimator, RandomForestRegressor | ExtraTreesRegressor):
-        return [sklearn_trees(estimator.estimators_, 1 / len(estimator.estimators_))]
+    if isinstance(estimator, RandomForest | RandomForestRegressor | ExtraTreesRegressor):
+        return [sklearn_trees(trees := trees_of(estimator), 1 / len(trees))]
     if isinstance(estimator, GradientBoostingRegressor):
         if not isinstance(estimator.init_, DummyRegressor):
             raise ValueError("gradient boosting must start from a constant")
         offset = estimator.init_.constant_.item()
-        return [sklearn_trees(estimator.estimators_[:, 0], estimator.learning_rate, offset)]
-    if isinstance(estimator, AdaBoostRegressor):
-        # After a perfect fit there are fewer trees than weights.
-        votes = estimator.estimator_weights_[: len(estimator.estimators_)]
-        return [sklearn_trees(estimator.estimators_, 1.0, votes=votes)]
+        return [sklearn_trees(trees_of(estimator), estimator.learning_rate, offset)]
+    if isinstance(estimator, AdaBoost):
+        return [sklearn_trees(estimator.trees_, 1.0, votes=np.array(estimator.votes_))]
     if hasattr(estimator, "get_booster"):
         return [_xgboost_trees(estimator)]
     raise ValueError(f"{type(estimator).__name__} has no stages")
@@ -85,15 +79,20 @@ def rectifier(width: int) -> Clip:
     return Clip(np.zeros(width), np.full(width, float(np.finfo(np.float32).max)))
 
 
+def trees_of(estimator: Any) -> list[Any]:
+    """The scikit-learn trees of a fitted ensemble; none for any other estimator."""
+    members = np.ravel(np.array(getattr(estimator, "estimators_", []), dtype=object))
+    return getattr(estimator, "trees_", [member.tree_ for member in members])
+
+
 def sklearn_trees(
-    members: Sequence[Any],
+    trees: Sequence[Any],
     weight: float,
     offset: float = 0.0,
     votes: Floats | None = None,
     column: int = 0,
 ) -> Trees:
     """Of a classifier's trees, `column` picks the class whose share the leaves hold."""
-    trees = [member.tree_ for member in members]
     if trees[0].n_outputs != 1:
         raise ValueError("trees must predict one target")
     left, right, feature, threshold = (

@@ -4,13 +4,13 @@ It is tuned on a few hundred readings and solved on a few hundred stored points 
 method), so its time grows in step with the samples. On a small table both are all there is.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from milkspec_models.arrays import Floats, Indices
+from milkspec_models.learners.base import Regressor
 from milkspec_models.learners.covariance import (
     GROUP_VARIANCE,
     LEVEL_VARIANCE,
@@ -19,56 +19,63 @@ from milkspec_models.learners.covariance import (
     Evidence,
     similarity,
 )
-from milkspec_models.learners.lesson import Fit, Lesson
-from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
+from milkspec_models.model.compose import followed_by, side_by_side, unchanged, weighted_sum
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Apply, Clip, Kernel, Scale, Stage
+from milkspec_models.preprocessing.components import Components
+from milkspec_models.preprocessing.fold import Fold
 
-_MOST_TUNING_ROWS = 300
-_MOST_POINTS = 300
+_MAX_TUNING_ROWS = 300
+_MAX_POINTS = 300
 _JITTER = 1e-6
 
 
-@dataclass(frozen=True)
-class GaussianProcess:
-    kernel: bool = True  # without it, this is ridge regression
-    linear: bool = True
-    log_target: bool = False  # where all labels are positive
-    reach: float = 2.5  # components are held within this many spreads, to tame wild spectra
+class GaussianProcess(Regressor):
+    """On components of the inputs that are ranked by signal against noise.
 
-    def __call__(self, lesson: Lesson) -> Fit | None:
-        fold = lesson.fold
-        components = fold.clear_components(lesson.feature_set, self.reach)
-        view = components.program
+    Args:
+        kernel: Whether it has the smooth part. Without it, this is ridge regression.
+        linear: Whether it has the linear part.
+        log_target: Learn the logarithm, if all labels are positive.
+        reach: Components are held within this many spreads, to tame wild spectra.
+    """
 
-        # Learning from single readings teaches which differences are only noise.
-        used = np.isin(fold.owners, lesson.samples[lesson.kept])
-        z, groups = view.run(fold.readings[used]), fold.groups[fold.owners[used]]
-        y = fold.labels[lesson.target][fold.owners[used]]
-        if len(y) < 2 or np.ptp(y) == 0:
-            return None
-        y, restore = self._standardise(y)
-        few = _whole_groups(groups, _MOST_TUNING_ROWS)
-        covariance = Evidence(
-            z[few], components.strengths, y[few], groups[few], self.kernel, self.linear
-        ).best()
+    def __init__(
+        self, kernel: bool = True, linear: bool = True, log_target: bool = False, reach: float = 2.5
+    ) -> None:
+        self.kernel, self.linear, self.log_target, self.reach = kernel, linear, log_target, reach
 
-        @cache
-        def solve(share: float) -> tuple[_Basis, _Ridge]:
-            count = max(1, int(share * min(len(z), _MOST_POINTS)))
-            basis = _Basis(covariance, z[_some(len(z), count)])
-            return basis, _Ridge(basis.expand(z), y, groups)
+    def fit(self, X: Any, y: Any, groups: Any = None, components: Components | None = None) -> Self:
+        """`components` of these inputs may be given, so that targets and learners share them."""
+        data = self._checked(X, y, groups)
+        components = components or Fold(data, ()).clear_components("raw", self.reach)
+        # The caller's own numbers are kept, for `predict_left_out` to know the groups by.
+        self.groups_ = data.groups if groups is None else np.asarray(groups)
+        self.view_, self.z_ = components.program, components.program.run(data.X)
+        self.y_, self.restore_ = self._standardise(data.y)
+        few = _whole_groups(data.groups, _MAX_TUNING_ROWS)
+        tuning = self.z_[few], components.strengths, self.y_[few], data.groups[few]
+        self.covariance_ = Evidence(*tuning, self.kernel, self.linear).best()
+        self.basis_, self.ridge_ = self._solve(1.0)
+        return self
 
-        def program(share: float) -> Program:
-            basis, ridge = solve(share)
-            return followed_by(basis.program(view, ridge.weights), *restore)
+    def predict_left_out(self, X: Floats, groups: Indices) -> Floats:
+        """Predict each row as if its group had not been learnt from, in closed form."""
+        values = self.ridge_.left_out(self.basis_.expand(self.view_.run(X)), groups)[:, None]
+        return followed_by(unchanged(1), *self.restore_).run(values)[:, 0]
 
-        basis, ridge = solve(1.0)
-        design = basis.expand(view.run(fold.rows[lesson.samples]))
-        held_out = ridge.left_out(design, lesson.groups)[:, None]
-        for stage in restore:
-            held_out = stage.run(held_out)
-        return Fit(held_out[:, 0], program)
+    def to_program(self, share: float = 1.0) -> Program:
+        """With that share of its stored points."""
+        basis, ridge = (self.basis_, self.ridge_) if share == 1 else self._solve(share)
+        return followed_by(basis.program(self.view_, ridge.weights), *self.restore_)
+
+    def _predict(self, x: Floats) -> Any:
+        return self.to_program().run(x)[:, 0]
+
+    def _solve(self, share: float) -> tuple["_Basis", "_Ridge"]:
+        count = max(1, int(share * min(len(self.z_), _MAX_POINTS)))
+        basis = _Basis(self.covariance_, self.z_[_some(len(self.z_), count)])
+        return basis, _Ridge(basis.expand(self.z_), self.y_, self.groups_)
 
     def _standardise(self, y: Floats) -> tuple[Floats, list[Stage]]:
         """The labels to learn, and the stages that take predictions back to their unit."""
@@ -77,7 +84,7 @@ class GaussianProcess:
         restore: list[Stage] = [weighted_sum([y.std()], y.mean())]
         if logged:
             restore += [Clip(y.min(keepdims=True) - 2, y.max(keepdims=True) + 2), Apply("exp")]
-        return (y - y.mean()) / y.std(), restore
+        return (y - y.mean()) / (y.std() or 1), restore
 
 
 class _Basis:

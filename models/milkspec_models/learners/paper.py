@@ -1,34 +1,19 @@
-"""The milk paper's five learners (its Table 4), fitted so that a float32 board agrees with them.
-
-fitted = fit_estimator(make_estimator("xgb", trees=300), x, y)
-value = add_estimator(program, fitted, reads)  # from `convert`
-"""
+"""The milk paper's five learners as `train` fits them, so that a float32 board agrees."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import AdaBoostRegressor, GradientBoostingRegressor, RandomForestRegressor
-from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from milkspec_models.arrays import Floats
+from milkspec_models.dataset import TrainingData
+from milkspec_models.learners.catalogue import REGRESSORS
+from milkspec_models.learners.convert import trees_of
 
-SEED = 42
-PAPER_LEARNERS = {
-    "rf": "random forest",
-    "gb": "gradient boosting",
-    "ada": "AdaBoost",
-    "knn": "nearest neighbours",
-    "xgb": "XGBoost",
-}
-PAPER_TREES = {"rf": 1200, "gb": 100, "ada": 400, "xgb": 1800}
-# The paper chose these two "on a small grid" that it does not give. The first is the default.
-XGB_GRID = tuple(
-    {"max_depth": depth, "learning_rate": rate} for depth in (3, 2) for rate in (0.03, 0.1)
-)
-
+_DRAFT_TREES = {"rf": 15, "gb": 20, "ada": 15, "xgb": 30}
+_MAX_NEIGHBOURS = 2_000  # stored samples
 _MAX_EDGES = 255  # with more, XGBoost would merge cells by itself
 _NARROWEST_GAP = 2e-4  # of a column's interquartile range; narrower ones are rounding noise
 # Not a half: readings come in whole steps, so the middle of a gap is itself a likely reading.
@@ -36,27 +21,41 @@ _INTO_GAP = 0.4871
 
 
 def make_estimator(key: str, trees: int | None = None, **settings: Any) -> Any:
-    """An unfitted estimator on one thread; `settings` are its own, such as one of `XGB_GRID`."""
+    """An unfitted estimator; `settings` are its own."""
     if key == "knn":
         # The brute-force search goes by dot products, which leave a row a little off itself.
-        table_4 = {"n_neighbors": 7, "weights": "distance", "algorithm": "kd_tree"}
-        return make_pipeline(StandardScaler(), KNeighborsRegressor(**table_4 | settings))
-    shared = {"n_estimators": trees or PAPER_TREES[key], "random_state": SEED}
-    if key == "rf":
-        estimator = RandomForestRegressor(**shared)
-    elif key == "gb":
-        estimator = GradientBoostingRegressor(**shared)
-    elif key == "ada":
-        estimator = AdaBoostRegressor(learning_rate=0.05, **shared)
-    else:
-        from xgboost import XGBRegressor
-
-        estimator = XGBRegressor(objective="reg:squarederror", reg_lambda=1.0, n_jobs=1)
-        estimator.set_params(**shared | XGB_GRID[0] | settings)
+        return REGRESSORS[key].make(algorithm="kd_tree", **settings)
+    estimator = REGRESSORS[key].make(**settings | ({"n_estimators": trees} if trees else {}))
+    if key == "xgb":
         # XGBoost sums in float32 and makes no split that gains under 1e-6. Neither suits a density
         # of 1.03 ± 0.003, and a standardised target changes nothing else.
         return TransformedTargetRegressor(estimator, transformer=StandardScaler())
-    return estimator.set_params(**settings)
+    return estimator
+
+
+def draft(key: str, samples: int) -> Any:
+    """A small, quick version, which is enough to compare it with other learners."""
+    coarse = {"max_bin": 32} if key == "xgb" else {}
+    return _resized(key, _DRAFT_TREES.get(key, 0), samples, **coarse)
+
+
+def fit_share(key: str, share: float, data: TrainingData) -> Any:
+    """Fitted with that share of the paper's trees, or of the samples as neighbours."""
+    if key == "knn":
+        count = max(2, int(share * min(len(data.y), _MAX_NEIGHBOURS)))
+        data = data[np.linspace(0, len(data.y) - 1, count).astype(int)]
+    trees = max(1, int(share * REGRESSORS[key].settings.get("n_estimators", 0)))
+    cores = {"n_jobs": -1} if key == "rf" else {}
+    return fit_estimator(_resized(key, trees, len(data.y), **cores), data.X, data.y)
+
+
+def _resized(key: str, trees: int, samples: int, **settings: Any) -> Any:
+    full = REGRESSORS[key].settings
+    if key == "knn":
+        settings["n_neighbors"] = min(full["n_neighbors"], samples)
+    if rate := full.get("learning_rate"):  # fewer rounds of boosting take longer steps
+        settings["learning_rate"] = min(rate * (full["n_estimators"] / trees) ** 0.5, 0.5)
+    return make_estimator(key, trees, **settings)
 
 
 def fit_estimator(estimator: Any, x: Floats, y: Floats) -> Any:
@@ -75,8 +74,8 @@ def fit_estimator(estimator: Any, x: Floats, y: Floats) -> Any:
         for starts, column in zip(cells, x.T, strict=True)
     ]
     estimator.fit(np.column_stack(snapped), y)
-    if hasattr(estimator, "estimators_"):
-        _move_thresholds([member.tree_ for member in np.ravel(estimator.estimators_)], cells)
+    if trees := trees_of(estimator):
+        _move_thresholds(trees, cells)
     return estimator
 
 

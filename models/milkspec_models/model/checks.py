@@ -4,27 +4,56 @@ numpy stretches a short array and counts a negative index from the end, where a 
 code would not, so a program that runs here may still give other numbers there.
 """
 
+import json
 import math
 from dataclasses import fields
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from milkspec_head.sensor.exposure import check_exposure
-from milkspec_models.classes.classifier import ClassGrade, Classifier, ClassTarget
 from milkspec_models.model import Board, Grade, InputKind, Inputs, Model, Target, stages
 from milkspec_models.model.program import Program
 
-MOST_VALUES = 50_000
+MAX_VALUES = 50_000
 _INDICES = ("roots", "feature", "right")
 
+# The figures that commands and pages read. A tuple is a choice, and `...` lets a key be absent.
+_COUNTS = {"samples": int, "groups": int}
+_TRAINING = _COUNTS | {"folds": int, "warnings": [str], "notes": [str]}
+_TRAINING |= {"held_out": (..., {"sample_id": [str], "group": [str], "fold": [int]})}
+_AMOUNT_FIGURES = {
+    **_COUNTS,
+    **dict.fromkeys(("baseline_rmse", "mae", "mape", "r2", "rpd", "bias", "sep"), float),
+    "range": [float, float],
+    "rmse_interval": [float, float],
+    "slope": (None, float),
+    "interval_width": float,
+    "outliers": [str],
+    "held_out": {"reference": [(None, float)], "predicted": [(None, float)]},
+}
+_WATER_FIGURES = {
+    "honest_samples": int,
+    "false_alarm_rate": (None, float),
+    "detection": [{"from_pct": float, "to_pct": float, "samples": int, "rate": float}],
+}
+_CLASS_FIGURES = {
+    **dict.fromkeys(("accuracy", "macro_f1", "baseline_accuracy", "baseline_macro_f1"), float),
+    "accuracy_interval": [float, float],
+    "confusion": [[int]],
+    "by_class": [
+        _COUNTS | {"class": str, "recall": float, "precision": (None, float), "f1": float}
+    ],
+    "by_group": [{"group": str, "samples": int, "errors": int}],
+}
 
-def check_model(model: Model | Classifier) -> None:
+
+def check_model(model: Model) -> None:
     _check_inputs(model.inputs)
-    widths = list(map(_outputs_of, model.targets))
+    _check_figures(model)
+    widths = [_outputs_of(target, model.is_classifier) for target in model.targets]
     _require(len({target.name for target in model.targets}) == len(widths) > 0)
-    _require(isinstance(model.simulated, bool) and isinstance(model.training, dict))
-    _require(isinstance(model, Classifier) or model.board in get_args(Board))
+    _require(isinstance(model.simulated, bool) and model.board in get_args(Board))
     _check_program(model.program, sum(widths) + 1)
     examples = model.examples
     _require(examples.dtype.kind == "f" and examples.shape[1:] == (model.program.inputs,))
@@ -43,15 +72,49 @@ def _check_inputs(inputs: Inputs) -> None:
         check_exposure(inputs.exposure)
 
 
-def _outputs_of(target: Target | ClassTarget) -> int:
+def _outputs_of(target: Target, has_classes: bool) -> int:
     _require(isinstance(target.name, str) and isinstance(target.method, str))
-    _require(isinstance(target.figures, dict))
-    if isinstance(target, Target):
-        _require(target.grade in get_args(Grade) and 0 <= target.rmse < math.inf)
-        return 3
-    _require(target.grade in get_args(ClassGrade) and isinstance(target.classes, list))
-    _require(target.classes and all(isinstance(name, str) for name in target.classes))
-    return len(target.classes)
+    _require(target.grade in get_args(Grade))
+    _require(target.grade != ("quantitative" if has_classes else "reliable"))
+    if has_classes:
+        _require(target.classes and all(isinstance(name, str) for name in target.classes))
+    else:
+        _require(0 <= float(target.rmse) == target.rmse < math.inf)
+    return len(target.classes) or 3
+
+
+def _check_figures(model: Model) -> None:
+    """A model that was not made by `train` may have none."""
+    text = [model.training, model.inputs.features, [target.as_json() for target in model.targets]]
+    json.dumps(text, allow_nan=False, ensure_ascii=False).encode()
+    _require(model.training == {} or _has_shape(model.training, _TRAINING))
+    samples = {len(column) for column in model.training.get("held_out", {}).values()}
+    for target in model.targets:
+        figures = target.figures
+        if target.classes:
+            _require(_has_shape(figures, _CLASS_FIGURES))
+            rows = [figures["by_class"], figures["confusion"], *figures["confusion"]]
+            _require({len(row) for row in rows} == {len(target.classes)})
+        elif figures != {} or samples:
+            _require(_has_shape(figures, _AMOUNT_FIGURES))
+            _require("detection" not in figures or _has_shape(figures, _WATER_FIGURES))
+            _require(len(samples | set(map(len, figures["held_out"].values()))) == 1)
+
+
+def _has_shape(value: Any, shape: Any) -> bool:
+    match shape:
+        case tuple():
+            return any(_has_shape(value, choice) for choice in shape)
+        case dict():
+            parts = ((value.get(key, ...), own) for key, own in shape.items())
+            return isinstance(value, dict) and all(_has_shape(*part) for part in parts)
+        case [item]:
+            return isinstance(value, list) and all(_has_shape(each, item) for each in value)
+        case list():
+            return _has_shape(value, shape[:1]) and len(value) == len(shape)
+    if shape in (int, float):
+        return type(value) in (int, shape) and math.isfinite(value)
+    return value is shape or type(value) is shape
 
 
 def _check_program(program: Program, outputs: int) -> None:
@@ -61,7 +124,7 @@ def _check_program(program: Program, outputs: int) -> None:
         _check_numbers(step.stage)
         _require(_fits(step.stage, len(step.reads)))
         made += step.width
-        _require(made <= MOST_VALUES)
+        _require(made <= MAX_VALUES)
     _require(len(program.outputs) == outputs and _are_below(program.outputs, made))
 
 

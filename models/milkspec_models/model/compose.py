@@ -9,8 +9,8 @@ from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Linear, Stage
 
 
-def splice(program: Program, part: Program) -> tuple[int, ...]:
-    """Append a part that reads the same inputs, and return the numbers of its outputs.
+def splice(program: Program, part: Program, inputs: Sequence[int]) -> tuple[int, ...]:
+    """Append a part that reads these values, and return the numbers of its outputs.
 
     A step that the program already has is not repeated, so learners share their features.
     """
@@ -18,7 +18,7 @@ def splice(program: Program, part: Program) -> tuple[int, ...]:
     for step in program.steps:
         made[id(step.stage), step.reads] = range(first, first + step.width)
         first += step.width
-    numbers = list(range(part.inputs))
+    numbers = list(inputs)
     for step in part.steps:
         reads = tuple(numbers[value] for value in step.reads)
         numbers += made.get((id(step.stage), reads)) or program.add(step.stage, reads)
@@ -33,6 +33,18 @@ def followed_by(part: Program, *stages: Stage) -> Program:
     return program
 
 
+def chained(first: Program, second: Program) -> Program:
+    """A new program in which the second reads the outputs of the first."""
+    program = followed_by(first)
+    program.outputs = splice(program, second, first.outputs)
+    return program
+
+
+def unchanged(width: int) -> Program:
+    """The program whose outputs are its inputs."""
+    return Program(width, outputs=tuple(range(width)))
+
+
 def weighted_sum(weights: ArrayLike, offset: float = 0.0) -> Linear:
     return Linear(np.asarray(weights, dtype=float).reshape(-1, 1), np.array([offset]))
 
@@ -40,5 +52,6 @@ def weighted_sum(weights: ArrayLike, offset: float = 0.0) -> Linear:
 def side_by_side(parts: Sequence[Program]) -> Program:
     """One program with the outputs of all the parts."""
     program = Program(parts[0].inputs)
-    program.outputs = tuple(value for part in parts for value in splice(program, part))
+    inputs = range(program.inputs)
+    program.outputs = tuple(value for part in parts for value in splice(program, part, inputs))
     return program

@@ -7,6 +7,7 @@ errors would no longer be those that validation found.
 import hashlib
 import io
 import json
+import math
 import os
 import typing
 import zipfile
@@ -20,7 +21,6 @@ import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import atomic_write
-from milkspec_models.classes.classifier import Classifier, ClassTarget
 from milkspec_models.model import Inputs, Model, Target
 from milkspec_models.model.checks import check_model
 from milkspec_models.model.program import Program, Step
@@ -35,12 +35,12 @@ _CLASSIFIER = "classifier"
 _STAGES = {stage.__name__: stage for stage in typing.get_args(Stage)}
 
 
-def model_id(model: Model | Classifier) -> str:
+def model_id(model: Model) -> str:
     """A name that follows from the model's content."""
     return _digest(_members(model))[:12]
 
 
-def save_model(model: Model | Classifier, path: Path) -> None:
+def save_model(model: Model, path: Path) -> None:
     """Write the file in one step, so that a failure leaves an earlier model there whole."""
     members = list(_members(model))
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -50,17 +50,21 @@ def save_model(model: Model | Classifier, path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     """A model of amounts, which is the only kind that may reach a head or be exported."""
-    model = load_any_model(path)
-    if isinstance(model, Classifier):
-        raise MilkspecError(
-            f"{path} names classes, and heads and exports give only amounts: use it on this "
-            "computer, with `milkspec inspect` and `milkspec predict`."
-        )
+    model = load(path)
+    model.require_amounts(str(path))
     return model
 
 
-def load_any_model(path: Path) -> Model | Classifier:
-    with path.open("rb") as file:
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file, of amounts or of classes. Nothing in it is run as code.
+
+    Args:
+        path: A file from `Model.save` or `milkspec train`.
+
+    Raises:
+        MilkspecError: If it is no model file, is damaged, or is from a later release.
+    """
+    with open(path, "rb") as file:
         try:
             members = _unpack(file, path)
             description = json.loads(members[_DESCRIPTION])
@@ -92,7 +96,7 @@ def load_any_model(path: Path) -> Model | Classifier:
     return model
 
 
-def _unpack(file: BinaryIO, path: Path) -> dict[str, bytes]:
+def _unpack(file: BinaryIO, path: object) -> dict[str, bytes]:
     """Never more than the sizes that the zip declares, which only deflate can be held to."""
     if os.fstat(file.fileno()).st_size <= MAX_BYTES:
         with zipfile.ZipFile(file) as archive:
@@ -111,7 +115,7 @@ def _digest(members: Iterable[tuple[str, bytes]]) -> str:
     return digest.hexdigest()
 
 
-def _members(model: Model | Classifier) -> Iterator[tuple[str, bytes]]:
+def _members(model: Model) -> Iterator[tuple[str, bytes]]:
     arrays = {"examples.npy": model.examples}
     steps = []
     for number, step in enumerate(model.program.steps):
@@ -126,8 +130,8 @@ def _members(model: Model | Classifier) -> Iterator[tuple[str, bytes]]:
     description = {
         "format": FORMAT,
         "inputs": asdict(model.inputs),
-        "targets": [asdict(target) for target in model.targets],
-        **({"board": model.board} if isinstance(model, Model) else {"kind": _CLASSIFIER}),
+        "targets": [target.as_json() for target in model.targets],
+        **({"kind": _CLASSIFIER} if model.is_classifier else {"board": model.board}),
         "simulated": model.simulated,
         "training": model.training,
         "steps": steps,
@@ -140,7 +144,7 @@ def _members(model: Model | Classifier) -> Iterator[tuple[str, bytes]]:
         yield name, buffer.getvalue()
 
 
-def _model(description: dict[str, Any], members: dict[str, bytes]) -> Model | Classifier:
+def _model(description: dict[str, Any], members: dict[str, bytes]) -> Model:
     def array(name: str) -> Any:
         return np.load(io.BytesIO(members[name]), allow_pickle=False)
 
@@ -157,15 +161,16 @@ def _model(description: dict[str, Any], members: dict[str, bytes]) -> Model | Cl
     stated = description["inputs"]
     inputs = Inputs(**stated | {key: tuple(stated[key]) for key in ("wavelengths_nm", "features")})
     width = len(inputs.wavelengths_nm) + len(inputs.features)
-    shared = {
-        "inputs": inputs,
-        "program": Program(width, steps, tuple(description["outputs"])),
-        "examples": array("examples.npy"),
-        "simulated": description["simulated"],
-        "training": description["training"],
-    }
     targets = description["targets"]
-    if description.get("kind") == _CLASSIFIER:
-        return Classifier(targets=tuple(ClassTarget(**target) for target in targets), **shared)
-    amounts = tuple(Target(**target) for target in targets)
-    return Model(targets=amounts, board=description["board"], **shared)
+    is_classifier = description.get("kind") == _CLASSIFIER
+    if is_classifier:
+        targets = [own | {"rmse": math.nan, "classes": tuple(own["classes"])} for own in targets]
+    return Model(
+        inputs=inputs,
+        targets=tuple(Target(**target) for target in targets),
+        program=Program(width, steps, tuple(description["outputs"])),
+        examples=array("examples.npy"),
+        board="pi" if is_classifier else description["board"],
+        simulated=description["simulated"],
+        training=description["training"],
+    )

@@ -1,13 +1,22 @@
-"""A trained calibration: what it reads, what it predicts, and how far to trust it."""
+"""A trained model: what it reads, what it predicts, and how far to trust it."""
 
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from milkspec_models.arrays import Floats
+from milkspec_models.columns import as_inputs
+from milkspec_models.errors import InputError
 from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.imputation import fill_gaps
 
 InputKind = Literal["reflectance", "counts", "calibrated", "unstated"]
-Grade = Literal["quantitative", "screening", "unusable"]
+# The best grade is `quantitative` for an amount, and `reliable` for classes.
+Grade = Literal["quantitative", "reliable", "screening", "unusable"]
 Board = Literal["pi", "pico", "esp32"]
 
 
@@ -28,36 +37,119 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Target:
+    """An amount or, if it has `classes`, one of those."""
+
     name: str
     grade: Grade
-    rmse: float  # held out
+    rmse: float  # held out; NaN for classes
     method: str  # the learner and features that won, in words
-    figures: dict[str, Any] = field(default_factory=dict)  # the rest of the validation, as JSON
+    figures: dict[str, Any] = field(default_factory=dict, repr=False)  # the validation, as JSON
+    classes: tuple[str, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        """In this order of keys, since a model's ID is a hash of the text."""
+        keys = ("classes", "grade") if self.classes else ("grade", "rmse")
+        return {key: getattr(self, key) for key in ("name", *keys, "method", "figures")}
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """A row per sample and, but for `novelty`, a column per target."""
+    """A row for each sample, unless one flat spectrum was given, and a column for each target.
 
-    values: Floats
-    low: Floats
+    `prediction["fat_pct"]` is that target's values.
+    """
+
+    targets: tuple[str, ...]
+    values: NDArray[Any]  # amounts, or names of classes; NaN or "" for a sample with no reading
+    low: Floats  # the ends of the 90 % interval; NaN for classes
     high: Floats
-    novelty: Floats  # above 1, the sample is unlike any that the model was trained on
+    novelty: Floats  # one for each sample; above 1, it is unlike any that the model learnt from
+
+    def __getitem__(self, target: str) -> Any:
+        return self.values.T[{name: at for at, name in enumerate(self.targets)}[target]]
+
+
+@dataclass(frozen=True, eq=False)
+class ComparedLearner:
+    """One learner at its best, as a program with one output."""
+
+    title: str
+    rmse: float  # cross-validated
+    program: Program
+
+
+@dataclass(frozen=True, eq=False)
+class Byproducts:
+    """What training fitted for one target besides the model, which explanations use."""
+
+    fold_programs: tuple[Program, ...]  # each predicted one fold of the validation
+    learners: tuple[ComparedLearner, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """The program's outputs are value, low and high (90 %) of each target, then the novelty."""
+    """From `milkspec.train` or `milkspec.load`. It needs only numpy.
+
+    The program gives each target's value, low and high, or a score for each of its classes, and
+    then the novelty.
+    """
 
     inputs: Inputs
     targets: tuple[Target, ...]
-    program: Program
-    examples: Floats  # training inputs: for known answers, explanations and filling gaps
+    program: Program = field(repr=False)
+    # Training inputs: for known answers, explanations and filling gaps.
+    examples: Floats = field(repr=False)
     board: Board = "pi"
     simulated: bool = False
-    training: dict[str, Any] = field(default_factory=dict)  # how it was validated, as JSON
+    training: dict[str, Any] = field(default_factory=dict, repr=False)  # the validation, as JSON
+    byproducts: dict[str, Byproducts] = field(default_factory=dict, repr=False)  # never saved
 
-    def predict(self, rows: Floats) -> Prediction:
-        outputs = self.program.run(rows)
-        triples = outputs[:, :-1]
-        return Prediction(triples[:, 0::3], triples[:, 1::3], triples[:, 2::3], outputs[:, -1])
+    @property
+    def is_classifier(self) -> bool:
+        return any(target.classes for target in self.targets)
+
+    def predict(self, spectra: Any) -> Prediction:
+        """Predict every target.
+
+        Args:
+            spectra: One spectrum, or a row for each. The columns of a DataFrame, Series or dict
+                are matched by wavelength or name, and others are ignored. Those of an array are in
+                the order of `inputs`. A NaN is filled in from the rest of its row.
+
+        Raises:
+            MilkspecError: If a column is absent, or the shape is wrong.
+        """
+        given = as_inputs(spectra, self.inputs.wavelengths_nm, self.inputs.features)
+        rows = np.atleast_2d(given)
+        with np.errstate(all="ignore"):
+            outputs = self.program.run(fill_gaps(rows, self.examples))
+        outputs[~np.isfinite(rows).any(axis=1)] = np.nan
+        if self.is_classifier:
+            values = self._name_classes(outputs[:, :-1])
+            parts = [values, *np.full((2, *values.shape), np.nan)]
+        else:
+            parts = [outputs[:, first:-1:3] for first in range(3)]
+        parts.append(np.where(np.isnan(outputs[:, -1]), np.inf, outputs[:, -1]))
+        names = tuple(target.name for target in self.targets)
+        return Prediction(names, *(part[0] if given.ndim == 1 else part for part in parts))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file in one step, so that a failure leaves an earlier one whole."""
+        from milkspec_models.model.file import save_model
+
+        save_model(self, Path(path))
+
+    def require_amounts(self, name: str = "This model") -> None:
+        if self.is_classifier:
+            raise InputError(
+                f"{name} names classes, and heads and exports give only amounts: use it on this "
+                "computer, with `milkspec inspect` and `milkspec predict`."
+            )
+
+    def _name_classes(self, scores: Floats) -> NDArray[Any]:
+        ends = np.cumsum([len(target.classes) for target in self.targets])
+        names = [
+            np.where(np.isfinite(own).all(axis=1), np.take(target.classes, own.argmax(axis=1)), "")
+            for target, own in zip(self.targets, np.hsplit(scores, ends[:-1]), strict=True)
+        ]
+        return np.column_stack(names)

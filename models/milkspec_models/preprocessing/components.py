@@ -15,13 +15,13 @@ from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Clip, Linear
 from milkspec_models.preprocessing.features import standardising
 
-_MOST_COMPONENTS = 40
+_MAX_COMPONENTS = 40
 _FAINTEST = 1e-4  # of the first component's spread; whitening fainter ones is beyond float32
 _REWEIGHTINGS = 3
 _LEADING_REACH = 1.5  # strong components are often skewed by the target itself, so they get more
 _GUESS_READINGS = 20  # the guess at the noise weighs as much as this many repeated readings
 _DRIFT_WEIGHT = 0.5
-_FEWEST_IN_BATCH = 3  # different samples, for a group's mean to say anything of drift
+_MIN_IN_BATCH = 3  # different samples, for a group's mean to say anything of drift
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def principal_components(features: Program, rows: Floats) -> Components:
         centre = weights @ x
         # The default driver can fail to converge on the derived features, which are dependent.
         _, spreads, axes = svd((x - centre) * weights[:, None] ** 0.5, False, lapack_driver="gesvd")
-        count = min(np.sum(spreads > _FAINTEST * spreads[0]), _MOST_COMPONENTS, len(x) // 2)
+        count = min(np.sum(spreads > _FAINTEST * spreads[0]), _MAX_COMPONENTS, len(x) // 2)
         spreads = np.maximum(spreads[: max(count, 1)], 1e-6)
         whitening = axes[: len(spreads)].T / spreads
         squared = (((x - centre) @ whitening) ** 2).mean(axis=1)
@@ -79,7 +79,7 @@ def _noise(scores: Floats, whitening: Floats, labels: Floats, groups: Indices) -
     scatter, repeats = scores - _means(scores, milks), len(scores) - milks.max() - 1
     noise = (scatter.T @ scatter + _GUESS_READINGS * guess) / (repeats + _GUESS_READINGS)
 
-    if milks.max() + 1 >= _FEWEST_IN_BATCH * len(np.unique(groups)):
+    if milks.max() + 1 >= _MIN_IN_BATCH * len(np.unique(groups)):
         known = np.column_stack([np.ones(len(labels)), standardising(labels).run(labels)])
         drift = _means(scores - known @ np.linalg.lstsq(known, scores)[0], groups)
         noise += _DRIFT_WEIGHT * drift.T @ drift / len(drift)

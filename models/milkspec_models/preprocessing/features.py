@@ -6,12 +6,9 @@ from milkspec_models.arrays import Floats
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Apply, Derived, Scale
 
-PAPER_FEATURES = ("raw", "derived", "fusion")
-FEATURE_SETS = (*PAPER_FEATURES, "log")
-
 
 def feature_program(name: str, rows: Floats, wavelengths_nm: tuple[float, ...]) -> Program:
-    """One of `FEATURE_SETS` of the bands, followed by the other inputs as they are."""
+    """A feature set of the bands, followed by the other inputs as they are."""
     program = Program(rows.shape[1])
     bands = made = tuple(range(len(wavelengths_nm)))
     if name == "log" and bands:

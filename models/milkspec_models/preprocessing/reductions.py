@@ -4,22 +4,11 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from milkspec_models.arrays import Indices
-from milkspec_models.fold import Fold
 from milkspec_models.model.compose import followed_by
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Linear
 from milkspec_models.preprocessing.features import standardising
-
-REDUCTIONS = {
-    "raw": "standardised inputs",
-    "whitened": "whitened log inputs",
-    "smooth": "smoothed bands",
-    "pca": "principal components",
-    "smooth-pca": "principal components of smoothed bands",
-    "vceae": "the autoencoder's code",
-    "smooth-vceae": "the autoencoder's code of smoothed bands",
-}
-FEWEST_TO_SMOOTH = 8  # bands
+from milkspec_models.preprocessing.fold import Fold
 
 _WINDOW = 15  # the paper's, of 128 bands; never more than a quarter of them here
 _COMPONENTS = 20

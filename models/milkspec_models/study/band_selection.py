@@ -1,36 +1,123 @@
-"""Rank bands by backward elimination.
+"""What a sensor with fewer bands, or without one of its three dies, would score."""
 
-Milk's signal lies in small differences between bands that are useless one at a time, so adding
-the best single band first would pass over the pairs that matter.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 
+from milkspec_head.bands import BANDS, DIE_NAMES
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.fold import Fold
+from milkspec_models.dataset import Dataset, TrainingData
+from milkspec_models.errors import InputError
+from milkspec_models.learners.search import Candidate, fit_candidate
 from milkspec_models.preprocessing.features import standardising
-from milkspec_models.validation.splits import deal_folds
+from milkspec_models.preprocessing.fold import Fold
+from milkspec_models.preprocessing.imputation import fill_gaps
+from milkspec_models.study.experiment import MIN_TO_LEARN_FROM
+from milkspec_models.study.results import BandCount, CheaperSensors, DieChoice
+from milkspec_models.study.runner import Runner
+from milkspec_models.validation import splits
+from milkspec_models.validation.cross_predict import HeldOut, cross_predict
+from milkspec_models.validation.metrics import rmse
 
-_MOST_CANDIDATES = 36  # a finer spectrum is thinned evenly
-_MOST_SAMPLES = 300
-_INNER_FOLDS = 5
+_METHOD = Candidate("gp", "log")  # the first that `train` tries
+_COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18)
+_MAX_CANDIDATES = 36  # a finer spectrum is thinned evenly
+_MAX_SAMPLES = 300
 _FAINTEST = 1e-8  # of the variance of a band
 _REACH = 3.5
 _NOISE = 0.2
 
 
-def rank_bands(fold: Fold, target: str) -> Indices:
-    """Positions of bands, the last to go first. Every sample of the fold must have a label."""
-    few = _evenly(len(fold.rows), _MOST_SAMPLES)
-    x, y = fold.features("log").run(fold.rows[few]), fold.labels[target][few]
-    x, y, groups = standardising(x).run(x), y - y.mean(), fold.groups[few]
-    folds = deal_folds(groups if np.ptp(groups) else few, _INNER_FOLDS)
-    held_out = [np.flatnonzero(folds == number) for number in np.unique(folds)]
+def submit_fewer_bands(
+    dataset: Dataset, groups: Indices, runner: Runner
+) -> dict[str, Callable[[], CheaperSensors]]:
+    """By target, a function that gives the errors on five grouped folds once the runner has run."""
+    bands_nm, pending = dataset.inputs.wavelengths_nm, {}
+    if len(bands_nm) < 2:
+        raise InputError("Fewer bands can be tried only on a table with two bands or more.")
+    for name, labels in dataset.labels.items():
+        data = dataset.training_data(groups, name)
+        sides = splits.as_splits(splits.deal_folds(groups)[dataset.labelled(name)])
+        splits.require_variation(name, labels)
+        splits.require_enough_rows(sides, MIN_TO_LEARN_FROM, name)
+        held_out = cross_predict(_FewerBands(bands_nm), data, sides, runner.submit)
+        ranked = runner.submit(rank_bands, data, bands_nm)
+        pending[name] = partial(_summarise, bands_nm, data.y, held_out, ranked)
+    return dict(pending)
+
+
+class _FewerBands(BaseEstimator):  # type: ignore[misc]
+    """Predicts the mean, and then a column for each of `_sensors`. Named features stay in all."""
+
+    def __init__(self, wavelengths_nm: tuple[float, ...]) -> None:
+        self.wavelengths_nm = wavelengths_nm
+
+    def fit(self, X: Floats, y: Floats, groups: Indices, replicates: Sequence[Floats]) -> Self:
+        all_nm, self.mean_, self.models_ = self.wavelengths_nm, y.mean(), []
+        for bands in _sensors(all_nm, rank_bands(TrainingData(X, y, groups, replicates), all_nm)):
+            columns = [*bands, *range(len(all_nm), X.shape[1])]
+            narrow = TrainingData(X[:, columns], y, groups, [own[:, columns] for own in replicates])
+            fold = Fold(narrow, tuple(all_nm[band] for band in bands))
+            fit = fit_candidate(fold, 0, _METHOD)
+            self.models_.append((columns, fold.rows, fit.program(1.0) if fit else None))
+        return self
+
+    def predict(self, X: Floats) -> Floats:
+        mean = np.full((len(X), 1), self.mean_)
+        answers = [
+            program.run(fill_gaps(X[:, columns], examples)) if program else mean
+            for columns, examples, program in self.models_
+        ]
+        return np.hstack([mean, *answers])
+
+
+def _sensors(wavelengths_nm: Sequence[float], ranked: Indices) -> list[Indices]:
+    """The best few bands, up to all of them; then for each die, without it and with it alone."""
+    everything = np.arange(len(wavelengths_nm))
+    best = [np.sort(ranked[:count]) for count in _COUNTS if count < len(everything)]
+    dies = _find_dies(wavelengths_nm).values()
+    return [*best, everything, *(own for die in dies for own in (np.delete(everything, die), die))]
+
+
+def _summarise(
+    bands_nm: Sequence[float], labels: Floats, held_out: HeldOut, ranked: Callable[[], Indices]
+) -> CheaperSensors:
+    baseline, *errors = (rmse(column, labels) for column in held_out.predicted.T)
+    used_nm = [tuple(bands_nm[band] for band in bands) for bands in _sensors(bands_nm, ranked())]
+    dies = _find_dies(bands_nm)
+    first_die = len(errors) - 2 * len(dies)
+    counts = [BandCount(len(used_nm[at]), errors[at], used_nm[at]) for at in range(first_die)]
+    choices = [
+        DieChoice(die, used_nm[at + 1], errors[at], errors[at + 1])
+        for die, at in zip(dies, range(first_die, len(errors), 2), strict=True)
+    ]
+    return CheaperSensors(str(_METHOD), baseline, tuple(counts), tuple(choices))
+
+
+def _find_dies(wavelengths_nm: Sequence[float]) -> dict[str, Indices]:
+    die_of = {float(nm): DIE_NAMES[die] for _, nm, die, _ in BANDS}
+    dies = np.array([die_of.get(nm, "") for nm in wavelengths_nm])
+    if "" in dies or len(set(dies)) < 2:
+        return {}
+    return {name: np.flatnonzero(dies == name) for name in DIE_NAMES if name in dies}
+
+
+def rank_bands(data: TrainingData, wavelengths_nm: tuple[float, ...]) -> Indices:
+    """Positions of bands by backward elimination, the last to go first.
+
+    Milk's signal lies in small differences between bands that are useless one at a time, so adding
+    the best single band first would pass over the pairs that matter.
+    """
+    fold, few = Fold(data, wavelengths_nm), _evenly(len(data.y), _MAX_SAMPLES)
+    x, y = fold.features("log").run(fold.rows[few]), data.y[few]
+    x, y = standardising(x).run(x), y - y.mean()
+    held_out = [test for _, test in splits.inner_splits(data.groups[few])]
     named = list(range(len(fold.wavelengths_nm), x.shape[1]))
-    left = _evenly(len(fold.wavelengths_nm), _MOST_CANDIDATES).tolist()
+    left = _evenly(len(fold.wavelengths_nm), _MAX_CANDIDATES).tolist()
     gone = []
     while len(left) > 1:
         trials = ([band for band in left if band != dropped] + named for dropped in left)

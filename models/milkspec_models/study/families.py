@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Inputs
+from milkspec_models.options import option
 
 _PHOTO_FAMILIES = {
     "[RGB]_[mp]*": "location",
@@ -31,5 +32,8 @@ def find_families(inputs: Inputs) -> dict[str, list[int]]:
 def families_to_ablate(inputs: Inputs) -> dict[str, list[int]]:
     families = find_families(inputs)
     if len(families) < 2:
-        raise MilkspecError("--ablate takes two families of inputs or more: add some by --feature.")
+        raise MilkspecError(
+            f"{option('ablate')} takes two families of inputs or more: add some with "
+            f"{option('features')}."
+        )
     return families

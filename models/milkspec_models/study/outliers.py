@@ -5,22 +5,22 @@ Contamination only places a threshold on the scores, so one forest serves the wh
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.impute import SimpleImputer
 from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils.random import sample_without_replacement
 
 from milkspec_models.arrays import Floats
-from milkspec_models.learners.paper import SEED
-from milkspec_models.study.ensembles import SEED_LIMIT, grow, single, unchecked
-from milkspec_models.study.features import imputed
+from milkspec_models.learners.catalogue import SEED
+from milkspec_models.learners.ensembles import SEED_LIMIT, grow, single, unchecked
 
 ISOLATION_TREES = 1000
-_MOST_SAMPLES = 256  # that one tree sees
+_MAX_SAMPLES = 256  # that one tree sees
 
 
 def normality(x: Floats, trees: int = ISOLATION_TREES) -> Floats:
     """`IsolationForest(...).fit(x).score_samples(x)`, to the last bit and without its overhead."""
-    x = single(imputed(x, np.arange(len(x))))
-    (samples, features), seen = x.shape, min(len(x), _MOST_SAMPLES)
+    x = single(SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(x))
+    (samples, features), seen = x.shape, min(len(x), _MAX_SAMPLES)
     random = np.random.RandomState(SEED)
     noise = random.uniform(size=samples)  # a tree needs a target, though it splits at random
     random.seed(SEED)

@@ -11,7 +11,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 
-_FEWEST_PREPARATIONS = 3
+_MIN_PREPARATIONS = 3
 
 
 class Repeatability(NamedTuple):
@@ -26,9 +26,9 @@ class Repeatability(NamedTuple):
 def rank_inputs(dataset: Dataset, target: str) -> dict[str, Repeatability]:
     """By input, the most useful first."""
     values, readings = _preparations(dataset, target)
-    if len(readings) < _FEWEST_PREPARATIONS or max(map(len, readings)) < 2:
+    if len(readings) < _MIN_PREPARATIONS or max(map(len, readings)) < 2:
         raise MilkspecError(
-            f"Repeatability takes at least {_FEWEST_PREPARATIONS} preparations and repeated "
+            f"Repeatability takes at least {_MIN_PREPARATIONS} preparations and repeated "
             "readings: give the repeats of each the same group, or the same sample_id."
         )
     inputs = dataset.inputs
@@ -57,7 +57,7 @@ def _assess(values: Floats, readings: Sequence[Floats]) -> Repeatability:
     values = values[[each.size > 0 for each in readings]]
     readings = [each for each in readings if each.size]
     counts = np.array([each.size for each in readings])
-    if len(counts) < _FEWEST_PREPARATIONS or counts.max() < 2:
+    if len(counts) < _MIN_PREPARATIONS or counts.max() < 2:
         return Repeatability(*[np.nan] * len(Repeatability._fields))
     means = np.array([each.mean() for each in readings])
     squares = np.array([each.var() * each.size for each in readings])

@@ -1,19 +1,15 @@
-"""What a study found, as plain data. `study.refit.refit` fits any row of it again."""
+"""What a study found, as plain data."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
-
-Validation = Literal["5", "loo", "group", "group5"]
-VALIDATIONS: dict[Validation, str] = {
-    "5": "five random folds",
-    "loo": "leave-one-out",
-    "group": "leave-one-group-out",
-    "group5": "five grouped folds",
-}
+from milkspec_models.learners.catalogue import Settings
+from milkspec_models.study.validations import Validation
+from milkspec_models.validation.class_metrics import class_grade
+from milkspec_models.validation.metrics import Scores
 
 
 @dataclass(frozen=True)
@@ -28,16 +24,6 @@ class Statistics:
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Pooled over out-of-fold predictions."""
-
-    r2: float
-    mape: float  # in percent, over the samples whose lab value is not zero
-    mae: float
-    rmse: float
-
-
-@dataclass(frozen=True)
 class Recipe:
     """One cell of the grid."""
 
@@ -45,7 +31,7 @@ class Recipe:
     features: str
     learner: str
     contamination: float
-    settings: tuple[tuple[str, float], ...] = ()  # from the learner's own grid, if it has one
+    settings: Settings = ()  # from the learner's own grid, if it has one
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +75,6 @@ class TargetStudy:
 
     name: str
     statistics: Statistics
-    samples: Indices  # rows of the dataset
     sample_ids: tuple[str, ...]
     groups: tuple[str, ...] | None
     folds: Indices  # the fold that held each sample out
@@ -133,3 +118,31 @@ class Study:
     targets: tuple[TargetStudy, ...]
     simulated: bool = False
     notes: tuple[str, ...] = ()  # what the reader should know of the groups and the figures
+
+
+@dataclass(frozen=True, eq=False)
+class ClassRow:
+    features: str
+    learner: str
+    predicted: Indices  # out of fold, for each sample that has a class
+    figures: dict[str, Any]  # from `class_figures`
+
+    @property
+    def grade(self) -> str:
+        return class_grade(self.figures)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTargetStudy:
+    name: str
+    leaderboard: tuple[ClassRow, ...]  # the greatest macro F1 first, and then accuracy
+    ablation: tuple[ClassRow, ...]  # each family of inputs alone, in the same order
+    train: ClassRow | None  # on its five grouped folds
+
+
+@dataclass(frozen=True, eq=False)
+class ClassStudy:
+    validation: Validation
+    targets: tuple[ClassTargetStudy, ...]
+    simulated: bool
+    notes: tuple[str, ...]

@@ -6,28 +6,29 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix, f1_score
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.classes.classifier import ClassGrade
+from milkspec_models.model import Grade
 
 _RESAMPLES = 1000
 _RELIABLE = (0.9, 0.8)  # the macro F1; and each class's recall, and the low end of their mean's
-_FEWEST_FOR_RELIABLE = (10, 3)  # samples and groups, of each class
+_MIN_FOR_RELIABLE = (10, 3)  # samples and groups, of each class
 _SCREENING_GAIN = 0.25  # the share of the way from guessing to being always right
 
 
 def macro_f1(reference: Indices, predicted: Indices) -> float:
     """The mean over the classes that the reference holds."""
-    count = max(reference.max(), predicted.max()) + 1
-    confusion = _confusion(reference, predicted, count)
-    return float(_f1(confusion)[confusion.any(axis=1)].mean())
+    return float(f1_score(reference, predicted, labels=np.unique(reference), average="macro"))
 
 
 def class_figures(
     reference: Indices, predicted: Indices, classes: Sequence[str], groups: Sequence[str]
 ) -> dict[str, Any]:
     """The baseline always answers with the commonest class. A figure with no value is None."""
-    confusion, right = _confusion(reference, predicted, len(classes)), reference == predicted
+    codes, right = range(len(classes)), reference == predicted
+    confusion = confusion_matrix(reference, predicted, labels=codes)
+    f1s = f1_score(reference, predicted, labels=codes, average=None)
     hits, sizes, answers = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
     _, members = np.unique(groups, return_inverse=True)
     counts = np.zeros((members.max() + 1, 2, len(classes)))
@@ -52,7 +53,7 @@ def class_figures(
                 "groups": int(counts[..., code].any(axis=1).sum()),
                 "recall": float(hits[code] / sizes[code]),
                 "precision": float(hits[code] / answers[code]) if answers[code] else None,
-                "f1": float(_f1(confusion)[code]),
+                "f1": float(f1s[code]),
             }
             for code, name in enumerate(classes)
         ],
@@ -63,10 +64,10 @@ def class_figures(
     }
 
 
-def class_grade(figures: dict[str, Any]) -> ClassGrade:
+def class_grade(figures: dict[str, Any]) -> Grade:
     """By the mean of the classes' recalls, which a common class cannot inflate."""
     classes, low = figures["by_class"], figures["balanced_accuracy_interval"][0]
-    (least_f1, least_recall), (samples, groups) = _RELIABLE, _FEWEST_FOR_RELIABLE
+    (least_f1, least_recall), (samples, groups) = _RELIABLE, _MIN_FOR_RELIABLE
     each_is_known = all(
         own["recall"] >= least_recall and own["samples"] >= samples and own["groups"] >= groups
         for own in classes
@@ -77,15 +78,6 @@ def class_grade(figures: dict[str, Any]) -> ClassGrade:
     gain = (figures["balanced_accuracy"] - chance) / (1 - chance)
     beats_guessing = low > chance and figures["macro_f1"] > figures["baseline_macro_f1"]
     return "screening" if beats_guessing and gain >= _SCREENING_GAIN else "unusable"
-
-
-def _confusion(reference: Indices, predicted: Indices, count: int) -> Indices:
-    return np.bincount(reference * count + predicted, minlength=count**2).reshape(count, count)
-
-
-def _f1(confusion: Indices) -> Floats:
-    both = confusion.sum(axis=0) + confusion.sum(axis=1)
-    return np.asarray(2 * np.diag(confusion) / np.maximum(both, 1))
 
 
 def _resample(counts: Floats) -> tuple[Floats, Floats]:

@@ -1,10 +1,12 @@
 """What held-out predictions say of a target, in the terms of ISO 12099, and its grade."""
 
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
+from sklearn.metrics import mean_absolute_error, r2_score
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Grade
@@ -13,7 +15,7 @@ _RESAMPLES = 1000
 # The RPD that a grade needs, and what the low end of its 95 % interval needs.
 _QUANTITATIVE_RPD = (2.5, 2.0)
 _SCREENING_RPD = (1.15, 1.0)
-_FEWEST_FOR_QUANTITATIVE = 30
+_MIN_FOR_QUANTITATIVE = 30
 ENOUGH_GROUPS = 10  # with fewer, the error on new groups can be twice the one that was measured
 # Diluting and skimming spread a table's values, and so its RPD, far beyond a day's deliveries.
 # A milk target is a number to act on only if its RMSE is within these too.
@@ -27,30 +29,49 @@ _QUANTITATIVE_RMSE = {
     "added_water_pct": 2.5,
 }
 _HONEST_PCT = 0.5  # added water below this is none
-_MOST_LEVELS = 12
+_MAX_LEVELS = 12
 _LEVEL_EDGES_PCT = (5, 10, 20, 30, 50)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Pooled over held-out predictions."""
+
+    r2: float
+    mape: float  # in percent, over the samples whose lab value is not zero
+    mae: float
+    rmse: float
+
+
+def score(reference: Floats, predicted: Floats) -> Scores:
+    nonzero = reference != 0
+    return Scores(
+        r2=float(r2_score(reference, predicted)),
+        mape=float(100 * np.abs(predicted[nonzero] / reference[nonzero] - 1).mean()),
+        mae=float(mean_absolute_error(reference, predicted)),
+        rmse=rmse(predicted, reference),
+    )
+
+
+def rmse(predicted: Floats, reference: Floats) -> float:
+    return float(np.sqrt(np.mean((predicted - reference) ** 2)))
 
 
 def error_figures(
     reference: Floats, predicted: Floats, baseline: Floats, groups: Indices
 ) -> dict[str, Any]:
     """`baseline` is the mean of the training side. A figure that has no value is None."""
-    errors, nonzero = predicted - reference, reference != 0
-    rmse = np.sqrt(np.mean(errors**2))
+    errors, scores = predicted - reference, score(reference, predicted)
     rmses, rpds = _resample(errors, reference, groups)
     ends = _interval_quantiles(len(np.unique(groups)))
     varies = np.ptp(predicted) > 0
     return {
         "samples": len(errors),
         "groups": len(np.unique(groups)),
-        "range": [float(reference.min()), float(reference.max())],
-        "rmse": float(rmse),
+        **asdict(scores),
         "rmse_interval": np.quantile(rmses, ends).tolist(),
-        "baseline_rmse": float(np.sqrt(np.mean((baseline - reference) ** 2))),
-        "mae": float(np.abs(errors).mean()),
-        "mape": float(100 * np.abs(errors[nonzero] / reference[nonzero]).mean()),
-        "r2": float(1 - rmse**2 / reference.var()),
-        "rpd": float(reference.std() / max(rmse, 1e-9 * reference.std())),
+        "baseline_rmse": rmse(baseline, reference),
+        "rpd": float(reference.std() / max(scores.rmse, 1e-9 * reference.std())),
         "rpd_interval": np.quantile(rpds, ends).tolist(),
         "bias": float(errors.mean()),
         "sep": float(errors.std(ddof=1)),
@@ -81,7 +102,7 @@ def grade(target: str, figures: dict[str, Any]) -> Grade:
     def reaches(needed: tuple[float, float]) -> bool:
         return bool(figures["rpd"] >= needed[0] and figures["rpd_interval"][0] >= needed[1])
 
-    enough = figures["samples"] >= _FEWEST_FOR_QUANTITATIVE and figures["groups"] >= ENOUGH_GROUPS
+    enough = figures["samples"] >= _MIN_FOR_QUANTITATIVE and figures["groups"] >= ENOUGH_GROUPS
     close = figures["rmse"] <= _QUANTITATIVE_RMSE.get(target, np.inf)
     if enough and close and reaches(_QUANTITATIVE_RPD):
         return "quantitative"
@@ -96,7 +117,7 @@ def water_figures(reference_pct: Floats, low_pct: Floats) -> dict[str, Any]:
     """How often the whole interval is above zero: on honest milk, and by level of dilution."""
     alarms, honest = low_pct > 0, is_honest(reference_pct)
     levels = np.round(reference_pct, 1)
-    if len(np.unique(levels[~honest])) > _MOST_LEVELS:
+    if len(np.unique(levels[~honest])) > _MAX_LEVELS:
         levels = np.searchsorted(_LEVEL_EDGES_PCT, reference_pct).astype(float)
     members = [(levels == level) & ~honest for level in np.unique(levels[~honest])]
     return {

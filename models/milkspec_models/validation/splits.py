@@ -1,22 +1,31 @@
 """Which samples must stay together, and folds that keep them so."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import NearestNeighbors
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
+from milkspec_models.errors import InputError
+from milkspec_models.options import option
 from milkspec_models.preprocessing.features import feature_program, standardising
 from milkspec_models.preprocessing.imputation import complete
+from milkspec_models.tables.wording import named
 
+FOLDS = 5
+_MIN_FOLDS = 3
 _NEIGHBOURS = 10
 _TWIN_DISTANCE = 0.25  # of the usual distance to the last of those neighbours
 _LARGEST_FAMILY = 0.2  # of the samples; a larger one is a common label, such as no added water
 _SPARSE_LABELS = 0.1  # of the lab values that could be written, the share that occur
 _RUNS = 20
+
+Split = tuple[Indices, Indices]  # the rows to learn from, and those to predict
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +34,7 @@ class Grouping:
     notes: tuple[str, ...] = ()
 
 
-def deal_folds(groups: Indices, count: int) -> Indices:
+def deal_folds(groups: Indices, count: int = FOLDS) -> Indices:
     """Each sample's fold: whole groups, largest first, each to the fold that is smallest so far."""
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shuffled = np.random.default_rng(0).permutation(len(sizes))
@@ -36,8 +45,56 @@ def deal_folds(groups: Indices, count: int) -> Indices:
     return folds[members]
 
 
+def deal_by_class(groups: Indices, classes: Indices, count: int = FOLDS) -> Indices:
+    """The same, with each class spread over the folds."""
+    count = min(count, len(np.unique(groups)), np.unique(classes, return_counts=True)[1].max())
+    if count < 2:
+        return deal_folds(groups)
+    folds = np.empty(len(groups), int)
+    # It warns of a class that is too rare for every fold to have it, which cannot be helped.
+    with warnings.catch_warnings(action="ignore"):
+        for fold, (_, test) in enumerate(StratifiedGroupKFold(count).split(folds, classes, groups)):
+            folds[test] = fold
+    return _codes(folds)
+
+
+def as_splits(folds: Indices) -> list[Split]:
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def inner_splits(groups: Indices) -> list[Split]:
+    """For choices made while fitting. In a single group, samples are all there is to hold out."""
+    return as_splits(deal_folds(groups if np.ptp(groups) else np.arange(len(groups))))
+
+
+def require_enough_rows(splits: list[Split], needed: int, subject: str) -> None:
+    if (left := min(len(train) for train, _ in splits)) < needed:
+        raise InputError(
+            f"One split of {subject} leaves {left} samples to learn from, and {needed} are needed: "
+            f"add samples, or choose smaller groups with {option('group')}."
+        )
+
+
+def require_testable(dataset: Dataset, folds: Indices) -> None:
+    for name, labels in dataset.labels.items():
+        if len(np.unique(folds[np.isfinite(labels)])) < _MIN_FOLDS:
+            raise InputError(
+                f"{name} has lab values in too few groups to be tested on unseen ones: add samples "
+                f"until {_MIN_FOLDS} or more groups have them, or choose smaller groups with "
+                f"{option('group')}."
+            )
+        require_variation(name, labels)
+
+
+def require_variation(target: str, labels: Floats) -> None:
+    if len(np.unique(labels[np.isfinite(labels)])) < 2:
+        raise InputError(f"{target} is the same in every sample: choose another target.")
+
+
 def find_grouping(dataset: Dataset) -> Grouping:
     """The table's own groups, joined where they share a spectrum; or else a cautious guess."""
+    if dataset.classes:
+        return _group_classes(dataset)
     if dataset.groups is None:
         return _guess(dataset)
     stated = _codes(np.array(dataset.groups))
@@ -47,6 +104,32 @@ def find_grouping(dataset: Dataset) -> Grouping:
     if groups.max() == stated.max() or dataset.rows.shape[1] < 4:
         return Grouping(stated)
     return Grouping(groups, ("Some groups share a spectrum, so they were held out together.",))
+
+
+def _group_classes(dataset: Dataset) -> Grouping:
+    """Refuse classes that the groups leave no way to test."""
+    # Equal lab values hint at repeats of one milk, but equal classes do not.
+    all_different = np.arange(len(dataset.rows), dtype=float)
+    grouping = find_grouping(replace(dataset, labels={"": all_different}, classes={}))
+    notes = list(grouping.notes)
+    for target, classes in dataset.classes.items():
+        lone = [
+            name
+            for code, name in enumerate(classes)
+            if len(np.unique(grouping.groups[dataset.labels[target] == code])) < 2
+        ]
+        if len(classes) - len(lone) < 2:
+            raise InputError(
+                f"{target} cannot be tested on unseen groups, as one group holds all of "
+                f"{named(lone)}: add samples from other groups, or choose smaller groups with "
+                f"{option('group')}."
+            )
+        if lone:
+            notes.append(
+                f"In {target}, one group holds all of {named(lone)}, which can never be "
+                "recognised while that group is held out: add samples from other groups."
+            )
+    return Grouping(grouping.groups, tuple(notes))
 
 
 def _guess(dataset: Dataset) -> Grouping:
@@ -81,7 +164,7 @@ def _guess(dataset: Dataset) -> Grouping:
     note = "There is no group column, so neighbouring rows were held out together"
     if alike := int(np.sum(sizes[families] > 1)):
         note += f", as were {alike:,} near-identical rows or repeats of one lab result"
-    advice = ". The figures may still flatter: name each sample's milk or day with --group."
+    advice = ". The figures may be too good: add a column `group` with each sample's milk or day."
     return Grouping(_codes(runs)[families], (note + advice,))
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from milkspec.cli import main
-from milkspec_models.classes.learners import CLASS_LEARNERS
-from milkspec_models.study import selection
+from milkspec_models.learners import selection
+from milkspec_models.learners.catalogue import CLASSIFIERS
 from tests.support import ROOT
 
 
@@ -22,8 +22,8 @@ def follow(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(selection, "_TREES", 3)
     monkeypatch.setattr(selection, "_SIZES", ())
-    for key, learner in CLASS_LEARNERS.items():
-        monkeypatch.setitem(CLASS_LEARNERS, key, replace(learner, grid=learner.grid[-1:]))
+    for key, learner in CLASSIFIERS.items():
+        monkeypatch.setitem(CLASSIFIERS, key, replace(learner, grid=learner.grid[-1:]))
 
     def follow(page, heading, replicates=0):
         text = (
@@ -67,7 +67,7 @@ def test_syrup_in_honey(follow):
 def test_sugar_in_jam_as_an_amount_and_as_classes(follow, monkeypatch):
     monkeypatch.setattr("milkspec_models.learners.deep.autoencoder._EPOCHS", 10)
     monkeypatch.setattr("milkspec_models.learners.deep.resnet._FILTERS", (16, 32))
-    monkeypatch.setattr("milkspec_models.learners.deep.resnet._MOST_EPOCHS", 15)
+    monkeypatch.setattr("milkspec_models.learners.deep.resnet._MAX_EPOCHS", 15)
     shown = follow("imaging.md", "Hyperspectral cubes", replicates=1)
     _, _, by_cultivar, by_concentration, sweetened, levels, _ = shown
     assert "leave-one-group-out" in by_cultivar
@@ -82,9 +82,9 @@ def test_sugar_in_jam_as_an_amount_and_as_classes(follow, monkeypatch):
 
 
 def test_kinds_of_powder(follow, monkeypatch):
-    monkeypatch.setattr("milkspec_models.classes.learners._TREES", 5)
+    monkeypatch.setattr("milkspec_models.learners.recipes._TREES", 5)
     _, _, classifiers, ablation, _, inspected = follow("imaging.md", "Micrographs", replicates=6)
-    assert all(re.search(f"raw +{key} ", classifiers) for key in CLASS_LEARNERS)
+    assert all(re.search(f"raw +{key} ", classifiers) for key in CLASSIFIERS)
     assert first_score(classifiers, "raw +vote") > 0.8
     assert ablation.count(" only ") == 6
     assert "vote of logistic regression" in inspected

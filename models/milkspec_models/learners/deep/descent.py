@@ -12,7 +12,7 @@ from milkspec_models.arrays import Floats
 
 BATCH = 32
 _RATE = 1e-3
-_FEWEST_BATCHES = 20  # in an epoch; a small table is passed over more than once
+_MIN_BATCHES = 20  # in an epoch; a small table is passed over more than once
 
 Loss = Callable[..., Any]  # (weights, noise, *batch) to a number
 Noise = Callable[[np.random.Generator], Any]  # all that is random in one step
@@ -31,7 +31,7 @@ def epochs(
     singles = [column.astype(np.float32) for column in columns]
     state = _optimiser(decay).init(weights)
     while True:
-        shape = max(count // BATCH, _FEWEST_BATCHES), BATCH
+        shape = max(count // BATCH, _MIN_BATCHES), BATCH
         for rows in np.resize(random.permutation(count), shape):
             batch = [column[rows] for column in singles]
             weights, state = _step(loss, decay, weights, state, noise(random), batch)

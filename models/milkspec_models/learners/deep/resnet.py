@@ -1,54 +1,53 @@
 """The jam paper's one-dimensional residual network, which slides filters along a spectrum."""
 
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from sklearn.preprocessing import MinMaxScaler
 
-from milkspec_models.arrays import Floats, Indices
+from milkspec_models.arrays import Floats
+from milkspec_models.dataset import TrainingData
+from milkspec_models.learners.base import Regressor
 from milkspec_models.learners.deep.descent import BATCH, epochs, initial
+from milkspec_models.validation.splits import inner_splits
 
 _FILTERS = (16, 16, 16, 16, 32, 32, 32, 32)  # of each block; every second one halves the length
 _TAPS = 3
 _DROPOUT = 0.1
 _DECAY = 1e-4
-_MOST_EPOCHS = 30
+_MAX_EPOCHS = 30
 _PATIENCE = 5
 _ROWS_AT_ONCE = 128
 
 
-class ResNet:
-    """`watched` are the rows that are not learnt from, and say when to stop."""
+class ResNet(Regressor):
+    """One grouped fold is not learnt from, and says when to stop."""
 
-    def __init__(self, watched: Indices) -> None:
-        self._watched = watched
-
-    def fit(self, x: Floats, y: Floats) -> Self:
-        learnt = np.delete(np.arange(len(y)), self._watched)
-        self._scaler = MinMaxScaler().fit(x[learnt])
-        self._middle, self._span = y.mean(), np.ptp(y)
-        scaled = self._scaler.transform(x[learnt])
+    def _fit(self, data: TrainingData) -> None:
+        x, y, (learnt, watched) = data.X, data.y, inner_splits(data.groups)[0]
+        self.scaler_ = MinMaxScaler().fit(x[learnt])
+        self.middle_, self.span_ = y.mean(), np.ptp(y)
+        scaled = self.scaler_.transform(x[learnt])
         shuffled = np.random.default_rng(0).permutation(len(scaled))
-        self._usual = scaled[np.resize(shuffled, _ROWS_AT_ONCE)]
-        labels = (y[learnt] - self._middle) / (self._span or 1)
+        self.usual_ = scaled[np.resize(shuffled, _ROWS_AT_ONCE)]
+        labels = (y[learnt] - self.middle_) / (self.span_ or 1)
         passes = epochs(_loss, _start(), [scaled, labels], _noise, _DECAY)
         tried, errors = [], []
-        for self._weights in islice(passes, _MOST_EPOCHS):
-            tried.append(self._weights)
-            errors.append(np.abs(self.predict(x[self._watched]) - y[self._watched]).mean())
+        for self.weights_ in islice(passes, _MAX_EPOCHS):
+            tried.append(self.weights_)
+            errors.append(np.abs(self._predict(x[watched]) - y[watched]).mean())
             if len(errors) - 1 - np.argmin(errors) >= _PATIENCE:
                 break
-        self._weights = tried[np.argmin(errors)]
-        return self
+        self.weights_ = tried[np.argmin(errors)]
 
-    def predict(self, x: Floats) -> Floats:
+    def _predict(self, x: Floats) -> Floats:
         batches = -(-len(x) // _ROWS_AT_ONCE)
-        padded = np.resize(self._scaler.transform(x), (batches, _ROWS_AT_ONCE, x.shape[1]))
-        answers = np.concatenate([_answer(self._weights, self._usual, rows) for rows in padded])
-        return np.asarray(self._middle + self._span * answers[: len(x)].astype(float))
+        padded = np.resize(self.scaler_.transform(x), (batches, _ROWS_AT_ONCE, x.shape[1]))
+        answers = np.concatenate([_answer(self.weights_, self.usual_, rows) for rows in padded])
+        return np.asarray(self.middle_ + self.span_ * answers[: len(x)].astype(float))
 
 
 def _start() -> Any:

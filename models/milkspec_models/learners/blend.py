@@ -1,33 +1,35 @@
-"""Weigh the finishers of a race into one prediction (Breiman's stacked regressions, 1996)."""
+"""Weigh the best candidates into one prediction (Breiman's stacked regressions, 1996)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.fold import Fold
+from milkspec_models.learners.search import Candidate, Entry
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Clip
-from milkspec_models.search import LEARNERS, Candidate, Entry, finishers
+from milkspec_models.preprocessing.fold import Fold
 
 # Pulls the weights towards equal, since a few hundred errors cannot rank close rivals.
 _EVENNESS = 0.2
-_LEAST_WEIGHT = 0.05
+_MIN_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
-class Room:
+class SizeBudget:
     """How much of a board one target may take."""
 
-    members: int
+    max_members: int
     share: float  # of each member's trees or stored samples
-    sketch: bool = False  # large ensembles of trees are cut short, to save time
 
-    def share_of(self, candidate: Candidate) -> float:
-        return min(self.share, LEARNERS[candidate.learner].sketch_share if self.sketch else 1.0)
+    def smaller(self, used: float) -> "SizeBudget":
+        """The next to try, when this one took `used` times what the board allows."""
+        if self.max_members > 1:
+            return replace(self, max_members=self.max_members - 1)
+        return replace(self, share=self.share * 0.9 / used)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +37,32 @@ class Blend:
     weights: dict[Candidate, float]  # what is short of 1 goes to the mean of the labels
     program: Program
 
+    def __str__(self) -> str:
+        shares = {str(candidate): weight for candidate, weight in self.weights.items()}
+        if (rest := 1 - sum(shares.values())) >= 0.005:
+            shares["the mean of the lab values"] = rest
+        heaviest_first = sorted(shares, key=shares.__getitem__, reverse=True)
+        return ", ".join(f"{name} ({shares[name]:.0%})" for name in heaviest_first)
 
-def blend(fold: Fold, target: str, entries: Sequence[Entry], room: Room) -> Blend:
+
+def blend(fold: Fold, target: int, entries: Sequence[Entry], size: SizeBudget) -> Blend:
     known = fold.trusted(target)
-    labels = fold.labels[target][known]
-    fits = finishers(entries)
+    labels = fold.labels[known, target]
+    fits = {
+        entry.candidate: entry.fit
+        for entry in entries
+        if entry.fit and (entry is entries[0] or entry.fit.always_blends)
+    }
     mean = _mean_of_others(labels, fold.groups[known])
     while True:
         held_out = np.column_stack([*(fit.held_out for fit in fits.values()), mean])
         weights = _stack(held_out - labels[:, None])[:-1]
-        if not fits or (len(fits) <= room.members and weights.min() >= _LEAST_WEIGHT):
+        if not fits or (len(fits) <= size.max_members and weights.min() >= _MIN_WEIGHT):
             break
         del fits[list(fits)[weights.argmin()]]
 
     width = fold.rows.shape[1]
-    parts = [fit.program(room.share_of(candidate)) for candidate, fit in fits.items()]
+    parts = [fit.program(size.share) for fit in fits.values()]
     parts = parts or [Program(width, outputs=(0,))]
     total = weighted_sum(weights if fits else [0], (1 - weights.sum()) * labels.mean())
     program = followed_by(side_by_side(parts), total, Clip(*plausible_range(labels)[:, None]))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import IsolationForest
 
 from milkspec_models.arrays import Indices
-from milkspec_models.dataset import Dataset
+from milkspec_models.dataset import TrainingData
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.components import (
     Components,
@@ -17,21 +17,20 @@ from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import complete, fill_gaps
 from milkspec_models.preprocessing.label_outliers import find_slips
 
-_MOST_READINGS = 5  # of one sample; more add time and little else
+_MAX_READINGS = 5  # of one sample; more add time and little else
 
 
 class Fold:
-    """Whatever is fitted here has seen only the chosen `samples` of the dataset."""
+    """Whatever is fitted here has seen only this `data`. A target is a column of `labels`."""
 
-    def __init__(self, dataset: Dataset, groups: Indices, samples: Indices) -> None:
-        self.wavelengths_nm = dataset.inputs.wavelengths_nm
-        self.rows = complete(dataset.rows[samples])
-        self.groups = groups[samples]
-        self.labels = {name: labels[samples] for name, labels in dataset.labels.items()}
+    def __init__(self, data: TrainingData, wavelengths_nm: tuple[float, ...]) -> None:
+        self.wavelengths_nm = wavelengths_nm
+        self.rows, self.groups = complete(data.X), data.groups
+        self.labels = data.y.reshape(len(data.y), -1)
         # Single readings, and for each the sample that it is of.
-        self.readings, self.owners = self.rows, np.arange(len(samples))
-        if dataset.replicates:
-            readings = [dataset.replicates[sample][:_MOST_READINGS] for sample in samples]
+        self.readings, self.owners = self.rows, np.arange(len(self.rows))
+        if len(data.replicates):
+            readings = [own[:_MAX_READINGS] for own in data.replicates]
             self.owners = np.repeat(self.owners, [len(own) for own in readings])
             stacked = np.vstack(readings)
             blank = np.isnan(stacked).all(axis=1, keepdims=True)
@@ -39,14 +38,14 @@ class Fold:
         self._features: dict[str, Program] = {}
         self._principal: dict[str, Components] = {}
         self._clear: dict[tuple[str, float], Components] = {}
-        self._trusted: dict[str, Indices] = {}
+        self._trusted: dict[int, Indices] = {}
 
-    def trusted(self, target: str) -> Indices:
+    def trusted(self, target: int) -> Indices:
         """The samples that have a lab value, less those whose spectrum contradicts it."""
         if target not in self._trusted:
-            known = np.flatnonzero(np.isfinite(self.labels[target]))
+            known = np.flatnonzero(np.isfinite(self.labels[:, target]))
             scores = self.principal_components("log").program.run(self.rows[known])
-            self._trusted[target] = np.delete(known, find_slips(scores, self.labels[target][known]))
+            self._trusted[target] = np.delete(known, find_slips(scores, self.labels[known, target]))
         return self._trusted[target]
 
     def features(self, name: str) -> Program:
@@ -61,7 +60,7 @@ class Fold:
 
     def clear_components(self, name: str, reach: float) -> Components:
         if (name, reach) not in self._clear:
-            labels = complete(np.column_stack(list(self.labels.values())))
+            labels = complete(self.labels)
             self._clear[name, reach] = clear_components(
                 self.principal_components(name),
                 reach,

@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from milkspec_models.learners.convert import rectifier, sklearn_trees
+from milkspec_models.learners.convert import rectifier, sklearn_trees, trees_of
 from milkspec_models.model.compose import followed_by, side_by_side
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import (
@@ -36,7 +36,7 @@ def class_scores(features: Program, estimator: Any) -> Program:
         tally = Linear(np.tile(np.eye(count), (len(ballots), 1)), np.zeros(count))
         return followed_by(side_by_side(ballots), tally)
     if isinstance(estimator, DecisionTreeClassifier | RandomForestClassifier | BaggingClassifier):
-        members = getattr(estimator, "estimators_", [estimator])
+        members = trees_of(estimator) or [estimator.tree_]
         shares = (sklearn_trees(members, 1.0, column=column) for column in range(count))
         return side_by_side([followed_by(features, trees) for trees in shares])
     if isinstance(estimator, KNeighborsClassifier):

@@ -1,0 +1,169 @@
+"""The whole recipe for classes, as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyClassifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.dataset import TrainingData
+from milkspec_models.errors import InputError
+from milkspec_models.extras import require_extra
+from milkspec_models.learners.base import SpectralEstimator, one_thread
+from milkspec_models.learners.catalogue import CLASS_FEATURE_SETS, CLASSIFIERS, Settings, chosen
+from milkspec_models.learners.convert_classifiers import class_scores
+from milkspec_models.model.program import Program
+from milkspec_models.preprocessing.fold import Fold
+from milkspec_models.preprocessing.imputation import fill_gaps
+from milkspec_models.preprocessing.reductions import fit_reduction
+from milkspec_models.validation.class_metrics import macro_f1
+from milkspec_models.validation.cross_predict import cross_predict, fit_clone
+from milkspec_models.validation.splits import as_splits, deal_by_class
+
+USUAL_FEATURES = ("raw", "whitened")
+USUAL_LEARNERS = ("lda", "knn", "svm-linear", "svm")
+MIN_BANDS_TO_SMOOTH = 8
+MIN_TO_LEARN_FROM = 4
+
+_INNER_FOLDS = 3
+_MAX_TO_CHOOSE_ON = 1_000  # samples; the winner is then fitted to all
+
+
+@dataclass(frozen=True)
+class Method:
+    features: str
+    learner: str
+    settings: Settings = ()
+
+    def __str__(self) -> str:
+        return f"{CLASSIFIERS[self.learner].title} on {CLASS_FEATURE_SETS[self.features]}"
+
+
+class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[misc]
+    """Predict a class from spectra, as `milkspec.train` does, without its validation.
+
+    The features, learner and settings with the best macro F1 on unseen groups are fitted.
+
+    Args:
+        learners: Names of the learners to compare. By default "lda", "knn", "svm-linear", "svm".
+        features: Feature sets to try, such as "pca" or "smooth". By default "raw" and "whitened".
+        wavelengths_nm: The wavelength of each of the first columns; the rest are not bands. By
+            default a DataFrame's column names tell, and every column of an array is a band.
+
+    Attributes:
+        classes_: The classes, in ascending order.
+        method_: The features, learner and settings that won.
+    """
+
+    def __init__(
+        self,
+        learners: Sequence[str] = (),
+        features: Sequence[str] = (),
+        *,
+        wavelengths_nm: Sequence[float] | None = None,
+    ) -> None:
+        self.learners, self.features, self.wavelengths_nm = learners, features, wavelengths_nm
+
+    def fit(self, X: Any, y: Any, groups: Any = None, replicates: Any = None) -> Self:
+        """Learn from samples. `y` has each one's class; the rest is as for `SpectralRegressor`."""
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        data = self._checked(X, codes, groups, replicates)
+        methods = find_methods(self.features, self.learners, len(self.wavelengths_nm_), len(y))
+        with one_thread():
+            self.best_ = fit_clone(BestOfEach([methods], self.wavelengths_nm_), data)
+        (self.method_,) = self.best_.methods_
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """A class for each row."""
+        rows = self._rows(X)
+        return self.classes_[self.best_.predict(rows)[:, 0]]
+
+    def to_program(self) -> Program:
+        """A score for each of `classes_`."""
+        return class_scores(self.best_.features_[self.method_.features], *self.best_.estimators_)
+
+
+def find_methods(
+    features: Sequence[str], learners: Sequence[str], bands: int, samples: int
+) -> list[Method]:
+    """Every pairing of these names, with every setting of the learner."""
+    features = chosen("feature set", features or USUAL_FEATURES, CLASS_FEATURE_SETS)
+    learners = chosen("learner", learners or USUAL_LEARNERS, CLASSIFIERS)
+    for name in features:
+        if name.endswith("vceae"):
+            require_extra("deep", "The autoencoder")
+        if name.startswith("smooth") and bands < MIN_BANDS_TO_SMOOTH:
+            raise InputError(f"{name} takes {MIN_BANDS_TO_SMOOTH} bands or more: choose another.")
+    for name in learners:
+        if (most := CLASSIFIERS[name].max_samples) and samples > most:
+            raise InputError(f"{name} takes {most:,} samples at most: choose another learner.")
+    return [
+        Method(name, learner, settings)
+        for name in features
+        for learner in learners
+        for settings in CLASSIFIERS[learner].grid
+    ]
+
+
+class BestOfEach(BaseEstimator):  # type: ignore[misc]
+    """Fits the best of each list of methods, and predicts a column of class numbers for each.
+
+    They are fitted together because they share their features, which can be the slow part.
+    """
+
+    def __init__(self, choices: list[list[Method]], wavelengths_nm: tuple[float, ...]) -> None:
+        self.choices, self.wavelengths_nm = choices, wavelengths_nm
+
+    def fit(self, X: Floats, y: Any, groups: Indices, replicates: Sequence[Floats]) -> Self:
+        data = TrainingData(X, y.astype(int), groups, replicates)
+        f1s, fold = self._inner_f1s(data), Fold(data, self.wavelengths_nm)
+        self.methods_ = [max(own, key=lambda method: f1s.get(method, 0)) for own in self.choices]
+        names = {method.features for method in self.methods_}
+        self.features_ = {name: fit_reduction(name, fold, data.y) for name in names}
+        self.examples_, x = fold.rows, self._reduced(fold.rows)
+        self.estimators_ = [_fit(method, x[method.features], data.y) for method in self.methods_]
+        return self
+
+    def predict(self, X: Floats) -> Indices:
+        x = self._reduced(fill_gaps(X, self.examples_))
+        fitted = zip(self.methods_, self.estimators_, strict=True)
+        return np.column_stack([own.predict(x[method.features]) for method, own in fitted])
+
+    def _reduced(self, rows: Floats) -> dict[str, Floats]:
+        return {name: program.run(rows) for name, program in self.features_.items()}
+
+    def _inner_f1s(self, data: TrainingData) -> dict[Method, float]:
+        rivals = [method for methods in self.choices if len(methods) > 1 for method in methods]
+        if not rivals:
+            return {}
+        few = data[np.sort(np.random.default_rng(0).permutation(len(data.y))[:_MAX_TO_CHOOSE_ON])]
+        groups = few.groups if np.ptp(few.groups) else np.arange(len(few.y))
+        splits = as_splits(deal_by_class(groups, few.y, _INNER_FOLDS))
+        if min(len(train) for train, _ in splits) < 2:
+            return {}
+        each = BestOfEach([[method] for method in rivals], self.wavelengths_nm)
+        answers = cross_predict(each, few, splits).predicted.astype(int).T
+        return {method: macro_f1(few.y, own) for method, own in zip(rivals, answers, strict=True)}
+
+
+def _fit(method: Method, x: Floats, classes: Indices) -> Any:
+    if not 1 < len(np.unique(classes)) < len(x):  # there is nothing to learn
+        return DummyClassifier().fit(x, classes)
+    estimator = CLASSIFIERS[method.learner].make(**dict(method.settings))
+    if method.learner == "knn":
+        estimator.n_neighbors = min(estimator.n_neighbors, len(x))
+    if method.learner == "svm":
+        estimator.gamma /= x.var(axis=0).sum() or 1
+    # A fit that stops short is judged by its score, like any other.
+    with warnings.catch_warnings(action="ignore"):
+        return estimator.fit(x, classes)

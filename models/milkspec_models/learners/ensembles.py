@@ -1,0 +1,114 @@
+"""A random forest and AdaBoost whose predictions equal scikit-learn's to the last bit.
+
+On a few hundred samples its ensembles spend half their time cloning trees and checking the same
+arrays again. These grow the same trees, with its own tree builder, from the same seeds.
+"""
+
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn import config_context
+from sklearn.tree import DecisionTreeRegressor
+
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.dataset import TrainingData
+from milkspec_models.learners.base import Regressor
+from milkspec_models.learners.catalogue import SEED
+
+SEED_LIMIT = np.iinfo(np.int32).max
+_ADABOOST_DEPTH = 3
+
+
+class RandomForest(Regressor):
+    """`RandomForestRegressor` with these of its parameters."""
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        max_features: float = 1.0,
+        random_state: int = SEED,
+        n_jobs: int = 1,
+    ) -> None:
+        self.n_estimators, self.max_features = n_estimators, max_features
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def _fit(self, data: TrainingData) -> None:
+        seeds = np.random.RandomState(self.random_state).randint(SEED_LIMIT, size=self.n_estimators)
+        parts = np.array_split(seeds, effective_n_jobs(self.n_jobs))
+        calls = (delayed(self._grow)(part, single(data.X), data.y) for part in parts)
+        self.trees_ = [tree for part in Parallel(self.n_jobs, "threading")(calls) for tree in part]
+
+    def _grow(self, seeds: Indices, x: Any, y: Floats) -> list[Any]:
+        random, trees = np.random.RandomState(), []
+        builder = DecisionTreeRegressor(max_features=self.max_features, random_state=random)
+        with unchecked():
+            for seed in seeds:
+                random.seed(seed)
+                drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
+                trees.append(grow(builder, seed, x, y, drawn.astype(float)))
+        return trees
+
+    def _predict(self, x: Floats) -> Any:
+        rows = single(x)
+        return sum(tree.predict(rows)[:, 0] for tree in self.trees_) / len(self.trees_)
+
+
+class AdaBoost(Regressor):
+    """`AdaBoostRegressor` with its default trees and linear loss (Drucker, 1997)."""
+
+    def __init__(
+        self, n_estimators: int = 50, learning_rate: float = 1.0, random_state: int = SEED
+    ) -> None:
+        self.n_estimators, self.learning_rate = n_estimators, learning_rate
+        self.random_state = random_state
+
+    def _fit(self, data: TrainingData) -> None:
+        x, y, rate = single(data.X), data.y, self.learning_rate
+        random, reseeded = np.random.RandomState(self.random_state), np.random.RandomState()
+        builder = DecisionTreeRegressor(max_depth=_ADABOOST_DEPTH, random_state=reseeded)
+        weights = np.ones(len(y)) / len(y)
+        self.trees_: list[Any] = []
+        self.votes_: list[float] = []
+        with unchecked():
+            for _ in range(self.n_estimators):
+                weights = np.maximum(weights, np.finfo(float).eps)
+                seed, drawn = random.randint(SEED_LIMIT), random.choice(len(y), len(y), p=weights)
+                tree = grow(builder, seed, x[drawn], y[drawn])
+                losses = np.abs(tree.predict(x)[:, 0] - y)
+                losses /= losses.max() or 1
+                loss = (weights * losses).sum()
+                if loss >= 0.5 and self.trees_:
+                    break
+                self.trees_.append(tree)
+                if not 0 < loss < 0.5:  # perfect, or no better than chance from the start
+                    self.votes_.append(1.0)
+                    break
+                odds = loss / (1 - loss)
+                self.votes_.append(rate * np.log(1 / odds))
+                weights *= np.power(odds, (1 - losses) * rate)
+                weights /= weights.sum()
+
+    def _predict(self, x: Floats) -> Any:
+        """The weighted median of the trees' answers."""
+        rows = single(x)
+        answers = np.column_stack([tree.predict(rows)[:, 0] for tree in self.trees_])
+        order, samples = np.argsort(answers, axis=1), np.arange(len(rows))
+        counted = np.cumsum(np.take(self.votes_, order), axis=1)
+        middle = (counted >= 0.5 * counted[:, -1:]).argmax(axis=1)
+        return answers[samples, order[samples, middle]]
+
+
+def unchecked() -> Any:
+    return config_context(skip_parameter_validation=True, assume_finite=True)
+
+
+def grow(builder: Any, seed: int, x: Any, y: Floats, weights: Floats | None = None) -> Any:
+    """A new tree. The builder's `random_state` is a generator: reseeding one is far cheaper."""
+    builder.random_state.seed(seed)
+    return builder.fit(x, y, sample_weight=weights, check_input=False).tree_
+
+
+def single(x: Floats) -> Any:
+    """Trees read float32."""
+    return np.ascontiguousarray(x, dtype=np.float32)

@@ -1,0 +1,163 @@
+"""`import milkspec`, as someone who knows scikit-learn and pandas would use it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import config_context
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import milkspec
+from milkspec_export.source import export_source
+from milkspec_head.bands import WAVELENGTHS_NM
+from milkspec_models.learners.bayesian_network import BayesianNetwork
+from milkspec_models.learners.catalogue import REGRESSORS
+from milkspec_models.learners.convert import to_program
+from milkspec_models.learners.ensembles import AdaBoost, RandomForest
+from milkspec_models.learners.gaussian_process import GaussianProcess
+from milkspec_models.learners.pls import PLS
+from milkspec_models.learners.selection import Selecting
+from milkspec_models.model.compose import unchanged
+from tests.calibration import planted
+
+DATA = planted(60)
+SPECTRA = pd.DataFrame(DATA.X, columns=[f"{nm} nm" for nm in WAVELENGTHS_NM])
+FRAME = SPECTRA.assign(fat_pct=DATA.y, group=DATA.groups)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return milkspec.train(FRAME, learners=["ridge"])
+
+
+@pytest.fixture
+def no_outlier_search(monkeypatch):
+    """On tiny tables, its isolation forest is most of a fit."""
+    monkeypatch.setattr("milkspec_models.learners.search.CONTAMINATIONS", ())
+
+
+@parametrize_with_checks(
+    [
+        milkspec.SpectralRegressor(["ridge"]),
+        milkspec.SpectralClassifier(["lda"], ["raw"]),
+        GaussianProcess(),
+        PLS(),
+        RandomForest(5),
+        AdaBoost(5),
+        Selecting(),
+        BayesianNetwork(hidden=1, members=1),
+    ]
+)
+@pytest.mark.usefixtures("no_outlier_search")
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", [name for name, own in REGRESSORS.items() if own.can_be_saved])
+def test_a_learner_that_can_be_saved_answers_as_its_program(name):
+    few = {"n_estimators": 5} if "n_estimators" in REGRESSORS[name].settings else {}
+    fitted, rows = REGRESSORS[name].make(**few).fit(DATA.X, DATA.y), planted(20, seed=1).X
+    answers = to_program(unchanged(18), fitted).run(rows)[:, 0]
+    assert answers == pytest.approx(fitted.predict(rows), rel=1e-5)
+
+
+def test_trains_figures_are_those_of_scikit_learns_cross_validation(model):
+    folds, regressor = model.training["held_out"]["fold"], milkspec.SpectralRegressor(["ridge"])
+    groups = {"groups": np.arange(60) // 4}
+    held_out = cross_val_predict(
+        regressor, DATA.X, DATA.y, cv=PredefinedSplit(folds), params=groups
+    )
+    assert held_out == pytest.approx(model.targets[0].figures["held_out"]["predicted"], rel=1e-5)
+
+
+@pytest.mark.usefixtures("no_outlier_search")
+@pytest.mark.parametrize("groups", [None, DATA.groups])
+def test_a_grid_search_over_a_pipeline(groups):
+    pipeline = make_pipeline(FunctionTransformer(np.sqrt), milkspec.SpectralRegressor())
+    grid = {"spectralregressor__learners": [["knn"], ["ridge"]]}
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(pipeline, grid, cv=GroupKFold(3) if groups else 3)
+        search.fit(SPECTRA, DATA.y, **{"groups": groups} if groups else {})
+    assert search.best_params_ == {"spectralregressor__learners": ["ridge"]}
+    assert search.best_score_ > 0.95
+
+
+def test_an_estimator_finds_a_frames_bands_by_name():
+    mixed = SPECTRA.iloc[:, ::-1].assign(temperature_c=np.arange(60) % 7)
+    mixed = mixed[["temperature_c", *mixed.columns[:-1]]]
+    by_name = milkspec.SpectralRegressor(["ridge"]).fit(mixed, DATA.y)
+    rows = np.column_stack([DATA.X, mixed["temperature_c"]])
+    told = milkspec.SpectralRegressor(["ridge"], wavelengths_nm=WAVELENGTHS_NM).fit(rows, DATA.y)
+    assert by_name.predict(mixed) == pytest.approx(told.predict(rows))
+
+
+def test_paths_frames_and_dicts_give_the_same_table(tmp_path):
+    FRAME.to_csv(tmp_path / "milk.csv", index=False)
+    columns = {name: FRAME[name].to_numpy() for name in FRAME}
+    for source in (str(tmp_path / "milk.csv"), tmp_path / "milk.csv", FRAME, columns):
+        data = milkspec.read_table(source, targets="fat_pct")
+        assert (data.X.tolist(), data.y.tolist()) == (DATA.X.tolist(), DATA.y.tolist())
+        assert data.groups == DATA.groups
+    with pytest.raises(milkspec.MilkspecError, match="a dict of columns"):
+        milkspec.train(DATA.X)
+
+
+def test_a_loaded_model_takes_one_spectrum_or_many_in_any_form(model, tmp_path):
+    model.save(str(tmp_path / "milk.milkspec"))
+    loaded, expected = milkspec.load(str(tmp_path / "milk.milkspec")), model.predict(DATA.X)
+    assert expected["fat_pct"] == pytest.approx(DATA.y, abs=0.2)
+    for many in (DATA.X.tolist(), pd.DataFrame(DATA.X), FRAME.iloc[:, ::-1]):
+        assert loaded.predict(many).values == pytest.approx(expected.values)
+    for one in (DATA.X[3], FRAME.iloc[3, ::-1], dict(zip(WAVELENGTHS_NM, DATA.X[3], strict=True))):
+        found = loaded.predict(one)
+        assert found.values.shape == found.low.shape == (1,)
+        assert found["fat_pct"] == pytest.approx(expected["fat_pct"][3])
+        assert found.novelty == pytest.approx(expected.novelty[3])
+
+
+def test_a_gap_is_filled_and_a_blank_row_is_no_reading(model):
+    rows = DATA.X[:2].copy()
+    rows[0, 5] = rows[1] = np.nan
+    found = model.predict(rows)
+    assert found["fat_pct"][0] == pytest.approx(DATA.y[0], abs=0.2)
+    assert np.isnan(found["fat_pct"][1]) and found.novelty[1] > 1
+
+
+@pytest.mark.parametrize(
+    ("spectra", "words"),
+    [
+        (DATA.X[:, :1], r"\(samples, 18\), not \(60, 1\)"),
+        (DATA.X.T, "18 values"),
+        (DATA.X[None], "18 values"),
+        (0.5, "18 values"),
+        (SPECTRA.drop(columns="610 nm"), "610 nm"),
+        (SPECTRA.assign(**{"410": 1}), "410 nm twice"),
+        (SPECTRA.assign(**{"410 nm": "dark"}), "rows of numbers"),
+    ],
+)
+def test_a_wrong_shape_is_refused(model, spectra, words):
+    with pytest.raises(milkspec.MilkspecError, match=words):
+        model.predict(spectra)
+
+
+def test_a_classifier_is_a_model_that_names_classes_and_cannot_be_exported():
+    kinds = np.where(DATA.y > 4, "rich", "lean")
+    data = milkspec.read_table(FRAME.assign(kind=kinds), targets=["kind"])
+    assert data.y.tolist() == kinds.tolist()
+    model = milkspec.train(data, learners=["lda"])
+    assert np.mean(model.predict(SPECTRA)["kind"] == kinds) > 0.9
+    assert model.predict(DATA.X[0])["kind"] == kinds[0]
+    with pytest.raises(milkspec.MilkspecError, match="names classes"):
+        export_source(model, "c")
+
+
+def test_loading_and_predicting_import_no_scikit_learn(model, tmp_path):
+    model.save(tmp_path / "m")
+    script = "import milkspec, sys; milkspec.load('m').predict([0.4] * 18); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert not {"sklearn", "scipy", "pandas"} & set(modules.split())
