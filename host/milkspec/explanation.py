@@ -16,7 +16,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.explanations.row import Account, Explanation, Move, explain_row
 from milkspec_models.model import Model
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 _NAMED_MOVES = 4
 _NEAR, _NOTABLE_CONTRAST, _FAR = 0.5, 1.0, 2.5  # standard deviations

@@ -10,7 +10,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
 from milkspec_models.tables.bands import find_bands
 from milkspec_models.tables.table import Table
-from milkspec_models.tables.wording import counted, in_nm
+from milkspec_models.wording import counted, in_nm
 
 
 def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[str]) -> Floats:

@@ -28,12 +28,12 @@ from milkspec_models.options import option
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.regressor import Calibration, SpectralRegressor
 from milkspec_models.sources import Source, read_table
-from milkspec_models.tables.wording import named
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
 from milkspec_models.validation.class_metrics import class_figures, class_grade
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.novelty import Distance, novelty_limit
+from milkspec_models.wording import named
 
 _MAX_EXAMPLES = 2_000
 

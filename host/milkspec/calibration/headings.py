@@ -10,7 +10,7 @@ from milkspec_models.atomic import write_atomically
 from milkspec_models.tables.account import Account
 from milkspec_models.tables.meanings import MEANINGS
 from milkspec_models.tables.table import heading_key
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 FILE_NAME = "headings.json"
 _FORMAT = 1

@@ -19,7 +19,7 @@ from milkspec_models.tables.account import Account
 from milkspec_models.tables.identifiers import match_ids
 from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
 from milkspec_models.tables.layout import AS_IT_COMES, Layout
-from milkspec_models.tables.wording import counted, listed, named
+from milkspec_models.wording import counted, listed, named
 
 
 @dataclass(frozen=True)

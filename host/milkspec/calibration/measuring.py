@@ -17,7 +17,7 @@ from milkspec.records.schema import results
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION, sample_details
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 MOST_READINGS = 10
 

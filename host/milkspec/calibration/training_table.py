@@ -11,7 +11,7 @@ from milkspec.records.store import Store
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.tables.wording import counted, named
+from milkspec_models.wording import counted, named
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality import adjustment
 from milkspec.quality.adjustment import MIN_FOR_BIAS, BiasTest
 from milkspec.quality.holds import read_status
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 
 def adjust(

@@ -6,7 +6,7 @@ from milkspec.backup import Contents, save_backup
 from milkspec.commands.records_options import StoreOptions
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.wording import counted
+from milkspec_models.wording import counted
 
 
 def backup(file: Path, /, *, options: StoreOptions = StoreOptions()) -> None:

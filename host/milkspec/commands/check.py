@@ -7,7 +7,7 @@ from milkspec.commands.table_options import Columns
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 
 def check(

@@ -21,7 +21,7 @@ from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.row import Explanation, explain_row
 from milkspec_models.model import Model
 from milkspec_models.model.file import load_model
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 
 def explain(

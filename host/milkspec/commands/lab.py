@@ -12,7 +12,7 @@ from milkspec.commands.table_options import Columns, SampleOptions
 from milkspec.quality.enforcement import after_lab_results
 from milkspec.terminal import say
 from milkspec_models.tables.meanings import parse_meanings
-from milkspec_models.tables.wording import counted, listed, named
+from milkspec_models.wording import counted, listed, named
 
 _MAX_NAMED = 50
 

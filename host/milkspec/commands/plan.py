@@ -7,7 +7,7 @@ from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan, planned_mixes
 from milkspec.commands.records_options import StoreOptions
 from milkspec.terminal import say, write_csv
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.tables.wording import counted
+from milkspec_models.wording import counted
 
 _VOLUMES = ("milk_ml", "skim_ml", "cream_ml", "water_ml")
 

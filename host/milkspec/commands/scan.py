@@ -8,7 +8,7 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.terminal import say
 from milkspec_head.errors import FaultError
-from milkspec_models.tables.wording import counted
+from milkspec_models.wording import counted
 
 _SKIP, _STOP = "s", "q"
 _LOST_HEAD = ("no_answer", "wrong_key")

@@ -5,7 +5,7 @@ from pathlib import Path
 from milkspec.calibration.training_table import training_table
 from milkspec.commands.records_options import StoreOptions
 from milkspec.terminal import say, write_csv
-from milkspec_models.tables.wording import counted
+from milkspec_models.wording import counted
 
 
 def table(

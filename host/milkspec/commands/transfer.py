@@ -11,7 +11,7 @@ from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality.adjustment import send_adjustment
 from milkspec.quality.holds import read_status
 from milkspec.quality.transfer import plan_transfer
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 
 def transfer(

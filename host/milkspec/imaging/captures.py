@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from milkspec.imaging.limits import MAX_FILES
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 Progress = Callable[[float], None]
 Capture = TypeVar("Capture")

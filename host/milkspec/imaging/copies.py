@@ -9,7 +9,7 @@ from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
 
 from milkspec.imaging.labels import Labels
-from milkspec_models.tables.wording import counted, named
+from milkspec_models.wording import counted, named
 
 Fingerprint = NDArray[np.float32]
 

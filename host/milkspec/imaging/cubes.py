@@ -19,7 +19,7 @@ from milkspec.imaging.reflectance import Reflectance, check_reference
 from milkspec.imaging.table import FeatureTable, Parts, tabulate
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 Mask = NDArray[np.bool_]
 Shot = tuple[Cube, Cube | None, Cube | None]  # with its white and dark references

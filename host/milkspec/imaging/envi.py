@@ -13,7 +13,7 @@ from spectral.io import envi
 from milkspec.imaging import limits
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 Values = NDArray[np.float32]  # lines × samples × bands
 

@@ -13,7 +13,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.identifiers import names_the_id
 from milkspec_models.tables.numbers import DecimalMark, parse_number
 from milkspec_models.tables.table import plain
-from milkspec_models.tables.wording import listed, named, quoted
+from milkspec_models.wording import listed, named, quoted
 
 Cell = str | float
 

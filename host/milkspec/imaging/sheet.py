@@ -12,7 +12,7 @@ from milkspec_models.tables.files import read_table
 from milkspec_models.tables.identifiers import named_id_column, names_the_id
 from milkspec_models.tables.numbers import DecimalMark, parse_number
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.wording import counted, named, quoted
+from milkspec_models.wording import counted, named, quoted
 
 _KEYS = ("file", "filename", "path", "image", "imagename", "photo", "cube", "folder")
 

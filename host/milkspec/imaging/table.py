@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from milkspec.imaging.labels import Cell, Labels
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.table import plain
-from milkspec_models.tables.wording import counted, quoted
+from milkspec_models.wording import counted, quoted
 
 Parts = dict[str, dict[str, float]]  # the features of each patch, cell or turn; "" is the whole
 

@@ -20,7 +20,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK, sample_details
 from milkspec_models.model import Model
 from milkspec_models.tables.lab import parse_lab_value
-from milkspec_models.tables.wording import listed, quoted
+from milkspec_models.wording import listed, quoted
 
 
 @dataclass(frozen=True)

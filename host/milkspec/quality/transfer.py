@@ -21,7 +21,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 MIN_SHARED = 8
 READINGS_AVERAGED = 3

@@ -9,7 +9,7 @@ from milkspec.quantities import Quantity
 from milkspec.report.blocks import Block, Cell, Figure, Heading, Table, percent
 from milkspec_models.arrays import Floats
 from milkspec_models.explanations.importance import Importance
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 _MAX_ROWS = 32
 _MAX_SHARES = 18

@@ -5,7 +5,7 @@ from typing import Any
 
 from milkspec.report.blocks import Block, Cell, Table, percent, shown
 from milkspec_models.model import Model, Target
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 SIMULATED = "These figures are of simulated samples and say nothing of real ones."
 NOT_FOR_HEADS = "A classifier cannot go to a head or be exported: use it with milkspec predict."

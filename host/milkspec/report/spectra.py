@@ -12,7 +12,7 @@ from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.covariance import Cloud
 from milkspec_models.explanations.effort import some_rows
 from milkspec_models.preprocessing.imputation import complete
-from milkspec_models.tables.wording import counted, listed
+from milkspec_models.wording import counted, listed
 
 _MAX_LINES = 25
 _MAX_POINTS = 120  # on a line

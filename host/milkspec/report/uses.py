@@ -9,7 +9,7 @@ from milkspec.report.blocks import Block, Points, percent
 from milkspec.report.classes import how_often_right
 from milkspec.report.model import NOT_FOR_HEADS
 from milkspec_models.model import Model, Target
-from milkspec_models.tables.wording import listed
+from milkspec_models.wording import listed
 
 _SIMULATED = "These are simulated samples. Nothing here says how well real ones would be measured."
 _SCREENING_ONLY = "Settling a dispute or judging a supplier: a doubtful result goes to the lab."

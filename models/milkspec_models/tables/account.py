@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.table import Table
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 # What a column can be taken as, besides a target.
 SAMPLE_ID, GROUP = "sample_id", "group"

@@ -18,7 +18,7 @@ from milkspec_head.bands import BANDS, WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.limits import MAX_COLUMNS
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 _LETTERS_NM = {letter.lower(): nm for letter, nm, _, _ in BANDS}
 _DIES = [{letter.lower() for letter, _, on, _ in BANDS if on == die} for die in range(3)]

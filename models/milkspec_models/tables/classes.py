@@ -14,7 +14,7 @@ from milkspec_models.options import option
 from milkspec_models.tables.lab import Source, find_targets
 from milkspec_models.tables.numbers import parse_number
 from milkspec_models.tables.targets import target_of
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 MAX_CLASSES = 50
 

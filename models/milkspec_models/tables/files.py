@@ -12,8 +12,8 @@ from milkspec_models.tables.delimited import Rows, read_delimited
 from milkspec_models.tables.limits import MAX_BYTES, check_shape, check_size
 from milkspec_models.tables.numbers import DecimalMark, parse_number
 from milkspec_models.tables.table import Table, heading_key, plain
-from milkspec_models.tables.wording import counted, named, quoted
 from milkspec_models.tables.workbook import read_sheets
+from milkspec_models.wording import counted, named, quoted
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
 # Excel keeps both its old workbooks and those with a password in a compound file.

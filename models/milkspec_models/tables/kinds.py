@@ -15,7 +15,7 @@ from milkspec_models.tables.bands import has_papers_names
 from milkspec_models.tables.numbers import parse_number
 from milkspec_models.tables.samples import Samples
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.wording import listed, named, quoted
+from milkspec_models.wording import listed, named, quoted
 
 _CHIP_KINDS = ("counts", "calibrated")
 _REFLECTANCE_RANGE = (-0.05, 1.5)

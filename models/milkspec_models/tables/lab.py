@@ -24,7 +24,7 @@ from milkspec_models.tables.layout import AS_IT_COMES, Layout
 from milkspec_models.tables.samples import Samples, group_rows
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.targets import find_target, milk_target, read_labels, target_of
-from milkspec_models.tables.wording import counted, named, quoted
+from milkspec_models.wording import counted, named, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.tables.account import SAMPLE_ID
 from milkspec_models.tables.table import plain
 from milkspec_models.tables.targets import IGNORE, milk_target
-from milkspec_models.tables.wording import listed, quoted
+from milkspec_models.wording import listed, quoted
 
 MEANINGS = (*MILK_TARGET_NAMES, SAMPLE_ID, IGNORE)
 

@@ -27,7 +27,7 @@ from milkspec_models.tables.screening import screen
 from milkspec_models.tables.spectra import open_spectra, read_bands, read_columns
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.targets import target_of
-from milkspec_models.tables.wording import in_nm, named, quoted
+from milkspec_models.wording import in_nm, named, quoted
 
 _BOOKKEEPING = ("group", "fold", "inputs", "simulated", "holder")
 

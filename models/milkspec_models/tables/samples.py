@@ -9,7 +9,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.tables.account import SAMPLE_ID
 from milkspec_models.tables.table import Table
-from milkspec_models.tables.wording import quoted
+from milkspec_models.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)

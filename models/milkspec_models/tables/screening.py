@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.tables.wording import counted, listed, named, quoted
+from milkspec_models.wording import counted, listed, named, quoted
 
 MIN_SAMPLES = 10  # five folds of two
 

@@ -26,7 +26,7 @@ from milkspec_models.tables.numbers import parse_number
 from milkspec_models.tables.reduction import bands_covered, reduce_spectra
 from milkspec_models.tables.table import Table
 from milkspec_models.tables.targets import milk_target
-from milkspec_models.tables.wording import counted, in_nm, named, quoted
+from milkspec_models.wording import counted, in_nm, named, quoted
 
 _SATURATED_COUNT = 65535
 _SATURATED_CALIBRATED = 2**32  # which a spreadsheet may have rounded to 4.29E+09

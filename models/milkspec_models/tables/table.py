@@ -23,7 +23,7 @@ from milkspec_models.tables.numbers import (
     settle_points,
 )
 from milkspec_models.tables.times import UnreadableTimeError, is_clock, parse_times
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 
 def plain(name: str) -> str:

@@ -10,7 +10,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.options import option
 from milkspec_models.tables.table import Table, plain
-from milkspec_models.tables.wording import named, quoted
+from milkspec_models.wording import named, quoted
 
 IGNORE = "ignore"  # the meaning of a column that is not the target that its name suggests
 

@@ -11,8 +11,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.delimited import Rows
 from milkspec_models.tables.limits import check_shape
-from milkspec_models.tables.wording import named, quoted
 from milkspec_models.tables.workbook_size import check_workbook_size
+from milkspec_models.wording import named, quoted
 
 
 def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[str, Rows]]:

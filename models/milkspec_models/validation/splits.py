@@ -15,7 +15,7 @@ from milkspec_models.errors import InputError
 from milkspec_models.options import option
 from milkspec_models.preprocessing.features import feature_program, standardising
 from milkspec_models.preprocessing.imputation import complete
-from milkspec_models.tables.wording import named
+from milkspec_models.wording import named
 
 FOLDS = 5
 _MIN_FOLDS = 3
