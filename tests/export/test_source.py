@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.ensemble import AdaBoostRegressor
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.ensemble import RandomForestRegressor
 
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError
@@ -69,11 +68,10 @@ def test_the_papers_sizes(language, paper_sized, tmp_path):
 
 
 def test_trees_too_deep_for_a_parser(tmp_path):
-    class Chain(DecisionTreeRegressor):
-        def fit(self, x, y, **options):
-            return super().fit(x, 3.0 ** np.argsort(np.argsort(x[:, 0])), **options)
+    def as_a_chain(forest, x, y):
+        return forest.fit(x, 3.0 ** np.argsort(np.argsort(x[:, 0])))
 
-    fitted = Fitted([AdaBoostRegressor(Chain(), n_estimators=1)], "raw", fit=plain_fit)
+    fitted = Fitted([RandomForestRegressor(1, random_state=0)], "raw", fit=as_a_chain)
     assert budget.tree_depths(fitted.model.program.steps[0].stage).max() > 40
     outputs = run_source(fitted.model, "micropython", fitted.rows, tmp_path)
     np.testing.assert_allclose(outputs, fitted.model.program.run(fitted.rows), rtol=1e-12)
