@@ -8,7 +8,7 @@ import numpy as np
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
-from milkspec_models.tables.bands import find_bands
+from milkspec_models.tables.bands import channels_misnamed, find_bands
 from milkspec_models.tables.table import Table
 from milkspec_models.wording import counted, in_nm
 
@@ -19,6 +19,7 @@ def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[
         table = _header_only(names)
         others = [table.require(name) for name in features]
         bands = find_bands(table, others) if wavelengths_nm else {}
+        bands |= {centre: bands[stray] for stray, centre in channels_misnamed(bands).items()}
         if absent_nm := [nm for nm in wavelengths_nm if nm not in bands]:
             raise InputError(f"The model reads {in_nm(absent_nm)}, and no column is named so.")
         wanted = [*(bands[nm] for nm in wavelengths_nm), *others]

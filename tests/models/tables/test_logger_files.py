@@ -5,6 +5,7 @@ import pytest
 
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
+from milkspec_models.columns import as_inputs
 from milkspec_models.model import Inputs
 from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.reading import read_dataset, read_samples
@@ -101,6 +102,7 @@ def test_a_channel_that_is_named_a_little_off_is_that_channel(train, predict):
         np.testing.assert_array_equal(dataset.rows, SPECTRA)
         assert noted(dataset, "Read '565' as the sensor's channel at 560 nm")
     np.testing.assert_array_equal(predict(table, Inputs("reflectance", tuple(names))).rows, SPECTRA)
+    np.testing.assert_array_equal(as_inputs(table, WAVELENGTHS_NM, ()), SPECTRA)
     another_sensor = (415, 445, 480, 515, 555, 590, 630, 680)
     assert train(curves(another_sensor)).inputs.wavelengths_nm == another_sensor
 
