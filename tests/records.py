@@ -1,5 +1,6 @@
 """Results made to order or by the million, and a PostgreSQL to hold them."""
 
+import csv
 import json
 import os
 import pwd
@@ -48,9 +49,15 @@ def result(sequence=1, time=MORNING, values=None, **changes):
     }
 
 
-def arrival(sequence=1, verified=True, **changes):
+def arrival(sequence=1, verified=True, arrived=None, **changes):
+    """By default a signed result arrives as soon as it is made."""
     made = result(sequence, **changes)
-    return Arrival(made, json.dumps(made).encode(), verified)
+    arrived = arrived or (changes.get("time", MORNING) if verified else None)
+    return Arrival(made, json.dumps(made).encode(), verified, arrived)
+
+
+def rows(printed):
+    return list(csv.DictReader(printed.out.splitlines()))
 
 
 def report(first=1, last=0, **changes):

@@ -61,6 +61,8 @@ COMMANDS = {
         "collect": "Store every head's results, without the console.",
         "records": "Print the stored results, or write a spreadsheet.",
         "summary": "Add up deliveries by shift or by supplier.",
+        "correct": "Amend or void a delivery.",
+        "suppliers": "Show, import or merge the supplier register.",
         "audit": "Work stored results out again from their raw counts.",
         "backup": "Write the whole home to one private file.",
         "restore": "Check a backup, and make a home from it.",

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from milkspec.fleet.home import Home
 from milkspec.records.store import Store
+from milkspec_head.errors import MilkspecError
 
 
 @Parameter(name="*")
@@ -32,3 +33,10 @@ class StoreOptions(DatabaseOptions):
 
     def open_home(self) -> Home:
         return Home.at(self.home)
+
+    def open_records(self) -> Store:
+        """For a command that has nothing to do in a home that does not exist."""
+        home = self.open_home()
+        if not self.database and not home.path.is_dir():
+            raise MilkspecError(f"There is no home at {home.path}: name yours with --home.")
+        return self.open_store(home)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -13,6 +13,7 @@ from cyclopts import Parameter
 from milkspec.commands.records_options import StoreOptions
 from milkspec.records.record import Source
 from milkspec.records.selection import Selection
+from milkspec.records.shifts import start_of
 from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
 from milkspec.records.tables import Table
@@ -30,7 +31,10 @@ class SelectionOptions(StoreOptions):
     "Only the result with this number."
 
     supplier: str | None = None
-    "Only this supplier's."
+    "Only this supplier's, however the ID is spelt."
+
+    milk: str | None = None
+    "Only this kind of milk, such as buffalo."
 
     sample_id: str | None = None
     "Only those with this sample ID."
@@ -73,6 +77,7 @@ class SelectionOptions(StoreOptions):
             head=self.head,
             sequence=self.sequence,
             supplier=self.supplier,
+            milk=self.milk and self.milk.strip().lower(),
             sample_id=self.sample_id,
             kind=self.kind,
             verdict=self.verdict,
@@ -85,10 +90,7 @@ class SelectionOptions(StoreOptions):
     @contextmanager
     def reading(self) -> Iterator[Store]:
         """The store; afterwards, a word about whatever it is known to lack."""
-        home = self.open_home()
-        if not self.database and not home.path.is_dir():
-            raise MilkspecError(f"There is no home at {home.path}: name yours with --home.")
-        with self.open_store(home) as store:
+        with self.open_records() as store:
             yield store
             gaps = [gap for gap in store.gaps() if self.head in (None, gap.head)]
             for lost, words in ((False, "still to arrive"), (True, "lost")):
@@ -110,7 +112,8 @@ class SelectionOptions(StoreOptions):
         try:
             moment = datetime.fromisoformat(text)
             with suppress(ValueError):  # it has a time of day
-                moment = datetime.combine(date.fromisoformat(text), time()) + timedelta(days_on)
+                day = date.fromisoformat(text) + timedelta(days_on)
+                moment = start_of(day, zone=self.time_zone())
             return moment.replace(tzinfo=moment.tzinfo or self.time_zone()).astimezone()
         except (ValueError, OverflowError):
             raise MilkspecError(

@@ -12,7 +12,17 @@ from milkspec.charts.plot import STYLE
 from milkspec.console.access import Access, DeniedError, ThrottledError
 from milkspec.console.centre import Centre
 from milkspec.console.guard import Guard
-from milkspec.console.pages import checks, heads, intake, login, models, results, shifts, suppliers
+from milkspec.console.pages import (
+    checks,
+    heads,
+    intake,
+    login,
+    models,
+    register,
+    results,
+    shifts,
+    suppliers,
+)
 from milkspec.console.rendering import render
 from milkspec.console.upkeep import Upkeep
 from milkspec.records.database import DatabaseError
@@ -26,7 +36,7 @@ def console_app(
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.centre, app.state.upkeep, app.state.access = centre, upkeep, access
-    for part in (intake, results, suppliers, shifts, checks, heads, models, login):
+    for part in (intake, results, suppliers, register, shifts, checks, heads, models, login):
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

@@ -1,5 +1,6 @@
 """A table as a file for the browser to save."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +22,8 @@ _TYPES = {
 def download(home: Home, table: Table, stem: str, ending: Ending) -> StreamingResponse:
     """Written whole before it is sent, so that a failure never passes for a short file."""
     with TemporaryDirectory(dir=home.private_folder()) as scratch:
-        path = Path(scratch, f"{stem}.{ending}")
-        save_table(table, path)
+        path = Path(scratch, f"{re.sub(r'[^A-Za-z0-9-]+', '_', stem)}.{ending}")
+        save_table(table, path, "utf-8-sig")  # without the mark, Excel garbles every name
         headers = {
             "Content-Disposition": f'attachment; filename="{path.name}"',
             "Content-Length": str(path.stat().st_size),

@@ -64,7 +64,8 @@ def number(value: float | None, quantity: Quantity) -> str:
 
 
 def litres(amount: float | None) -> str:
-    return f"{amount:,.1f}" if amount else NO_VALUE
+    """With the decimals that were entered, so that rows add up to their total."""
+    return f"{amount:,.3f}".removesuffix("0").removesuffix("0") if amount else NO_VALUE
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -73,3 +73,7 @@ def _problem(name: str, limit: Any) -> str | None:
     if not least <= limit.get("min", least) <= limit.get("max", most) <= most:
         return f"needs `min` below `max`, both between {least:g} and {most:g}"
     return None
+
+
+def milk_kinds(home: Home) -> list[str]:
+    return ["cow", "buffalo", "mixed"]

@@ -28,10 +28,16 @@ def now() -> datetime:
 class Arrival:
     """`result` is what `fleet.results.parse_result` made of `payload`."""
 
-    def __init__(self, result: dict[str, Any], payload: bytes, verified: bool) -> None:
+    def __init__(
+        self,
+        result: dict[str, Any],
+        payload: bytes,
+        verified: bool,
+        arrived: datetime | None = None,
+    ) -> None:
         self.payload = payload
         self.verified = verified
-        self.arrived = now()
+        self.arrived = arrived or now()
         self.head_time = _believable(result["time"])
         self.fingerprint = zlib.crc32(repr(result["measurement"]["lit"]).encode())
         self.identity = result["sequence"], self.fingerprint, result.get("boot"), self.head_time

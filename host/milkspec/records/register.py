@@ -79,8 +79,7 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
     found: dict[str, Supplier] = {}
     for row, (typed_id, name, milk) in enumerate(zip(*cells, strict=True)):
         try:
-            # pandas saves a column of whole numbers that has a gap as 12.0.
-            supplier = checked_supplier(re.sub(r"^(\d+)\.0$", r"\1", typed_id), name, milk, kinds)
+            supplier = checked_supplier(_as_meant(typed_id), _as_meant(name), milk, kinds)
         except MilkspecError as error:
             raise MilkspecError(f"{table.place(row)}: {error}") from None
         first = found.setdefault(key_of(supplier.id), supplier)
@@ -93,6 +92,11 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
     meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
     account = Account.of(table, {column: it for column, it in meanings if column is not None})
     return len(found), [*account.sentences(), *table.notes]
+
+
+def _as_meant(cell: str) -> str:
+    """pandas may save 12 as 12.0, and our own CSV marks what a spreadsheet would run with '."""
+    return re.sub(r"^(\d+)\.0$|^'(?=[-+=@])", r"\1", cell)
 
 
 def list_suppliers(

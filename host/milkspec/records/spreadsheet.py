@@ -15,7 +15,7 @@ from milkspec_models.atomic import atomic_write
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 
 
-def save_table(table: Table, path: Path) -> None:
+def save_table(table: Table, path: Path, encoding: str = "utf-8") -> None:
     """In the form that the name's ending says. A failure leaves an earlier file there whole."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise MilkspecError(f"Cannot tell what to write in {path}: end its name in .csv or .xlsx.")
@@ -23,7 +23,7 @@ def save_table(table: Table, path: Path) -> None:
         raise MilkspecError(f"There is no folder {path.parent} to write {path.name} in.")
     with atomic_write(path) as file:
         if path.suffix.lower() == ".csv":
-            text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            text = io.TextIOWrapper(file, encoding=encoding, newline="")
             write_csv(table.header, table.rows, text)
             text.detach()
         else:

@@ -114,6 +114,12 @@ class Store(Database):
             found = fetch_deliveries(connection, select(deliveries).filter_by(id=its_own))
         return next(iter(found), None)
 
+    def void_among(self, records: Sequence[Record]) -> set[int]:
+        """The IDs of their deliveries that are void."""
+        theirs = deliveries.c.id.in_([record.delivery for record in records])
+        with self.reading() as connection:
+            return set(connection.scalars(select(deliveries.c.id).where(theirs, deliveries.c.void)))
+
     def message(self, record_id: int) -> dict[str, Any]:
         """A stored result as its head sent it, with its raw counts."""
         message: dict[str, Any] = json.loads(self.payload(record_id))

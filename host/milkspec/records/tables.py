@@ -1,5 +1,6 @@
 """Records and summaries as rows, for CSV and spreadsheets."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -9,6 +10,7 @@ from sqlalchemy import func, select
 
 from milkspec.records.corrections import correction_log
 from milkspec.records.record import READING_COLUMNS
+from milkspec.records.register import merges, registered
 from milkspec.records.schema import deliveries, results
 from milkspec.records.selection import DELIVERIES, Selection
 from milkspec.records.shifts import Shift, Shifts
@@ -124,6 +126,15 @@ def suppliers_table(store: Store, selection: Selection) -> Table:
         for supplier, totals in store.supplier_summaries(selection, None)
     ]
     return Table(("supplier", *_TOTALS_COLUMNS, "name"), rows)
+
+
+def register_table(store: Store) -> Table:
+    """It can be imported again."""
+    other_ids = defaultdict(list)
+    for merge in merges(store):
+        other_ids[merge.into].append(merge.id)
+    rows = [(s.id, s.name, s.milk, "; ".join(other_ids[s.id])) for s in registered(store)]
+    return Table(("id", "name", "milk", "merged_ids"), rows)
 
 
 def gaps_table(store: Store) -> Table:

@@ -42,7 +42,12 @@ def test_every_page_fits_a_phone_and_keeps_text_as_text(worked, page):
     records = (worked.thin, worked.odd, worked.check, worked.unknown, worked.stranger)
     asked = []
     page.on("request", lambda request: asked.append(request.url))
-    for path in (*SECTIONS, worked.shift, *(f"results/{record.id}" for record in records)):
+    for path in (
+        *SECTIONS,
+        "suppliers/register",
+        worked.shift,
+        *(f"results/{record.id}" for record in records),
+    ):
         assert page.goto(worked.url + path).status == 200
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert page.locator("main img").count() == 0
@@ -76,14 +81,56 @@ def test_an_unknown_sample_shows_no_numbers(worked):
 
 def test_a_shift_downloads_as_csv_and_xlsx(worked):
     answer = worked.client.get(f"{worked.shift}/suppliers.csv")
-    rows = {row["supplier"]: row for row in csv.DictReader(io.StringIO(answer.text))}
+    rows = {
+        row["supplier"]: row
+        for row in csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig")))
+    }
     assert (rows["17"]["deliveries"], float(rows["17"]["litres"])) == ("13", 130)
     assert "'" + MARKUP in rows and "attachment" in answer.headers["content-disposition"]
-    book = io.BytesIO(worked.client.get(f"{worked.shift}/results.xlsx").content)
+    book = io.BytesIO(worked.client.get(f"{worked.shift}/deliveries.xlsx").content)
     sheet = zipfile.ZipFile(book).read("xl/worksheets/sheet1.xml").decode()
     assert "<t>=1+1&lt;img" in sheet and "<f>" not in sheet
     chosen = {"supplier": "17", "day": worked.thin.time.astimezone().date(), "show": "send_to_lab"}
     assert len(worked.client.get("results.csv", params=chosen).text.splitlines()) == 2
+
+
+def test_a_delivery_is_corrected_and_every_page_and_download_agrees(site, page, tmp_path):
+    def submit(button, **fields):
+        for label, typed in fields.items():
+            form = page.locator("form", has=page.get_by_role("button", name=button))
+            form.get_by_label(label.replace("_", " ")).fill(typed)
+        page.get_by_role("button", name=button).click()
+
+    members = "".join(f"G{number},Somebody with a long name,\n" for number in range(100))
+    (tmp_path / "members.csv").write_text(f"id,name,milk\nF017,Meena,buffalo\n{members}")
+    page.goto(site.url + "suppliers/register")
+    page.get_by_label("Spreadsheet").set_input_files(tmp_path / "members.csv")
+    submit("Import")
+    expect(page.get_by_role("status")).to_have_text("Imported 101 suppliers.")
+    first = site.measure(supplier="f17", litres=12500)
+    site.measure(supplier="X9", litres=0.25)
+    for _ in range(2):
+        site.measure(retest_of=first.sequence)
+
+    page.goto(site.url + f"results/{first.id}")
+    expect(page.locator(".records tbody tr")).to_have_count(3)
+    page.get_by_text("Correct this delivery").click()
+    submit("Save the correction", Your_name="Asha", Why=MARKUP)
+    expect(page.get_by_role("alert")).to_contain_text("would change nothing")
+    submit("Save the correction", Litres="12.5")
+    expect(page.locator("main")).to_contain_text(f"Litres 12500 to 12.5Asha: {MARKUP}")
+    stale = {"revision": 1, "void": "true", "who": "Ben", "why": "An old page"}
+    assert "just changed" in site.client.post(f"results/{first.id}/correct", data=stale).text
+
+    page.goto(site.url + "suppliers/history?id=x9")
+    page.get_by_text("Edit or merge").click()
+    submit("Merge", The_ID_to_keep="F17", Your_name="Asha", Why="Two cards")
+    expect(page.locator("h1")).to_contain_text("Meena")
+    expect(page.locator(".totals")).to_contain_text("12.75")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    answer = site.client.get(page.get_by_role("link", name="CSV").get_attribute("href"))
+    rows = csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig")))
+    assert [(row["name"], row["litres"]) for row in rows] == [("Meena", "12.5"), ("Meena", "0.25")]
 
 
 def test_paging_shows_each_result_once(worked, page, monkeypatch):

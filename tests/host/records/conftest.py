@@ -1,11 +1,17 @@
+import json
 import os
 
 import pytest
 
 from milkspec.cli import main
+from milkspec.fleet.deployment import push_model
+from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
+from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
+from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
+from tests.heads import Bench, quick_model
 from tests.records import PostgreSQL
 
 
@@ -52,3 +58,30 @@ def milkspec(capsys, home):
         return printed
 
     return run
+
+
+@pytest.fixture
+def day(home, store):
+    """A real head's results, of every kind that an audit meets."""
+    bench = Bench(**enrol_head(home, "desk"))
+    head = bench.remote
+    head.read_white()
+    head.measure(kind="calibration")
+    head.measure()
+    model = push_model(home, head, quick_model())
+    for _ in range(10):
+        head.measure(supplier="7", litres=12.5)
+    head.measure(retest_of=3)
+    bench.holder.tubes.append([0.05] * 18)
+    assert "unknown_sample" in head.measure()["flags"]
+    lines = {"targets": {"fat_pct": [1.05, -0.4]}, "bands": [[0, 1.01, 0, -0.002]] * 18}
+    adjustment = {"id": "a1", "model": model} | lines
+    log_adjustment(store, LoggedAdjustment("desk", adjustment, "Asha", "transfer"))
+    head.configure(adjustment=adjustment)
+    head.measure()
+    head.measure(kind="check", expected={"fat_pct": 30})
+    assert "check_failed" in head.measure()["flags"]
+    bench.settle()
+    payloads = [payload for topic, payload, _ in bench.pipe.published if topic == "result"]
+    store.add([Arrival(json.loads(payload), payload, True) for payload in payloads])
+    return bench

@@ -11,23 +11,16 @@ import pytest
 from python_calamine import CalamineWorkbook
 from sqlalchemy import update
 
-from milkspec.fleet.deployment import push_model
-from milkspec.fleet.enrolment import enrol_head
 from milkspec.records import schema, spreadsheet
-from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
 from milkspec.records.record import Arrival
 from milkspec.records.writer import SetAside
 from milkspec.terminal import write_csv
 from milkspec_models.model.file import model_id
-from tests.heads import Bench, quick_model
-from tests.records import MORNING, arrival, report
+from tests.heads import quick_model
+from tests.records import MORNING, arrival, report, rows
 from tests.support import ROOT, free_port
 
 SUPPLIERS = ["=1+1", "007", 'görevli, "B"', "{=A1}", "http://a.example"]
-
-
-def rows(printed):
-    return list(csv.DictReader(printed.out.splitlines()))
 
 
 @pytest.fixture
@@ -38,33 +31,6 @@ def week(store):
             for n, name in enumerate(SUPPLIERS, 1)
         ]
     )
-
-
-@pytest.fixture
-def day(home, store):
-    """A real head's results, of every kind that an audit meets."""
-    bench = Bench(**enrol_head(home, "desk"))
-    head = bench.remote
-    head.read_white()
-    head.measure(kind="calibration")
-    head.measure()
-    model = push_model(home, head, quick_model())
-    for _ in range(10):
-        head.measure(supplier="7", litres=12.5)
-    head.measure(retest_of=3)
-    bench.holder.tubes.append([0.05] * 18)
-    assert "unknown_sample" in head.measure()["flags"]
-    lines = {"targets": {"fat_pct": [1.05, -0.4]}, "bands": [[0, 1.01, 0, -0.002]] * 18}
-    adjustment = {"id": "a1", "model": model} | lines
-    log_adjustment(store, LoggedAdjustment("desk", adjustment, "Asha", "transfer"))
-    head.configure(adjustment=adjustment)
-    head.measure()
-    head.measure(kind="check", expected={"fat_pct": 30})
-    assert "check_failed" in head.measure()["flags"]
-    bench.settle()
-    payloads = [payload for topic, payload, _ in bench.pipe.published if topic == "result"]
-    store.add([Arrival(json.loads(payload), payload, True) for payload in payloads])
-    return bench
 
 
 def test_records_are_csv_in_local_time_and_text_stays_text(milkspec, week):

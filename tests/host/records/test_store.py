@@ -21,6 +21,7 @@ from milkspec.records.adjustments import (
     log_adjustment,
 )
 from milkspec.records.gaps import Ledger
+from milkspec.records.record import now
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
@@ -95,7 +96,7 @@ def test_what_strangers_can_store_is_bounded(any_store, monkeypatch):
 
 
 def test_a_result_without_a_believable_date_takes_its_arrival(store):
-    made = [arrival(1, time=None), arrival(2, time=datetime(1970, 1, 1, tzinfo=UTC))]
+    made = [arrival(1, time=None), arrival(2, time=datetime(1970, 1, 1, tzinfo=UTC), arrived=now())]
     for record in store.with_ids(store.add(made)):
         assert record.time_is_arrival and abs(record.time - made[0].arrived) < HOUR
     assert store.shift_summaries()[0][1].undated == 2

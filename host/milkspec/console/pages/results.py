@@ -1,20 +1,27 @@
-"""The list of results, and one result with its explanation."""
+"""The list of results, and one result with its delivery, corrections and explanation."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
+from milkspec.console import wording
 from milkspec.console.centre import Centre
 from milkspec.console.downloads import Ending, download
 from milkspec.console.figures import Figure, moves_chart
-from milkspec.console.rendering import TheCentre, render
+from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.explanation import explain_result, in_words, model_of
+from milkspec.fleet.limits import kept_limits, milk_kinds
 from milkspec.quantities import Quantity
+from milkspec.records.corrections import Amendment, correct_delivery, corrections_of
+from milkspec.records.record import Record
+from milkspec.records.register import checked_milk
 from milkspec.records.selection import Selection
+from milkspec.records.shifts import start_of
+from milkspec.records.suppliers import find_supplier, names_of
 from milkspec.records.tables import records_table
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK
@@ -34,15 +41,14 @@ class Filters(BaseModel):
     day: Day | Literal[""] = ""
 
     def selection(self) -> Selection:
-        since = datetime.combine(self.day, time()) if self.day else None
         return Selection(
             head=self.head or None,
             supplier=self.supplier.strip() or None,
             kind=CHECK if self.show == CHECK else None,
             verdict=None if self.show in ("", CHECK, "departed") else self.show,
             departed=self.show == "departed",
-            since=since.astimezone() if since else None,
-            until=(since + timedelta(days=1)).astimezone() if since else None,
+            since=start_of(self.day) if self.day else None,
+            until=start_of(self.day + timedelta(days=1)) if self.day else None,
         )
 
 
@@ -58,6 +64,8 @@ def results(
         request,
         "results.html",
         records=records[:PAGE],
+        names=names_of(centre.store, (record.supplier for record in records)),
+        void=centre.store.void_among(records),
         older=records[PAGE - 1].id if records[PAGE:] else None,
         filters=filters.model_dump(),
         heads=centre.home.heads(),
@@ -67,14 +75,14 @@ def results(
 @router.get(".{ending}")
 def results_file(centre: TheCentre, filters: Chosen, ending: Ending) -> Response:
     table = records_table(centre.store, filters.selection())
-    return download(centre.home, table, f"results-{filters.day or date.today()}", ending)
+    chosen = (str(part) for part in filters.model_dump().values() if part)
+    return download(centre.home, table, "-".join(["results", *chosen]), ending)
 
 
 @router.get("/{record_id:int}")
 def result(request: Request, centre: TheCentre, record_id: int) -> Response:
     store = centre.store
-    if (record := store.record(record_id)) is None:
-        raise HTTPException(404)
+    record = _record(centre, record_id)
     message = store.message(record.id)
     delivery = store.delivery_of(record)
     try:
@@ -86,10 +94,57 @@ def result(request: Request, centre: TheCentre, record_id: int) -> Response:
         "result.html",
         record=record,
         result=message,
-        other_tests=[test for test in delivery.tests if test.id != record.id] if delivery else [],
+        delivery=delivery,
+        corrections=corrections_of(store, delivery) if delivery else [],
+        supplier=find_supplier(store, record.supplier) if record.supplier else None,
+        kinds=milk_kinds(centre.home),
+        limits=_limits_in_words(centre, message),
         figures=figures,
         unexplained=unexplained,
     )
+
+
+class CorrectionForm(BaseModel):
+    revision: int
+    supplier: str = ""
+    litres: float | Literal[""] = ""
+    milk: str = ""
+    void: bool | None = None
+    who: str = ""
+    why: str = ""
+
+
+@router.post("/{record_id:int}/correct")
+def correct(centre: TheCentre, record_id: int, form: Annotated[CorrectionForm, Form()]) -> Response:
+    record = _record(centre, record_id)
+    is_new_milk = form.milk not in ("", record.milk)
+    amendment = Amendment(
+        supplier=form.supplier.strip() or None,
+        litres=None if form.litres == "" else form.litres,
+        milk=checked_milk(form.milk, milk_kinds(centre.home)) if is_new_milk else None,
+        void=form.void,
+    )
+    correct_delivery(centre.store, record, amendment, form.who, form.why, form.revision)
+    return go_to(f"/results/{record_id}")
+
+
+def _record(centre: Centre, record_id: int) -> Record:
+    if (record := centre.store.record(record_id)) is None:
+        raise HTTPException(404)
+    return record
+
+
+def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[str]:
+    try:
+        limits = kept_limits(centre.home, result["limits"])
+    except MilkspecError:
+        return []  # the page gives their ID
+    return [
+        f"{quantity.label} {words} {quantity.amount(limits[quantity.name][end])}"
+        for quantity in wording.MILK
+        for end, words in (("min", "at least"), ("max", "at most"))
+        if end in limits.get(quantity.name, {})
+    ]
 
 
 def _explained(centre: Centre, result: dict[str, Any]) -> Iterator[Figure]:

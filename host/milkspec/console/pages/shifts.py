@@ -1,30 +1,30 @@
 """Shifts, and one shift's summary by supplier."""
 
-from datetime import datetime, time
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from milkspec.console.centre import Centre
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.results import Day
+from milkspec.console.pages.suppliers import supplier_page
 from milkspec.console.rendering import TheCentre, render
+from milkspec.records.corrections import correction_log
 from milkspec.records.selection import Selection
-from milkspec.records.shifts import Shift
-from milkspec.records.tables import records_table, suppliers_table
+from milkspec.records.shifts import Shift, ShiftName
+from milkspec.records.suppliers import names_of
+from milkspec.records.tables import deliveries_table, suppliers_table
 
 router = APIRouter(prefix="/shifts")
 _SHIFTS = 14
 _SUPPLIERS = 100
-Name = Literal["morning", "evening"]
 
 
 @router.get("")
 def shifts(
-    request: Request, centre: TheCentre, day: Day | None = None, name: Name = "morning"
+    request: Request, centre: TheCentre, day: Day | None = None, name: ShiftName = "morning"
 ) -> Response:
     """Given a shift, those before it."""
-    until = _shift(centre, day, name).since if day else None
+    until = centre.shifts.named(day, name).since if day else None
     rows = centre.store.shift_summaries(Selection(until=until), _SHIFTS, centre.shifts)
     is_full = len({shift for shift, _ in rows}) == _SHIFTS
     return render(request, "shifts.html", rows=rows, oldest=rows[-1][0] if is_full else None)
@@ -32,30 +32,35 @@ def shifts(
 
 @router.get("/{day}/{name}")
 def summary(
-    request: Request, centre: TheCentre, day: Day, name: Name, after: str | None = None
+    request: Request, centre: TheCentre, day: Day, name: ShiftName, after: str | None = None
 ) -> Response:
-    shift = _shift(centre, day, name)
-    totals = [
-        totals for _, totals in centre.store.shift_summaries(_during(shift), 1, centre.shifts)
-    ]
-    rows = centre.store.supplier_summaries(_during(shift), _SUPPLIERS, after)
-    names = list(dict.fromkeys(supplier for supplier, _ in rows if supplier is not None))
-    more = names[-1] if len(names) == _SUPPLIERS else None
-    return render(request, "shift.html", shift=shift, totals=totals, rows=rows, more=more)
+    shift = centre.shifts.named(day, name)
+    store, during = centre.store, _during(shift)
+    rows = store.supplier_summaries(during, _SUPPLIERS, after)
+    return render(
+        request,
+        "shift.html",
+        shift=shift,
+        totals=[totals for _, totals in store.shift_summaries(during, 1, centre.shifts)],
+        by_milk=[(milk, totals) for _, milk, totals in store.milk_summaries(during, centre.shifts)],
+        rows=rows,
+        names=names_of(store, (supplier for supplier, _ in rows)),
+        more=supplier_page(rows, _SUPPLIERS),
+        corrections=correction_log(store, during),
+    )
 
 
 @router.get("/{day}/{name}/{what}.{ending}")
 def shift_file(
-    centre: TheCentre, day: Day, name: Name, what: Literal["suppliers", "results"], ending: Ending
+    centre: TheCentre,
+    day: Day,
+    name: ShiftName,
+    what: Literal["suppliers", "deliveries"],
+    ending: Ending,
 ) -> Response:
-    make = suppliers_table if what == "suppliers" else records_table
-    table = make(centre.store, _during(_shift(centre, day, name)))
+    make = suppliers_table if what == "suppliers" else deliveries_table
+    table = make(centre.store, _during(centre.shifts.named(day, name)))
     return download(centre.home, table, f"{what}-{day}-{name}", ending)
-
-
-def _shift(centre: Centre, day: Day, name: Name) -> Shift:
-    start = time() if name == "morning" else centre.shifts.evening_from
-    return centre.shifts.at(datetime.combine(day, start).astimezone())
 
 
 def _during(shift: Shift) -> Selection:

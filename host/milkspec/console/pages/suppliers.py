@@ -1,44 +1,119 @@
-"""Suppliers, and one supplier's history."""
+"""Suppliers' totals, and one supplier's deliveries."""
 
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from milkspec.console.downloads import Ending, download
 from milkspec.console.figures import history_figures
+from milkspec.console.pages.results import Day
 from milkspec.console.rendering import TheCentre, render
-from milkspec.records.record import Source, now
+from milkspec.fleet.limits import milk_kinds
+from milkspec.records.record import Source
+from milkspec.records.register import merges
 from milkspec.records.selection import Selection
-from milkspec.records.tables import suppliers_table
+from milkspec.records.shifts import start_of
+from milkspec.records.summaries import Totals
+from milkspec.records.suppliers import find_supplier, names_of
+from milkspec.records.tables import deliveries_table, suppliers_table
+from milkspec_head.errors import MilkspecError
 
 router = APIRouter(prefix="/suppliers")
 PAGE = 50
-_DAYS = 30
+_DAYS, _HISTORY_DAYS = 30, 60
+_MAX_LISTED = 200
 
 
-def _recent() -> Selection:
-    return Selection(since=now() - timedelta(days=_DAYS))
+@dataclass(frozen=True)
+class Period:
+    """Whole days. A page and its downloads are given the same one."""
+
+    since: Day | None = None
+    until: Day | None = None
+
+    def filled(self, days: int, last_day: date) -> "Period":
+        until = self.until or max(last_day, self.since or last_day)
+        since = self.since or until - timedelta(days=days - 1)
+        if since > until:
+            raise MilkspecError("The first day must not be after the last.")
+        return Period(since, until)
+
+    def selection(self) -> Selection:
+        return Selection(
+            since=start_of(self.since) if self.since else None,
+            until=start_of(self.until + timedelta(days=1)) if self.until else None,
+        )
+
+    def __str__(self) -> str:
+        return f"{self.since}-to-{self.until}"
+
+
+Chosen = Annotated[Period, Depends()]
+
+
+def supplier_page(rows: list[tuple[str | None, Totals]], size: int) -> str | None:
+    """The ID after which the next page starts, if this one is full."""
+    ids = list(dict.fromkeys(supplier for supplier, _ in rows if supplier is not None))
+    return ids[-1] if len(ids) == size else None
 
 
 @router.get("")
-def suppliers(request: Request, centre: TheCentre, after: str | None = None) -> Response:
-    rows = centre.store.supplier_summaries(_recent(), PAGE, after)
-    names = list(dict.fromkeys(name for name, _ in rows if name is not None))
-    more = names[-1] if len(names) == PAGE else None
-    return render(request, "suppliers.html", rows=rows, more=more, days=_DAYS)
+def suppliers(
+    request: Request, centre: TheCentre, period: Chosen, after: str | None = None
+) -> Response:
+    period = period.filled(_DAYS, date.today())
+    rows = centre.store.supplier_summaries(period.selection(), PAGE, after)
+    return render(
+        request,
+        "suppliers.html",
+        rows=rows,
+        names=names_of(centre.store, (supplier for supplier, _ in rows)),
+        more=supplier_page(rows, PAGE),
+        period=vars(period),
+    )
 
 
 @router.get(".{ending}")
-def suppliers_file(centre: TheCentre, ending: Ending) -> Response:
-    table = suppliers_table(centre.store, _recent())
-    return download(centre.home, table, f"suppliers-{_DAYS}-days", ending)
+def suppliers_file(centre: TheCentre, period: Chosen, ending: Ending) -> Response:
+    period = period.filled(_DAYS, date.today())
+    table = suppliers_table(centre.store, period.selection())
+    return download(centre.home, table, f"suppliers-{period}", ending)
 
 
 @router.get("/history")
-def history(request: Request, centre: TheCentre, id: str, source: Source | None = None) -> Response:
+def history(
+    request: Request, centre: TheCentre, period: Chosen, id: str, source: Source | None = None
+) -> Response:
     """The ID is no part of the path, as it may be any text, even two dots."""
+    store, supplier = centre.store, find_supplier(centre.store, id)
     sources: tuple[Source, ...] = (source,) if source else ("real", "simulated", "unverified")
-    histories = (centre.store.deliveries(Selection(supplier=id, source=s), 120) for s in sources)
-    records = [delivery.test for delivery in next(filter(None, histories), [])]
-    figures = history_figures(records)
-    return render(request, "supplier.html", supplier=id.strip(), records=records, figures=figures)
+    latest = (store.deliveries(Selection(supplier=id, source=each), 1) for each in sources)
+    last = next((found[0] for found in latest if found), None)
+    period = period.filled(_HISTORY_DAYS, last.time.astimezone().date() if last else date.today())
+    theirs = replace(period.selection(), supplier=id, source=last.source if last else source)
+    deliveries = store.deliveries(theirs, _MAX_LISTED)
+    return render(
+        request,
+        "supplier.html",
+        id=supplier.id if supplier else id.strip(),
+        supplier=supplier,
+        merges=merges(store, supplier.id) if supplier else [],
+        kinds=milk_kinds(centre.home),
+        chosen={"id": id, "source": theirs.source},
+        period=vars(period),
+        totals=[totals for _, totals in store.supplier_summaries(theirs)],
+        deliveries=deliveries,
+        is_cut_short=len(deliveries) == _MAX_LISTED,
+        figures=history_figures([each.test for each in deliveries if not each.void]),
+    )
+
+
+@router.get("/history.{ending}")
+def history_file(
+    centre: TheCentre, period: Chosen, id: str, ending: Ending, source: Source | None = None
+) -> Response:
+    period = period.filled(_HISTORY_DAYS, date.today())
+    table = deliveries_table(centre.store, replace(period.selection(), supplier=id, source=source))
+    return download(centre.home, table, f"deliveries-{id}-{period}", ending)
