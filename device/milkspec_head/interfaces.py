@@ -89,6 +89,12 @@ class Transport(Protocol):
 class Sensor(Protocol):
     """The sensor as the head uses it, whichever bus it is on. A fault raises SensorError."""
 
+    def wake(self) -> None:
+        """Put out any LED that a crash left on, and spare the first sample the chip's start.
+
+        A fault is left for the first measurement to report.
+        """
+
     def measure(self, exposure: dict[str, Any]) -> dict[str, Any]:
         """One dark and three lit frames, starting or recovering the chip first if need be.
 

@@ -1,18 +1,21 @@
 """Runs a model's packed tables, reading the file from front to back through two small buffers.
 
-The file is little-endian 16-bit words and float32 numbers: `HEADER` and its CRC-32, a record for
+The file is little-endian 16-bit words and 32-bit numbers: `HEADER` and its CRC-32, a record for
 each step, an `OUTPUTS` record, and the CRC-32 of the records. A record opens with five words
 (its kind, how many values it reads and makes, two settings) and the numbers of the values it
 reads. The function that runs each kind says what follows.
+
+Loops count with `range`, since on MicroPython `zip` and `enumerate` allocate at every turn.
 """
 
 import struct
 from array import array
 from binascii import crc32
-from math import isfinite, sqrt
+from math import frexp, isfinite, sqrt
 
 from milkspec_head.errors import FaultError
 from milkspec_head.features import derived
+from milkspec_head.fixed_point import COEFFICIENTS, OCTAVES, ZERO, add_similarities
 from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS, FloatMaths
 from milkspec_head.packed_trees import compare, run_trees
 
@@ -22,12 +25,16 @@ if TYPE_CHECKING:
     from typing import Any
 
 MAGIC = b"MSPK"
-FORMAT = 1
+FORMAT = 2  # format 1 has KERNEL where this has KERNEL_GROUP
 # Magic, format, inputs, values, bytes of comparisons, and the lengths of the two buffers.
 HEADER = "<4s6H"
 _HEADER_BYTES = struct.calcsize(HEADER)
 OUTPUTS, THRESHOLDS, TREES = 0, 1, 2
-DERIVED, APPLY, REDUCE, SCALE, CLIP, LINEAR, KERNEL, NEIGHBOURS = range(3, 11)
+DERIVED, APPLY, REDUCE, SCALE, CLIP, LINEAR, KERNEL, NEIGHBOURS, KERNEL_GROUP = range(3, 12)
+PLACE_UNIT = 1 << 28
+_MAX_GROUP_NUMBERS = 8192  # only a damaged file asks for more
+_BLOCK_NUMBERS = 256
+_FARTHEST = 1 << 24  # times as far out as any stored point
 
 
 class PackedModel:
@@ -39,7 +46,7 @@ class PackedModel:
         if len(header) < _HEADER_BYTES or file.read(4) != struct.pack("<I", crc32(header)):
             raise damaged()
         magic, version, inputs, values, bits, words, floats = struct.unpack(HEADER, header)
-        if magic != MAGIC or version != FORMAT:
+        if magic != MAGIC or not 1 <= version <= FORMAT:
             raise FaultError("model_format", "The model is in another format: enrol the head anew.")
         self._inputs: int = inputs
         self._comparison_bytes: int = bits
@@ -75,9 +82,10 @@ class PackedModel:
         x: list[float] = []
         reader.rewind()
         while True:
-            kind, count, width, first, second = tuple(reader.words(5))
+            kind, count, width, first, second = reader.words(5)
             x.clear()  # rather than a new list, so that two steps' inputs are never held at once
-            x.extend(values[number] for number in reader.words(count))
+            for number in reader.words(count):
+                x.append(values[number])
             if kind == OUTPUTS:
                 return x
             if end + width > len(values):
@@ -86,10 +94,11 @@ class PackedModel:
                 compare(x[0], reader.floats(second), comparisons, first)
             elif kind == TREES:
                 values[end] = run_trees(reader, comparisons, first, second)
+                end += 1
             else:
-                for i, value in enumerate(_STAGES[kind](reader, x, width, first, second)):
-                    values[end + i] = value
-            end += width
+                for value in _STAGES[kind](reader, x, width, first, second):
+                    values[end] = value
+                    end += 1
 
 
 class Reader:
@@ -106,10 +115,14 @@ class Reader:
         self._crc = 0
 
     def words(self, count: int) -> "Any":
-        return self._fill(self._words[:count], 2 * count)
+        return self.fill(self._words[:count], 2 * count)
 
     def floats(self, count: int) -> "Any":
-        return self._fill(self._floats[:count], 4 * count)
+        return self.fill(self._floats[:count], 4 * count)
+
+    def integers(self, count: int) -> "Any":
+        """Of 32 bits, in an array of their own."""
+        return self.fill(_buffer("I", count), 4 * count)
 
     def name(self) -> str:
         """A word for its length, then a word for each letter."""
@@ -121,7 +134,7 @@ class Reader:
             self._crc = crc32(rest, self._crc)
         return self._crc == 0x2144DF1C
 
-    def _fill(self, view: "Any", size: int) -> "Any":
+    def fill(self, view: "Any", size: int) -> "Any":
         if self._file.readinto(view) != size:
             raise ValueError
         self._crc = crc32(view, self._crc)
@@ -147,13 +160,13 @@ def _reduce(reader: Reader, x: list[float], *_: int) -> "Iterable[float]":
 def _scale(reader: Reader, x: list[float], *_: int) -> "Iterable[float]":
     """The centres, then the factors."""
     row = reader.floats(2 * len(x))
-    return ((value - row[i]) * row[len(x) + i] for i, value in enumerate(x))
+    return ((x[i] - row[i]) * row[len(x) + i] for i in range(len(x)))
 
 
 def _clip(reader: Reader, x: list[float], *_: int) -> "Iterable[float]":
     """The low bounds, then the high ones."""
     row = reader.floats(2 * len(x))
-    return (min(max(value, row[i]), row[len(x) + i]) for i, value in enumerate(x))
+    return (min(max(x[i], row[i]), row[len(x) + i]) for i in range(len(x)))
 
 
 def _linear(reader: Reader, x: list[float], width: int, *_: int) -> "Iterable[float]":
@@ -161,8 +174,8 @@ def _linear(reader: Reader, x: list[float], width: int, *_: int) -> "Iterable[fl
     for _output in range(width):
         row = reader.floats(len(x) + 1)
         total = 0.0
-        for value, weight in zip(x, row):
-            total += value * weight
+        for i in range(len(x)):
+            total += x[i] * row[i]
         yield total + row[len(x)]
 
 
@@ -181,6 +194,32 @@ def _kernel(reader: Reader, x: list[float], width: int, points: int, scales: int
                 sums[i] += similarity * row[at + i]
             at += width
     return sums
+
+
+def _kernel_group(
+    reader: Reader, x: list[float], width: int, points: int, terms: int
+) -> list[float]:
+    """The centres and factors; the curve, gains and points; each term's output and unit."""
+    inputs = len(x)
+    if (inputs + 1) * (terms + 1) > _MAX_GROUP_NUMBERS or not inputs:
+        raise ValueError
+    scaled = [min(max(value, -_FARTHEST), _FARTHEST) for value in _scale(reader, x)]
+    shift = max(0, frexp(max(map(abs, scaled)) + 1)[1] - 1)
+    unit = PLACE_UNIT >> shift
+    sample = array("I", [int(value * unit) + unit + ZERO for value in scaled])
+    curve = reader.integers(OCTAVES * COEFFICIENTS)
+    gains = reader.integers(terms * (inputs + 1))
+    sums, squares = array("I", [ZERO] * terms), _buffer("I", inputs)
+    row = inputs + terms
+    block = memoryview(_buffer("I", max(1, _BLOCK_NUMBERS // row) * row))
+    for start in range(0, points * row, len(block)):
+        end = min(len(block), points * row - start)
+        rows = reader.fill(block[:end], 4 * end)
+        add_similarities(sums, sample, shift, rows, end, gains, curve, squares, inputs, terms)
+    made = [0.0] * width
+    for output, step, total in zip(reader.words(terms), reader.floats(terms), sums):
+        made[output] += (total - ZERO) * step
+    return made
 
 
 def _neighbours(reader: Reader, x: list[float], width: int, points: int, count: int) -> list[float]:
@@ -212,13 +251,14 @@ _STAGES: "dict[int, Any]" = {
     LINEAR: _linear,
     KERNEL: _kernel,
     NEIGHBOURS: _neighbours,
+    KERNEL_GROUP: _kernel_group,
 }
 
 
 def _squared_distance(x: list[float], point: "Sequence[float]") -> float:
     squared = 0.0
-    for value, place in zip(x, point):
-        gap = value - place
+    for i in range(len(x)):
+        gap = x[i] - point[i]
         squared += gap * gap
     return squared
 

@@ -26,7 +26,7 @@ _SPARE_BYTES = 16_384  # for the manifest, the documents and the file system's o
 class LoadedModel:
     """A model whose file has its signed hash, and which has given its known answers here."""
 
-    def __init__(self, storage: "Storage", manifest: "dict[str, Any]") -> None:
+    def __init__(self, storage: "Storage", manifest: "dict[str, Any]", is_new: bool) -> None:
         self._storage = storage
         self._code: Callable[[list[float]], list[float]] | None = None
         self.file = _file_name(manifest)
@@ -38,7 +38,8 @@ class LoadedModel:
             raise damaged()
         if manifest["form"] != "packed":
             self._code = self._load_code(is_compiled=manifest["form"] == "mpy")
-        for bands, answers in manifest["known_answers"]:
+        # It gave them all when it came. After that one will do, as each holds up a board's start.
+        for bands, answers in manifest["known_answers"][: None if is_new else 1]:
             outputs = self.outputs(bands)
             margins = manifest["margins"]
             if len(outputs) != len(answers) or not all(
@@ -81,7 +82,7 @@ class Slots:
         self._offered: dict[str, Any] | None = None
         self.live: LoadedModel | None = None
         self.fault: FaultError | None = None
-        if storage.size(_POINTER):
+        if _POINTER in storage.names():
             try:
                 self.live = self._load(self._pointer.get("live"))
             except FaultError as fault:
@@ -122,7 +123,7 @@ class Slots:
     def commit(self) -> None:
         manifest = self._incoming()
         self._offered = None
-        model = LoadedModel(self._storage, manifest)
+        model = LoadedModel(self._storage, manifest, is_new=True)
         documents.save(self._storage, model.file + ".json", manifest)
         self._switch(model)
 
@@ -144,7 +145,7 @@ class Slots:
         manifest = entry and documents.load(self._storage, entry["file"] + ".json", if_damaged={})
         if not manifest:
             raise damaged()
-        return LoadedModel(self._storage, manifest)
+        return LoadedModel(self._storage, manifest, is_new=False)
 
     def _switch(self, model: LoadedModel) -> None:
         replaced = self.live and self.live.id != model.id
@@ -164,8 +165,8 @@ class Slots:
         if short_bytes > 0:
             raise FaultError(
                 "no_room",
-                f"The model is {short_bytes // 1000 + 1} kB too large for the flash left beside "
-                "the journal and the live model: train it for this --board.",
+                f"The head's storage is {short_bytes // 1000 + 1} kB short of holding this model "
+                "and a full journal: free some space, or push a smaller model.",
             )
         self._point({"live": self._pointer["live"], "previous": None})
         self._sweep(incoming)

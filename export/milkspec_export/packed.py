@@ -8,6 +8,7 @@ from typing import assert_never
 import numpy as np
 from numpy.typing import ArrayLike
 
+from milkspec_export.packed_kernels import pack_kernels
 from milkspec_export.packed_trees import pack_trees
 from milkspec_head import packed
 from milkspec_models.arrays import Floats
@@ -19,6 +20,7 @@ from milkspec_models.model.budget import (
     comparisons_at,
     require_fit,
 )
+from milkspec_models.model.kernel_groups import KernelGroup, group_kernels
 from milkspec_models.model.program import Step
 from milkspec_models.model.stages import (
     Apply,
@@ -37,11 +39,14 @@ def pack(model: Model) -> bytes:
     """The file for a board. One too large for its board, or a Pi's for any, is refused."""
     program = model.program
     require_fit(program, "esp32" if model.board == "pi" else model.board)
-    writer = _Writer(comparisons(program))
-    for step in program.steps:
-        writer.step(step)
+    writer = _Writer(program.inputs, comparisons(program))
+    for values, step in group_kernels(program).items():
+        if isinstance(step, KernelGroup):
+            writer.kernels(step)
+        else:
+            writer.step(step, values)
     writer.record(packed.OUTPUTS, program.outputs)
-    sizes = (program.size, -(-len(writer.comparisons) // 8), writer.most_words, writer.most_floats)
+    sizes = (len(writer.places), -(-len(writer.comparisons) // 8), writer.most_words, writer.most_floats)
     header = struct.pack(packed.HEADER, packed.MAGIC, packed.FORMAT, program.inputs, *sizes)
     return _with_crc(header) + _with_crc(bytes(writer.content))
 
@@ -49,14 +54,15 @@ def pack(model: Model) -> bytes:
 class _Writer:
     """Each call of `words` or `floats` matches one read on the head, whose buffers it sizes."""
 
-    def __init__(self, comparisons: Comparisons) -> None:
+    def __init__(self, inputs: int, comparisons: Comparisons) -> None:
         self.comparisons = comparisons
+        self.places = {value: value for value in range(inputs)}  # the head's number for each
         self.content = bytearray()
         self.most_words = 0
         self.most_floats = 0
         self._compared: set[int] = set()
 
-    def step(self, step: Step) -> None:
+    def step(self, step: Step, values: Sequence[int]) -> None:
         stage, reads, width = step.stage, step.reads, step.width
         match stage:
             case Derived():
@@ -76,10 +82,7 @@ class _Writer:
                 self.record(packed.LINEAR, reads, width)
                 self.rows(stage.weights.T, stage.offset)
             case Kernel():
-                self.record(packed.KERNEL, reads, width, len(stage.points), len(stage.rates))
-                self.name(stage.shape)
-                self.floats(stage.rates)
-                self.rows(stage.points, *stage.weights)
+                raise ValueError("a kernel is packed with its group")
             case Neighbours():
                 self.record(packed.NEIGHBOURS, reads, width, len(stage.points), stage.count)
                 self.rows(stage.points, stage.values)
@@ -87,12 +90,24 @@ class _Writer:
                 self._trees(stage, reads)
             case _:
                 assert_never(stage)
+        self._place(values)
+
+    def kernels(self, group: KernelGroup) -> None:
+        numbers, values = pack_kernels(group), group.values
+        sizes = len(values), len(group.points), len(group.terms)
+        self.record(packed.KERNEL_GROUP, group.reads, *sizes)
+        self.floats(np.append(numbers.centre, numbers.factor))
+        for integers in (numbers.curve, numbers.gains, numbers.rows):
+            self.content += integers.astype("<u4").tobytes()
+        self.words([values.index(term.value) for term in group.terms])
+        self.floats(numbers.units)
+        self._place(values)
 
     def record(
         self, kind: int, reads: Sequence[int], width: int = 0, first: int = 0, second: int = 0
     ) -> None:
         self.words([kind, len(reads), width, first, second])
-        self.words(reads)
+        self.words([self.places[value] for value in reads])
 
     def words(self, words: ArrayLike) -> None:
         array = np.asarray(words, "<u2")
@@ -111,6 +126,10 @@ class _Writer:
     def name(self, name: str) -> None:
         self.words([len(name)])
         self.words(list(name.encode()))
+
+    def _place(self, values: Sequence[int]) -> None:
+        for value in values:
+            self.places[value] = len(self.places)
 
     def _trees(self, trees: Trees, reads: Sequence[int]) -> None:
         asked = comparisons_at(trees, reads)

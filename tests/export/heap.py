@@ -10,7 +10,7 @@ from milkspec_export.source import export_source
 from tests.support import ROOT
 
 READER_BYTES = 25_000  # MicroPython's own needs and the reader's code, on the 64-bit port
-_READER = ("__init__", "errors", "features", "formulas", "packed", "packed_trees")
+_READER = ("__init__", "errors", "features", "fixed_point", "formulas", "packed", "packed_trees")
 
 
 def compile_mpy(source, target):

@@ -145,7 +145,7 @@ for at in range(len(content)):
 
 
 def test_a_later_format_is_named():
-    header = b"MSPK\x02\x00" + pack(other_stages())[6:16]
+    header = b"MSPK\x03\x00" + pack(other_stages())[6:16]
     with pytest.raises(FaultError, match="another format"):
         PackedModel(io.BytesIO(header + struct.pack("<I", zlib.crc32(header))))
 

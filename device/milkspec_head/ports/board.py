@@ -34,8 +34,7 @@ _LONGEST_JOB_S = 120  # checking a large model can outlast the watchdog, so a ti
 # A watchdog cannot be stopped, and would reset the board under mpremote; this leaves a way in.
 _WATCHDOG_AFTER_US = 30_000_000
 
-# The collector moves nothing, so what is made in a heap full of rubbish stays strewn across it.
-_COLLECT_EVERY_BYTES = 6_000
+_SPARE_US = 100_000  # a wait that is long enough to hide a collection
 
 # For the functions that only MicroPython has.
 _ticks: "Any" = time
@@ -67,6 +66,10 @@ class BoardClock:
             number = 0 if sys.platform == "esp32" else -1  # an RP2040 has virtual timers only
             self._timer = machine.Timer(number, period=1000, callback=self._feed)
         self._busy_s = 0
+        if duration_us >= _SPARE_US:
+            end_us = self.now_us() + duration_us
+            gc.collect()
+            duration_us = max(0, end_us - self.now_us())
         _ticks.sleep_us(duration_us)
 
     def _feed(self, _: object) -> None:
@@ -143,17 +146,26 @@ def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
     return Desk(clock, print, scanner, (lambda: not button.value()) if button else None, lights)
 
 
+def _tidy_heap() -> None:
+    """Collect now, and again whenever a quarter of the free heap has been used.
+
+    The collector moves nothing, so what is made in a heap full of rubbish stays strewn across it,
+    and TLS then finds no 17 KB in one piece. But each collection takes an RP2040 over 10 ms.
+    """
+    gc.collect()
+    _micro_gc.threshold(_micro_gc.mem_free() // 4)
+
+
 def run(
     root: str = "",
     sensor_clock: "Clock | None" = None,
     place: "Callable[[dict[str, Any]], None] | None" = None,
 ) -> None:
     """Run the head that is installed in `root`. The other arguments are for an emulated sensor."""
-    _micro_gc.threshold(_COLLECT_EVERY_BYTES)
+    _tidy_heap()
     settings = load_settings(Folder(root))
     clock = BoardClock(settings["enrolled_unix_s"])
     sensor = _open_sensor(settings, sensor_clock or clock)
-    sensor.close()  # the LEDs stay as a crash left them
     transports: list[Transport] = [CableTransport(_UsbLine(), clock, settings["max_message_bytes"])]
     wifi = None
     if settings["wifi"]:
@@ -162,11 +174,13 @@ def run(
     analyser = Analyser(settings, sensor, clock, Folder(root + "/data").create(), place)
     head = Head(settings, analyser, clock, transports, _open_desk(settings, clock))
     try:
+        sensor.wake()  # last, since the chip must be left alone for its first second anyway
+        _tidy_heap()
         while True:
             if wifi:
                 wifi.poll()
             if head.step():
-                gc.collect()  # between jobs, so that a small heap does not fragment
+                _tidy_heap()
                 clock.sleep_us(0)
             else:
                 clock.sleep_us(_IDLE_US)

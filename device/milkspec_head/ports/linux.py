@@ -173,10 +173,11 @@ def run(
     clock, wake = SystemClock(), threading.Event()
     with ExitStack() as stack:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = stack.enter_context((data / "lock").open("w"))
+        lock = os.open(data, os.O_RDONLY)  # the folder itself, as the card may be read-only
+        stack.callback(os.close, lock)
         _lock(lock, f"The head {settings['head']} is running already.")
         sensor, place = emulated or (open_sensor(settings, clock), None)
-        sensor.close()  # the LEDs stay as a crash left them
+        sensor.wake()
         stack.callback(sensor.close)
         analyser = Analyser(settings, sensor, clock, Folder(str(data)), place)
         if emulated:

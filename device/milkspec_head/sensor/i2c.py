@@ -66,7 +66,9 @@ class I2CChip:
 
     def start(self) -> str:
         self._in_step = False
-        self._resetter.await_boot(self._status, "its jumpers are set for I²C (JP2 open)")
+        self._resetter.await_boot(
+            lambda: self._transfer(_STATUS), "its jumpers are set for I²C (JP2 open)"
+        )
         if (self._read(_DEVICE_TYPE), self._read(_HARDWARE_VERSION)) != (0x40, 0x41):
             raise SensorError(
                 "wrong_sensor", "The device at address 0x49 is not an AS7265x: connect one."
@@ -176,19 +178,14 @@ class I2CChip:
         self._transfer(_WRITE, byte)
 
     def _await(self, flag: int, wanted: int) -> int:
-        deadline_us = self._clock.now_us() + _HANDSHAKE_US
-        while True:
-            # The time first: a head that was held up must look once more before it gives up.
-            late = self._clock.now_us() > deadline_us
-            status = self._status()
+        # Polls are counted, not timed: a head that was held up must not blame the chip, and
+        # reading a board's clock takes as long as a transfer.
+        for _ in range(_HANDSHAKE_US // _POLL_US):
+            status = self._transfer(_STATUS)
             if status & flag == wanted:
                 return status
-            if late:
-                raise self._resetter.timeout()
             self._clock.sleep_us(_POLL_US)
-
-    def _status(self) -> int:
-        return self._transfer(_STATUS)
+        raise self._resetter.timeout()
 
     def _transfer(self, register: int, byte: "int | None" = None) -> int:
         try:

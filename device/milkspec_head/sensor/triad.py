@@ -53,6 +53,13 @@ class Triad:
         """Bring the chip up now, rather than at its first use; return its firmware version."""
         return self._persist(lambda: self._firmware)
 
+    def wake(self) -> None:
+        try:
+            self._chip.light(_UNLIT)  # this fails at once if there is no chip, where `start` waits
+            self._firmware = self._chip.start()
+        except SensorError:
+            self._reset()
+
     def measure(self, exposure: "Exposure") -> "Measurement":
         check_exposure(exposure)
         return self._persist(lambda: self._measure(exposure))

@@ -11,6 +11,7 @@ from typing import Any
 import mpy_cross
 
 import milkspec_head
+from milkspec.fleet import viper
 from milkspec.fleet.linker import link
 from milkspec.fleet.thrift import compress_sentences, intern_words, number_parameters
 from milkspec_head.errors import MilkspecError
@@ -29,6 +30,7 @@ def write_pi_firmware(folder: Path) -> None:
 def write_board_firmware(folder: Path, settings: dict[str, Any]) -> None:
     """Compiled ahead, since compiling would take more than a board's heap."""
     (folder / "firmware.mpy").write_bytes(compile_for_board(board_source(settings), "firmware"))
+    (folder / f"{viper.MODULE}.py").write_text(viper.viper_source())
     (folder / "main.py").write_text("import firmware\n\nfirmware.main()\n")
 
 
@@ -41,6 +43,7 @@ def board_source(settings: dict[str, Any]) -> str:
     number_parameters(tree)
     compress_sentences(tree)
     intern_words(tree)
+    viper.prefer_viper(tree)
     return ast.unparse(tree)
 
 

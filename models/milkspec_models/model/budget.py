@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Indices
 from milkspec_models.model import Board
+from milkspec_head.fixed_point import COEFFICIENTS, OCTAVES
+from milkspec_models.model.kernel_groups import KernelGroup, group_kernels
 from milkspec_models.model.program import Program, Step
 from milkspec_models.model.stages import (
     LEAF,
@@ -143,8 +145,15 @@ def _stored_numbers(step: Step) -> tuple[int, int]:
 def _packed_size(program: Program) -> Size:
     flash, working = 34 + 2 * len(program.outputs), _LISTED_FLOAT_BYTES * len(program.outputs)
     most_words, most_floats = BLOCK_WORDS, THRESHOLDS_A_RECORD
-    for step in program.steps:
-        if isinstance(stage := step.stage, Trees):
+    for step in group_kernels(program).values():
+        if isinstance(step, KernelGroup):
+            inputs, terms = len(step.reads), len(step.terms)
+            held = OCTAVES * COEFFICIENTS + terms * (inputs + 1)
+            flash += 10 + 10 * inputs + 6 * terms + 4 * (held + len(step.points) * (inputs + terms))
+            most_floats = max(most_floats, 2 * inputs, terms)
+            listed = _LISTED_FLOAT_BYTES * (2 * inputs + terms)
+            working = max(working, 4 * held + 1024 + 20 * inputs + listed)
+        elif isinstance(stage := step.stage, Trees):
             words = np.minimum(*tree_words(stage))
             votes = 0 if stage.votes is None else len(stage.votes)
             # Two blocks in a row hold more than one full one, except where the layout changes.
@@ -171,8 +180,6 @@ def _listed_floats(step: Step) -> int:
     match step.stage:
         case Derived():
             return 6 * inputs
-        case Kernel():
-            return inputs + 2 * step.width
         case Neighbours(count=count):
             return inputs + count * (step.width + 6)
     return inputs

@@ -1,0 +1,131 @@
+"""Times on MicroPython's own Pico W firmware, in the rp2040js emulator.
+
+It needs Node.js, and two files: `$MILKSPEC_PICO_UF2` is the RPI_PICO_W firmware, and
+`$MILKSPEC_PICO_ROM` the RP2040's boot ROM as 16 KB of binary.
+"""
+
+import os
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from milkspec.demo.milks import simulated_milks
+from milkspec.fleet.deployment import push_model
+from milkspec.fleet.enrolment import enrol_head
+from milkspec.fleet.home import Home
+from milkspec.fleet.links import CableLink
+from milkspec.fleet.remote import RemoteHead
+from milkspec_head.journal import SEGMENT_RECORDS
+from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
+from milkspec_models.training import train
+from tests.benchmarks._rp2040.board import Board, prepare
+from tests.heads import Bench
+
+PRESSES = 5
+# The emulator has no radio. With this, the firmware loads its network code and is out of range.
+NO_RADIO = b"""import sys
+class network:
+    STA_IF = 0
+    class WLAN:
+        def __init__(self, *_): pass
+        active = connect = disconnect = isconnected = __init__
+sys.modules["network"] = network
+"""
+
+
+def run(data):
+    files = [os.environ.get(f"MILKSPEC_PICO_{name}") for name in ("UF2", "ROM")]
+    if not all(files):
+        yield "Skipped: name the files in MILKSPEC_PICO_UF2 and MILKSPEC_PICO_ROM."
+        return
+    with TemporaryDirectory() as folder:
+        prepare(Path(folder), *map(Path, files))
+        yield from measure(Path(folder), train(simulated_milks().training))
+
+
+def measure(folder, model):
+    home = Home(folder / "home")
+    wifi = {"name": "dairy", "password": ""}
+    broker = {"host": "127.0.0.1", "port": 1883, "tls": False}
+    settings = enrol_head(home, "pico", "pico", wifi=wifi, broker=broker, time_server=None)
+    # A head starts most slowly when its journal's last file is nearly full.
+    used = Bench(**settings).set_up()
+    for _ in range(SEGMENT_RECORDS - 2):
+        used.remote.measure()
+    used.settle()
+    board = Board(folder, used.holder, settings["pins"]["reset"])
+    with board:
+        version = install(board, home.head_folder("pico"), used.flash.files)
+
+    with board:
+        head = connect(board, settings)
+        started_us = board.now_us
+        push_model(home, head, model)
+        push_s = (board.now_us - started_us) / 1e6
+
+    with board:
+        head = connect(board, settings)
+        ready_s = board.now_us / 1e6
+        times_s = []
+        for _ in range(PRESSES):
+            used.holder.place({"kind": "sample"})
+            times_s.append(button_to_verdict(board, settings["pins"]))
+            board.run(2_000_000)
+        head = connect(board, settings)
+        started_us = board.now_us
+        head.measure()
+        command_s = (board.now_us - started_us) / 1e6
+    with board:
+        prediction_s = time_prediction(board, model)
+
+    yield f"{version}, with the default model of {len(model.targets)} targets."
+    yield ""
+    yield "| | Seconds |"
+    yield "|---|---|"
+    yield f"| Power-on to the first answer | {ready_s:.2f} |"
+    yield f"| Button to verdict, the first after power-on | {times_s[0]:.2f} |"
+    yield f"| Button to verdict, median of the next {PRESSES - 1} | {median(times_s[1:]):.2f} |"
+    yield f"| Of that, the prediction | {prediction_s:.2f} |"
+    yield f"| `measure` by cable, to the whole result | {command_s:.2f} |"
+    yield f"| `push` by cable | {push_s:.0f} |"
+
+
+def install(board, firmware, data):
+    for path in firmware.iterdir():
+        board.copy(path.name, NO_RADIO * (path.name == "main.py") + path.read_bytes())
+    board.execute("import os; os.mkdir('data')")
+    for name, content in data.items():
+        board.copy(f"data/{name}", content)
+    return board.execute("import sys; print(sys.version.split('; ')[1].split(' on ')[0], end='')")
+
+
+def connect(board, settings):
+    """Return once the head has answered. The host's own waits are real time, so they are long."""
+    board.run(max(0, 500_000 - board.now_us))
+    head = RemoteHead(settings, CableLink(board), answer_s=3600, repeat_s=600)
+    head.status()
+    return head
+
+
+def button_to_verdict(board, pins):
+    """From the start of a tap of 0.1 s, until a light comes on and stays on."""
+    pressed_us = board.now_us
+    board.reset_input_buffer()
+    board.press(pins["button"])
+    board.run_until(lambda: board.has_said(b"pico #"))
+    lit_us = max(board.raised_at_us.get(pins[light], 0) for light in (PASS, RETEST, SEND_TO_LAB))
+    assert lit_us > pressed_us
+    return (lit_us - pressed_us) / 1e6
+
+
+def time_prediction(board, model):
+    board.run(10_000_000)
+    code = f"""
+import firmware, gc, time
+live = firmware.Slots(firmware.Folder("data")).live
+gc.collect()
+started = time.ticks_us()
+live.outputs({model.examples[0].tolist()})
+print(time.ticks_diff(time.ticks_us(), started))
+"""
+    return int(board.execute(code)) / 1e6
