@@ -165,8 +165,8 @@ class Slots:
         if short_bytes > 0:
             raise FaultError(
                 "no_room",
-                f"The head's storage is {short_bytes // 1000 + 1} kB short of holding this model "
-                "and a full journal: free some space, or push a smaller model.",
+                "The model and a full journal together are too large for the flash that is free, "
+                f"by {short_bytes // 1000 + 1} kB: free some space, or push a smaller model.",
             )
         self._point({"live": self._pointer["live"], "previous": None})
         self._sweep(incoming)

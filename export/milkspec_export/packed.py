@@ -46,7 +46,12 @@ def pack(model: Model) -> bytes:
         else:
             writer.step(step, values)
     writer.record(packed.OUTPUTS, program.outputs)
-    sizes = (len(writer.places), -(-len(writer.comparisons) // 8), writer.most_words, writer.most_floats)
+    sizes = (
+        len(writer.places),
+        -(-len(writer.comparisons) // 8),
+        writer.most_words,
+        writer.most_floats,
+    )
     header = struct.pack(packed.HEADER, packed.MAGIC, packed.FORMAT, program.inputs, *sizes)
     return _with_crc(header) + _with_crc(bytes(writer.content))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.chebyshev import chebpts1
 
 from milkspec_head.fixed_point import COEFFICIENTS, OCTAVES, ZERO
 from milkspec_head.formulas import KERNELS
@@ -34,7 +34,8 @@ def pack_kernels(group: KernelGroup) -> PackedKernels:
     offsets = group.points - centre
     lengths = np.sqrt(gains.max(axis=0)) + 1e-15  # of a unit of each input, as a kernel sees it
     reach = np.abs(offsets).max(axis=0) * lengths
-    factor = np.float32(lengths / np.maximum(reach, _MIN_REACH * reach.max() or 1) * (1 - 1e-6))
+    reach = np.maximum(reach, max(_MIN_REACH * reach.max(), 1e-3))
+    factor = np.float32(lengths / reach * (1 - 1e-6))
     places = (offsets * factor + 1) * PLACE_UNIT
 
     # Each term's gains add up to under 2³⁰, and its weights to under 2²⁹, so no sum overflows.
@@ -59,14 +60,10 @@ def pack_kernels(group: KernelGroup) -> PackedKernels:
 @cache
 def _curve(shape: str) -> Indices:
     """For each octave, a polynomial of the way through it, from the highest power down."""
-    rows = np.zeros((OCTAVES, COEFFICIENTS))
-    for row, start in zip(rows, 2.0 ** (_LOWEST_POWER + np.arange(OCTAVES)), strict=True):
-        fitted = Chebyshev.interpolate(
-            lambda way, low: KERNELS[shape](low * (1 + way), np), COEFFICIENTS - 1, [0, 1], (start,)
-        )
-        coefficients = fitted.convert(kind=Polynomial).coef
-        row[: len(coefficients)] = coefficients
-    return _whole(ZERO + rows[:, ::-1].ravel() * _SIMILARITY_UNIT)
+    ways = (chebpts1(COEFFICIENTS) + 1) / 2
+    squared = np.outer(1 + ways, 2.0 ** (_LOWEST_POWER + np.arange(OCTAVES)))
+    coefficients = np.linalg.solve(np.vander(ways), KERNELS[shape](squared, np))
+    return _whole(ZERO + coefficients.T.ravel() * _SIMILARITY_UNIT)
 
 
 def _whole(numbers: Floats) -> Indices:

@@ -9,7 +9,7 @@ from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from tests.support import ROOT
 
-READER_BYTES = 25_000  # MicroPython's own needs and the reader's code, on the 64-bit port
+READER_BYTES = 30_000  # MicroPython's own needs and the reader's code, on the 64-bit port
 _READER = ("__init__", "errors", "features", "fixed_point", "formulas", "packed", "packed_trees")
 
 

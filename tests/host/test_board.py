@@ -137,7 +137,7 @@ def test_it_takes_commands_again_after_the_broker_restarts(tmp_path, mosquitto):
 
 
 def wide_kernel(program, random):
-    wide = program.add(Linear(random.normal(size=(18, 245)), np.zeros(245)), range(18))
+    wide = program.add(Linear(random.normal(size=(18, 70)), np.zeros(70)), range(18))
     points = program.trace(quick_model().examples[:10])[:, wide]
     return program.add(Kernel("gaussian", points, np.ones(1), random.normal(size=(1, 10, 6))), wide)
 

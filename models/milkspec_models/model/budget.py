@@ -1,4 +1,4 @@
-"""How large a program is on each board, and whether it fits.
+"""How large and how slow a program is on each board, and whether it fits.
 
 A Pi runs generated Python, and the others stream packed tables. Sizes err a little on the large
 side; the export tests hold them against the real files and a real heap.
@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
+from milkspec_head.fixed_point import COEFFICIENTS, OCTAVES
 from milkspec_models.arrays import Indices
 from milkspec_models.model import Board
-from milkspec_head.fixed_point import COEFFICIENTS, OCTAVES
 from milkspec_models.model.kernel_groups import KernelGroup, group_kernels
 from milkspec_models.model.program import Program, Step
 from milkspec_models.model.stages import (
@@ -37,6 +37,16 @@ class Size:
     heap_bytes: int  # to load and run it, beyond the firmware's own code
 
 
+@dataclass(frozen=True)
+class PredictionTime:
+    stored_s: float  # on trees and stored samples
+    fixed_s: float  # on all the other stages
+
+    @property
+    def total_s(self) -> float:
+        return self.stored_s + self.fixed_s
+
+
 LIMITS: dict[Board, Size] = {
     # A Pi Zero 2 W has 512 MB, and CPython needs far more to compile code than to run it.
     "pi": Size(40_000_000, 300_000_000),
@@ -45,6 +55,10 @@ LIMITS: dict[Board, Size] = {
     # Within these, every count in the packed format fits its 16 bits.
     "esp32": Size(500_000, 20_000),
 }
+
+# In a Pico W's time. With that, it goes from button to verdict in 2.5 s. An ESP32, which has not
+# been timed, gets more time as it gets more flash.
+MAX_PREDICTION_S: dict[Board, float] = {"pico": 0.5, "esp32": 2.0}
 
 BLOCK_WORDS = 512  # packed trees are read in blocks of this many 16-bit words
 THRESHOLDS_A_RECORD = 256
@@ -58,13 +72,23 @@ def size_on(program: Program, board: Board) -> Size:
 
 
 def share_used(program: Program, board: Board) -> float:
-    """The larger of the shares of flash and of heap that the program takes; 1 is the limit."""
-    size, limit = size_on(program, board), LIMITS[board]
-    return max(size.flash_bytes / limit.flash_bytes, size.heap_bytes / limit.heap_bytes)
+    """The largest of its shares of flash, heap and time, which training keeps within 1."""
+    if board not in MAX_PREDICTION_S:
+        return _share_of_room(program, board)
+    # Trimming cannot speed up the features, so slow ones must leave the learners some time.
+    limit_s, time = MAX_PREDICTION_S[board], prediction_time(program)
+    left_s = max(limit_s - time.fixed_s, limit_s / 5)
+    return max(_share_of_room(program, board), time.stored_s / left_s)
 
 
 def fits(program: Program, board: Board) -> bool:
-    return share_used(program, board) <= 1
+    """Whether the board can run it at all, however slowly."""
+    return _share_of_room(program, board) <= 1
+
+
+def _share_of_room(program: Program, board: Board) -> float:
+    size, limit = size_on(program, board), LIMITS[board]
+    return max(size.flash_bytes / limit.flash_bytes, size.heap_bytes / limit.heap_bytes)
 
 
 def require_fit(program: Program, board: Board) -> None:
@@ -83,6 +107,33 @@ def require_fit(program: Program, board: Board) -> None:
         f"would fit: train it again with `--board {board}`"
         + (f", or run it as it is on {others}." if others else ".")
     )
+
+
+def prediction_time(program: Program) -> PredictionTime:
+    """On a Pico W. The microseconds are fitted to MicroPython 1.28 in an emulated RP2040."""
+    stored_us, fixed_us = 20.0 * len(comparisons(program)), 0.0
+    for step in group_kernels(program).values():
+        inputs = len(step.reads)
+        if isinstance(step, KernelGroup):
+            each_point = 4 * inputs + len(step.terms) * (18 + 1.25 * inputs)
+            stored_us += len(step.points) * each_point
+            fixed_us += 3_000 + 250 * (inputs + len(step.terms))
+            continue
+        fixed_us += 400
+        match step.stage:
+            case Trees(votes=votes) as trees:
+                words = np.minimum(*tree_words(trees)).sum()
+                stored_us += 22 * tree_depths(trees).sum() + 2 * words
+                stored_us += len(trees.roots) * (10 if votes is None else 260)
+            case Neighbours(points=points):
+                stored_us += len(points) * (300 + 75 * inputs)
+            case Linear():
+                fixed_us += step.width * (200 + 60 * inputs)
+            case Derived():
+                fixed_us += 7_400 * inputs
+            case _:
+                fixed_us += 150 * inputs
+    return PredictionTime(float(stored_us) / 1e6, fixed_us / 1e6)
 
 
 def tree_depths(trees: Trees) -> Indices:
