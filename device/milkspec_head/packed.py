@@ -203,10 +203,8 @@ def _kernel_group(
     inputs = len(x)
     if (inputs + 1) * (terms + 1) > _MAX_GROUP_NUMBERS or not inputs:
         raise ValueError
-    scaled = [min(max(value, -_FARTHEST), _FARTHEST) for value in _scale(reader, x)]
-    shift = max(0, frexp(max(map(abs, scaled)) + 1)[1] - 1)
-    unit = PLACE_UNIT >> shift
-    sample = array("I", [int(value * unit) + unit + ZERO for value in scaled])
+    sample, shift = _in_fixed_point(_scale(reader, x), inputs)
+    x.clear()
     curve = reader.integers(OCTAVES * COEFFICIENTS)
     gains = reader.integers(terms * (inputs + 1))
     sums, squares = array("I", [ZERO] * terms), _buffer("I", inputs)
@@ -220,6 +218,18 @@ def _kernel_group(
     for output, step, total in zip(reader.words(terms), reader.floats(terms), sums):
         made[output] += (total - ZERO) * step
     return made
+
+
+def _in_fixed_point(values: "Iterable[float]", count: int) -> "tuple[Any, int]":
+    """Stored points lie within ±1. For a sample beyond that the scale is coarser, by some bits."""
+    held, sample = _buffer("f", count), _buffer("I", count)
+    for i, value in enumerate(values):
+        held[i] = min(max(value, -_FARTHEST), _FARTHEST)
+    shift = frexp(max(map(abs, held)) + 1)[1] - 1
+    unit = PLACE_UNIT >> shift
+    for i in range(count):
+        sample[i] = int(held[i] * unit) + unit + ZERO
+    return sample, shift
 
 
 def _neighbours(reader: Reader, x: list[float], width: int, points: int, count: int) -> list[float]:

@@ -37,6 +37,7 @@ from milkspec_models.model.stages import (
 
 def pack(model: Model) -> bytes:
     """The file for a board. One too large for its board, or a Pi's for any, is refused."""
+    model.require_amounts()
     program = model.program
     require_fit(program, "esp32" if model.board == "pi" else model.board)
     writer = _Writer(program.inputs, comparisons(program))

@@ -4,6 +4,7 @@ It needs Node.js, and two files: `$MILKSPEC_PICO_UF2` is the RPI_PICO_W firmware
 `$MILKSPEC_PICO_ROM` the RP2040's boot ROM as 16 KB of binary.
 """
 
+import ast
 import os
 from pathlib import Path
 from statistics import median
@@ -12,10 +13,15 @@ from tempfile import TemporaryDirectory
 from milkspec.demo.milks import simulated_milks
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
+from milkspec.fleet.firmware import compile_for_board
 from milkspec.fleet.home import Home
+from milkspec.fleet.linker import link
 from milkspec.fleet.links import CableLink
 from milkspec.fleet.remote import RemoteHead
+from milkspec.fleet.viper import prefer_viper
+from milkspec_export.packed import pack
 from milkspec_head.journal import SEGMENT_RECORDS
+from milkspec_head.packed import PackedModel
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 from milkspec_models.training import train
 from tests.benchmarks._rp2040.board import Board, prepare
@@ -75,7 +81,6 @@ def measure(folder, model):
         started_us = board.now_us
         head.measure()
         command_s = (board.now_us - started_us) / 1e6
-    with board:
         prediction_s = time_prediction(board, model)
 
     yield f"{version}, with the default model of {len(model.targets)} targets."
@@ -119,13 +124,16 @@ def button_to_verdict(board, pins):
 
 
 def time_prediction(board, model):
-    board.run(10_000_000)
+    """With the head's code in the heap, and collecting as often as the head has it do."""
+    tree = link((PackedModel.__module__, PackedModel.__name__))
+    prefer_viper(tree)
+    board.copy("reader.mpy", compile_for_board(ast.unparse(tree), "reader"))
+    board.copy("model", pack(model))
     code = f"""
-import firmware, gc, time
-live = firmware.Slots(firmware.Folder("data")).live
+import gc, reader, time
 gc.collect()
 started = time.ticks_us()
-live.outputs({model.examples[0].tolist()})
+reader.PackedModel(open("model", "rb")).outputs({model.examples[0].tolist()})
 print(time.ticks_diff(time.ticks_us(), started))
 """
     return int(board.execute(code)) / 1e6

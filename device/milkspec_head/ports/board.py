@@ -34,6 +34,7 @@ _LONGEST_JOB_S = 120  # checking a large model can outlast the watchdog, so a ti
 # A watchdog cannot be stopped, and would reset the board under mpremote; this leaves a way in.
 _WATCHDOG_AFTER_US = 30_000_000
 
+_TLS_BYTES = 20_000
 _SPARE_US = 100_000  # a wait that is long enough to hide a collection
 
 # For the functions that only MicroPython has.
@@ -147,13 +148,13 @@ def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
 
 
 def _tidy_heap() -> None:
-    """Collect now, and again whenever a quarter of the free heap has been used.
+    """Collect now, and again whenever a third of the heap that can be spared has been used.
 
     The collector moves nothing, so what is made in a heap full of rubbish stays strewn across it,
-    and TLS then finds no 17 KB in one piece. But each collection takes an RP2040 over 10 ms.
+    and TLS then finds no buffer in one piece. But each collection takes an RP2040 over 10 ms.
     """
     gc.collect()
-    _micro_gc.threshold(_micro_gc.mem_free() // 4)
+    _micro_gc.threshold(max(4_000, (_micro_gc.mem_free() - _TLS_BYTES) // 3))
 
 
 def run(

@@ -27,6 +27,7 @@ from milkspec_models.model.stages import (
     Scale,
     Trees,
 )
+from milkspec_models.options import option
 
 Comparisons: TypeAlias = NDArray[np.complex128]
 
@@ -104,7 +105,7 @@ def require_fit(program: Program, board: Board) -> None:
     raise MilkspecError(
         f"This model needs {-(-needed // 1000):,} KB of {what} and the limit on {board} is "
         f"{allowed // 1000:,} KB, so about {allowed / needed:.0%} of its trees or stored samples "
-        f"would fit: train it again with `--board {board}`"
+        f"would fit: train it again with {option('board', board)}"
         + (f", or run it as it is on {others}." if others else ".")
     )
 
