@@ -17,7 +17,7 @@ import milkspec_head
 
 _PACKAGE = milkspec_head.__name__
 _ROOT = Path(milkspec_head.__file__).parent.parent
-_SHORT_NAMES = [
+SHORT_NAMES = [
     "_" + "".join(letters) for n in (1, 2) for letters in product(ascii_letters, repeat=n)
 ]
 
@@ -178,7 +178,7 @@ class _Rewriter(ast.NodeTransformer):
         if not name.startswith("_") or name.startswith("__"):
             return name
         known = self._module.private_names
-        return known.setdefault(name, _SHORT_NAMES[len(known)])
+        return known.setdefault(name, SHORT_NAMES[len(known)])
 
 
 def _path_of(module: str) -> Path:

@@ -6,7 +6,7 @@ no viper runs the same loop as bytecode.
 
 import ast
 
-from milkspec.fleet.linker import link
+from milkspec.fleet.linker import SHORT_NAMES, link
 from milkspec_head.fixed_point import add_similarities
 
 MODULE = "native"
@@ -17,9 +17,15 @@ def viper_source() -> str:
     [function] = (node for node in tree.body if isinstance(node, ast.FunctionDef))
     function.decorator_list = [ast.Attribute(ast.Name("micropython"), "viper")]
     del function.body[0]  # its docstring
+    # Each new name would stay in the board's heap, and the firmware has these short ones already.
+    short = dict(zip(add_similarities.__code__.co_varnames, SHORT_NAMES, strict=False))
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name):
+            node.id = short.get(node.id, node.id)
     for parameter in function.args.args:
         is_number = add_similarities.__annotations__[parameter.arg] is int
         parameter.annotation = ast.Name("int" if is_number else "ptr32")
+        parameter.arg = short[parameter.arg]
     return ast.unparse(tree) + "\n"
 
 
