@@ -6,6 +6,7 @@ from dataclasses import asdict
 import httpx
 
 from milkspec.connection import Broker, Connection
+from milkspec.console.access import Access
 from milkspec.console.centre import Centre
 from milkspec.console.server import Address
 from milkspec.console.service import serving
@@ -58,7 +59,9 @@ class Site:
 
     def serve(self, port=0):
         self.centre = Centre(self.home, self.store)
-        self.url = self.console.enter_context(serving(self.centre, self.broker, Address(port=port)))
+        self.access = Access(self.home)
+        console = serving(self.centre, self.broker, Address(port=port), access=self.access)
+        self.url = self.console.enter_context(console)
 
     def switch_on(self, name="desk"):
         self.power[name].enter_context(cpython_head(self.home, name, self.holders[name]))

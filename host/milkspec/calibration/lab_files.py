@@ -31,6 +31,17 @@ class LabFile:
 
 
 @dataclass(frozen=True)
+class Matching:
+    """What importing a file would store."""
+
+    bottles: dict[str, lab.Values]
+    record_ids: dict[str, int]
+    matched: list[str]
+    unmatched: list[str]
+    conflicts: list[lab.Conflict]
+
+
+@dataclass(frozen=True)
 class Imported:
     stored: int
     """Values that were new or corrected."""
@@ -63,8 +74,7 @@ def read_lab_file(
     return LabFile(table.name, samples, notes, account)
 
 
-def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Imported:
-    """Keep all of it or, if it contradicts earlier values and `replace` is not set, none."""
+def match_lab_file(store: Store, file: LabFile) -> Matching:
     labels, known = list(file.samples), known_ids(store)
     bottles: dict[str, lab.Values] = {}
     record_ids = {}
@@ -81,7 +91,21 @@ def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Impor
                 f"{file.name} has the milk of {label!r} under another label too, with other "
                 "values: keep one."
             )
-    stored, conflicts = lab.keep_lab_values(store, bottles, file.name, replace, record_ids)
+    earlier = lab.lab_values(store)
+    conflicts = [
+        lab.Conflict(bottle, target, before, value)
+        for bottle, values in bottles.items()
+        for target, value in values.items()
+        if (before := earlier.get(bottle, {}).get(target, value)) != value
+    ]
+    return Matching(bottles, record_ids, matched, unmatched, conflicts)
+
+
+def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Imported:
+    """Keep all of it or, if it contradicts earlier values and `replace` is not set, none."""
+    found = match_lab_file(store, file)
+    bottles = found.bottles
+    stored, conflicts = lab.keep_lab_values(store, bottles, file.name, replace, found.record_ids)
     if conflicts and not replace:
         raise MilkspecError(
             f"Nothing was stored, as {file.name} would change "
@@ -92,7 +116,7 @@ def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Impor
         reused = [
             name for name in connection.scalars(lab.reused(lab.bottle_ids())) if name in bottles
         ]
-    return Imported(stored, matched, unmatched, reused, conflicts)
+    return Imported(stored, found.matched, found.unmatched, reused, conflicts)
 
 
 def known_ids(store: Store) -> list[str]:

@@ -67,6 +67,8 @@ def serve(
         if address.certificate and not certificate:
             say("The certificate is this home's own, so each browser will ask you to accept it.")
         print(f"The console is at {url} until Ctrl-C.", flush=True)
+        if gate.code:
+            print(f"To choose its password, open {url}password?code={gate.code}", flush=True)
         stop.wait()
 
 

@@ -13,13 +13,17 @@ from milkspec.console.access import Access, DeniedError, ThrottledError
 from milkspec.console.centre import Centre
 from milkspec.console.guard import Guard
 from milkspec.console.pages import (
+    calibrate,
     checks,
+    head_setup,
     heads,
     intake,
+    lab,
     login,
     models,
     register,
     results,
+    setup,
     shifts,
     suppliers,
 )
@@ -28,6 +32,10 @@ from milkspec.console.upkeep import Upkeep
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
 
+_PAGES = (
+    *(intake, results, suppliers, register, shifts, checks, heads),
+    *(login, setup, head_setup, calibrate, lab, models),
+)
 _CODES: dict[type, int] = {DeniedError: 403, ThrottledError: 429, DatabaseError: 503}
 
 
@@ -36,7 +44,7 @@ def console_app(
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.centre, app.state.upkeep, app.state.access = centre, upkeep, access
-    for part in (intake, results, suppliers, register, shifts, checks, heads, models, login):
+    for part in _PAGES:
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

@@ -91,6 +91,10 @@ class Centre:
         thread.start()
         return thread
 
+    def forget(self, head: str) -> None:
+        """After a new key, nothing that was heard under the old one holds."""
+        self._stations.pop(head, None)
+
     def lose_broker(self, problem: str) -> None:
         self.broker_problem = problem
         for station in list(self._stations.values()):

@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import Collection
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -12,9 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from milkspec.console.access import Access
 
 COOKIE = "milkspec_session"
-UPLOAD_PATH = "/models/upload"
-MOST_UPLOAD_BYTES = 64_000_000
-MOST_FORM_BYTES = 16_000
+# In bytes, by the path that takes the file.
+UPLOAD_LIMITS = {
+    "/models/upload": 64_000_000,
+    "/calibrate/lab/upload": 2_000_000,
+    "/suppliers/register/upload": 8_000_000,
+}
+MAX_FORM_BYTES = 16_000
+_PUBLIC = ("/login", "/logout")
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -43,10 +48,12 @@ class Guard:
             if message["type"] == "http.response.start":
                 # Never stored, so that the Back button brings no old verdict back.
                 caching = {"Cache-Control": "no-cache" if is_static else "no-store"}
-                MutableHeaders(scope=message).update(_HEADERS | caching)
+                headers = MutableHeaders(scope=message)
+                for name, value in (_HEADERS | caching).items():
+                    headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(Request(scope), is_public=is_static or scope["path"] == "/login")
+        refusal = self._refusal(Request(scope), is_public=is_static or scope["path"] in _PUBLIC)
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request, is_public: bool) -> Response | None:
@@ -57,15 +64,12 @@ class Guard:
         if _is_from_another_site(request):
             return PlainTextResponse("Another site cannot use the console.", 403)
         if not is_public and not self._access.admits(request.cookies.get(COOKIE, "")):
-            return RedirectResponse("/login", 303)
+            return _ask_to_log_in(request)
         if "transfer-encoding" in headers:
             return PlainTextResponse("A request must state its length.", 411)
-        length = int(headers.get("content-length", 0))
-        if request.scope["path"] == UPLOAD_PATH:
-            most, words = MOST_UPLOAD_BYTES, f"{MOST_UPLOAD_BYTES // 10**6} MB"
-        else:
-            most, words = MOST_FORM_BYTES, f"{MOST_FORM_BYTES // 1000} kB"
-        if length > most:
+        most = UPLOAD_LIMITS.get(request.scope["path"], MAX_FORM_BYTES)
+        if int(headers.get("content-length", 0)) > most:
+            words = f"{most // 10**6} MB" if most >= 10**6 else f"{most // 1000} kB"
             return PlainTextResponse(f"That is past the limit of {words}.", 413)
         return None
 
@@ -76,6 +80,18 @@ class Guard:
             return name in self._names or ipaddress.ip_address(name) is not None
         except ValueError:
             return False
+
+
+def _ask_to_log_in(request: Request) -> Response:
+    """A form that the page's script sent stays on screen, with what was typed in it."""
+    accepted = request.headers.get("accept", "")
+    if request.method == "POST" and accepted == "text/plain":
+        words = "You are logged out. Log in again in another tab, then come back and try again."
+        return PlainTextResponse(words, 403)
+    if request.method == "GET" and "text/html" in accepted:
+        asked = f"{quote(request.url.path)}?{request.url.query}".removesuffix("?")
+        return RedirectResponse(f"/login?{urlencode({'then': asked})}", 303)
+    return RedirectResponse("/login", 303)
 
 
 def _is_from_another_site(request: Request) -> bool:

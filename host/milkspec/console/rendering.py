@@ -6,9 +6,14 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import FormData
 
 from milkspec.console import wording
+from milkspec.console.access import DeniedError
 from milkspec.console.centre import Centre
+from milkspec.console.steps import next_step
+from milkspec.console.upkeep import Upkeep
+from milkspec.quantities import Quantity
 from milkspec.templating import templates_of
 
 
@@ -17,7 +22,28 @@ async def _centre_of(request: Request) -> Centre:
     return centre
 
 
+async def _upkeep_of(request: Request) -> Upkeep:
+    upkeep: Upkeep = request.app.state.upkeep
+    return upkeep
+
+
+async def _form_of(request: Request) -> FormData:
+    return await request.form()
+
+
+async def _require_password(request: Request) -> None:
+    """Where there is a password, the guard has admitted only those who gave it."""
+    if not request.app.state.access.has_password:
+        raise DeniedError(
+            "This needs the console's password. To choose one, open the link that "
+            "`milkspec serve` printed."
+        )
+
+
 TheCentre = Annotated[Centre, Depends(_centre_of)]
+TheUpkeep = Annotated[Upkeep, Depends(_upkeep_of)]
+TheForm = Annotated[FormData, Depends(_form_of)]
+NeedsPassword = Depends(_require_password)  # for whatever enrols, shows a key or gives a backup
 
 
 def link(path: str, query: Mapping[str, Any] | None = None, /, **more: Any) -> str:
@@ -27,7 +53,7 @@ def link(path: str, query: Mapping[str, Any] | None = None, /, **more: Any) -> s
 
 
 _TEMPLATES = templates_of(__package__)
-_TEMPLATES.globals.update(link=link, say=wording)
+_TEMPLATES.globals.update(link=link, say=wording, quantity=Quantity.of)
 
 
 def render(request: Request, template: str, code: int = 200, /, **values: Any) -> HTMLResponse:
@@ -36,6 +62,7 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
         "section": request.scope["path"].split("/")[1],
         "problem": state.centre.problem,
         "has_login": state.access.has_password,
+        "next_step": lambda: next_step(state.centre, state.upkeep, state.access.has_password),
     }
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | values), code)
 

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from milkspec.connection import Broker
 from milkspec.console import access
 from milkspec.console.centre import Centre
-from milkspec.console.guard import MOST_FORM_BYTES, MOST_UPLOAD_BYTES
+from milkspec.console.guard import MAX_FORM_BYTES, UPLOAD_LIMITS
 from milkspec.console.server import Address
 from milkspec.console.service import serving
 from milkspec.fleet.home import Home
@@ -80,7 +80,7 @@ def test_headers_decide_what_is_answered(site):
         assert "frame-ancestors 'none'" in policy and "unsafe" not in policy
 
     assert site.client.post("models/push", content=iter([b"a=b"])).status_code == 411
-    for path, most in (("/models/push", MOST_FORM_BYTES), ("/models/upload", MOST_UPLOAD_BYTES)):
+    for path, most in (("/models/rollback", MAX_FORM_BYTES), *UPLOAD_LIMITS.items()):
         connection = http.client.HTTPConnection(urlsplit(site.url).netloc, timeout=30)
         connection.request("POST", path, headers={"Content-Length": most + 1})  # and no body
         assert connection.getresponse().status == 413
@@ -93,7 +93,8 @@ def test_logging_in_and_out(locked, page, tmp_path):
         for password in ("another password", PASSWORD):
             page.get_by_label("Password").fill(password)
             page.get_by_role("button", name="Log in").click()
-        expect(page.locator("main")).to_contain_text("No head is enrolled yet")
+        expect(page.locator("main")).to_contain_text("Results")
+        expect(page.locator(".next-step")).to_contain_text("add a head")
         cookie = {cookie["name"]: cookie["value"] for cookie in page.context.cookies()}
         assert page.evaluate("document.cookie") == ""
         page.get_by_text("More").click()

@@ -9,14 +9,12 @@ import pytest
 from playwright.sync_api import expect
 
 from milkspec.console.pages import results
-from milkspec_models.model.file import model_id, save_model
 from tests.console import SOUND, WATERED, Site
-from tests.heads import quick_model
 from tests.records import arrival
 from tests.support import wait_until
 
 MARKUP = "=1+1<img src=x onerror=a()>\"'&/../?#%"
-SECTIONS = ("intake", "results", "suppliers", "shifts", "checks", "heads", "models")
+SECTIONS = ("intake", "results", "suppliers", "shifts", "checks", "heads", "models", "setup")
 
 
 @pytest.fixture(scope="module")
@@ -170,42 +168,3 @@ def test_an_odd_address_gets_a_page(worked, path, code):
 def test_a_retest_cannot_name_a_result_of_another_journal(worked):
     form = {"retest_of": 1, "journal": "earlier"}
     assert "wiped" in worked.client.post("intake/desk/measure", data=form).text
-
-
-def test_a_model_is_uploaded_pushed_and_rolled_back(tmp_path, page):
-    def live(*models):
-        expect(page.locator("[data-head] small code")).to_have_text(list(models))
-        wait_until(lambda: not any(screen.job for screen in site.centre.screens()))
-
-    def push(label):
-        card = page.locator(".model", has_text=new)
-        card.get_by_role("combobox").select_option(label=label)
-        card.get_by_role("button", name="Push").click()
-
-    old, new = model_id(quick_model()), model_id(quick_model(1))
-    save_model(quick_model(1), tmp_path / "new.milkspec")
-    with Site(tmp_path, ("desk", "gate")) as site:
-        page.goto(site.url + "models")
-        page.get_by_label("Model file").set_input_files(tmp_path / "new.milkspec")
-        page.get_by_role("button", name="Upload").click()
-        expect(page.locator(".model").first).to_contain_text("Uploaded")
-        live(old, old)
-        push("gate")
-        live(old, new)
-        push("All heads")
-        live(new, new)
-        page.locator("[data-head=gate]").get_by_role("button", name="Roll back").click()
-        live(new, old)
-        assert site.measure(name="gate").model == old
-
-        site.power["desk"].close()
-        wait_until(lambda: site.centre.screen("desk").state == "offline")
-        push("All heads")
-        expect(page.get_by_role("alert")).to_contain_text("desk is offline")
-        wait_until(lambda: site.centre.screen("gate").status["model"] == new)
-
-
-def test_a_file_that_is_no_model_is_refused_and_not_kept(worked):
-    answer = worked.client.post("models/upload", files={"file": ("../x.milkspec", b"fat,snf")})
-    assert answer.status_code == 400 and "That file is not a milkspec model" in answer.text
-    assert len(list(worked.home.path.glob("models/*.milkspec"))) == 1

@@ -17,11 +17,6 @@ _REMEMBERED_S = 365 * 86_400
 _EARLIER = 6
 
 
-@router.get("/")
-def start() -> Response:
-    return go_to("/intake")
-
-
 def chosen_head(request: Request, centre: Centre, heads: list[str], named: str) -> str | None:
     """Unless one is named, a browser stays with the head that it last took milk in at."""
     if named:

@@ -1,80 +1,189 @@
-"""Models: upload one, push it to one head or to all, and roll back."""
+"""Models: which is live where, how a new one compares, and pushing and rolling back."""
 
-from typing import Annotated
+import shutil
+from functools import lru_cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
 
-from milkspec.console import shelf
+from milkspec.calibration.comparison import compare_with_live
 from milkspec.console.centre import Centre
-from milkspec.console.guard import MOST_UPLOAD_BYTES, UPLOAD_PATH
+from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.rendering import TheCentre, go_to, render
-from milkspec.console.station import Job
-from milkspec.fleet.deployment import push_model
+from milkspec.console.station import Job, Screen
+from milkspec.console.steps import last_statuses
+from milkspec.fleet.deployment import push_model, refusal_of
+from milkspec.fleet.home import Home
+from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, name_from_file
 from milkspec.fleet.pushed import pushed_model
 from milkspec.fleet.remote import RemoteHead
+from milkspec.quality.adjustment import adjustment_of
+from milkspec.report.uses import uses
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
+from milkspec_models.model.file import load_model
 
-router = APIRouter()
-EVERY_HEAD = "*"
+router = APIRouter(prefix="/models")
+Field = Annotated[str, Form()]
+# The report is one file with its style inside. It runs no script and is given no origin.
+_REPORT_POLICY = (
+    "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+)
+_model = lru_cache(4)(pushed_model)
 
 
-@router.get("/models")
-def models(request: Request, centre: TheCentre, added: str = "") -> Response:
-    cards = sorted(shelf.cards(centre.home), key=lambda card: card.id != added)
+@router.get("")
+def models(request: Request, centre: TheCentre) -> Response:
+    most_bytes = UPLOAD_LIMITS["/models/upload"]
+    return render(request, "models.html", most_bytes=most_bytes, **_overview(centre))
+
+
+@router.get("/live")
+def live(request: Request, centre: TheCentre) -> Response:
+    return render(request, "models_live.html", **_overview(centre))
+
+
+@router.post("/upload")
+def upload(centre: TheCentre, file: UploadFile) -> Response:
+    with NamedTemporaryFile(prefix=".", dir=centre.home.private_folder("models")) as copy:
+        shutil.copyfileobj(file.file, copy)
+        copy.flush()
+        try:
+            model = load_model(Path(copy.name))
+        except MilkspecError as error:
+            raise MilkspecError(str(error).replace(copy.name, "That file")) from error
+    entry = ModelStore(centre.home).add(model, name_from_file(file.filename or ""))
+    return go_to(f"/models/{entry.id}")
+
+
+@router.post("/rollback")
+def roll_back(centre: TheCentre, head: Field, to: Field) -> Response:
+    with centre.reach(head) as remote:
+        remote.roll_back(to)
+    return go_to("/models")
+
+
+@router.get("/{model_id}")
+def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "") -> Response:
+    store = ModelStore(centre.home)
+    values, model = _heads_for(centre, model_id), _model(centre.home, model_id)
+    rivals = {
+        name: status
+        for name, status in last_statuses(centre).items()
+        if status and status["model"] not in (None, model_id)
+    }
+    head = head if head in rivals else next(iter(rivals), "")
+    comparison, no_comparison = None, None
+    if head:
+        try:
+            adjustment = adjustment_of(centre.store, rivals[head])
+            comparison = compare_with_live(
+                centre.home, centre.store, rivals[head], adjustment, model
+            )
+        except MilkspecError as error:
+            no_comparison = str(error)
     return render(
         request,
-        "models.html",
-        cards=cards,
-        added=added,
-        screens=centre.screens(),
-        most_bytes=MOST_UPLOAD_BYTES,
-        every_head=EVERY_HEAD,
+        "model.html",
+        model=model,
+        uses=uses(model) if store.report_file(model_id).exists() else [],
+        has_report=store.report_file(model_id).exists(),
+        rivals=rivals,
+        head=head,
+        comparison=comparison,
+        no_comparison=no_comparison,
+        longest=MAX_NAME_CHARACTERS,
+        **values,
     )
 
 
-@router.get("/models/live")
-def live(request: Request, centre: TheCentre) -> Response:
-    return render(request, "models_live.html", screens=centre.screens())
+@router.get("/{model_id}/heads")
+def model_heads(request: Request, centre: TheCentre, model_id: str) -> Response:
+    return render(request, "model_heads.html", **_heads_for(centre, model_id))
 
 
-@router.post(UPLOAD_PATH)
-def upload(centre: TheCentre, file: UploadFile) -> Response:
-    return go_to("/models", added=shelf.add(centre.home, file.file))
+@router.get("/{model_id}/report")
+def report(centre: TheCentre, model_id: str) -> Response:
+    if not (path := ModelStore(centre.home).report_file(model_id)).exists():
+        raise HTTPException(404)
+    return HTMLResponse(path.read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
-@router.post("/models/push")
-def push(
-    centre: TheCentre, model: Annotated[str, Form()], head: Annotated[str, Form()]
-) -> Response:
-    """A head that cannot take it stops no other."""
-    loaded = pushed_model(centre.home, model)
-    heads = centre.home.heads() if head == EVERY_HEAD else [head]
-    refusals = []
-    for name in heads:
+@router.post("/{model_id}/push")
+def push(centre: TheCentre, model_id: str, replaces: Annotated[list[str], Form()]) -> Response:
+    """Each of `replaces` is a head and the model that the page showed on it, as `desk:ID`."""
+    model, refusals = _model(centre.home, ModelStore(centre.home).entry(model_id).id), []
+    for head, _, shown in (pair.partition(":") for pair in replaces):
         try:
-            _start_push(centre, name, loaded, model)
+            _start_push(centre, head, model, model_id, shown or None)
         except MilkspecError as error:
             refusals.append(str(error))
     if refusals:
-        others = ["The push to the others has begun."] if len(refusals) < len(heads) else []
+        others = ["The push to the others has begun."] if len(refusals) < len(replaces) else []
         raise MilkspecError(" ".join([*dict.fromkeys(refusals), *others]))
+    return go_to(f"/models/{model_id}")
+
+
+@router.post("/{model_id}/rename")
+def rename(centre: TheCentre, model_id: str, name: Field = "") -> Response:
+    ModelStore(centre.home).rename(model_id, name)
+    return go_to(f"/models/{model_id}")
+
+
+@router.post("/{model_id}/remove")
+def remove(centre: TheCentre, model_id: str) -> Response:
+    ModelStore(centre.home).remove(model_id, filter(None, last_statuses(centre).values()))
     return go_to("/models")
 
 
-@router.post("/models/rollback")
-def rollback(centre: TheCentre, head: Annotated[str, Form()]) -> Response:
-    centre.start(head, Job("rollback"), lambda remote: f"Rolled back to {remote.roll_back()}.")
-    return go_to("/models")
+def _overview(centre: Centre) -> dict[str, Any]:
+    store, statuses = ModelStore(centre.home), last_statuses(centre)
+    live_on: dict[str, list[str]] = {}
+    for head, status in statuses.items():
+        if status and status["model"]:
+            live_on.setdefault(status["model"], []).append(head)
+    return {
+        "screens": centre.screens(),
+        "statuses": statuses,
+        "entries": sorted(store.entries(), key=lambda entry: entry.id not in live_on),
+        "live_on": live_on,
+        "name_of": lru_cache(store.name_of),
+    }
 
 
-def _start_push(centre: Centre, head: str, model: Model, model_id: str) -> None:
+def _heads_for(centre: Centre, model_id: str) -> dict[str, Any]:
+    store = ModelStore(centre.home)
+    entry, screens = store.entry(model_id), centre.screens()
+    model = _model(centre.home, model_id)
+    return {
+        "entry": entry,
+        "screens": screens,
+        "refusals": {screen.head: _refusal(centre.home, model, screen) for screen in screens},
+        "name_of": lru_cache(store.name_of),
+    }
+
+
+def _refusal(home: Home, model: Model, screen: Screen) -> str | None:
+    settings = home.settings_of(screen.head)
+    exposure = (screen.status and screen.status["exposure"]) or settings["exposure"]
+    return refusal_of(model, settings | {"exposure": exposure})
+
+
+def _start_push(centre: Centre, head: str, model: Model, model_id: str, shown: str | None) -> None:
+    status = centre.screen(centre.home.choose_head(head)).status
+    if status and status["model"] != shown:
+        raise MilkspecError(f"The live model of {head} has changed, so nothing was pushed to it.")
     job = Job("push", model_id, share=0)
 
     def advance(share: float) -> None:
         job.share = share
 
-    def work(remote: RemoteHead) -> str:
-        return f"Model {push_model(centre.home, remote, model, progress=advance)} is live."
+    def work(remote: RemoteHead) -> None:
+        push_model(centre.home, remote, model, progress=advance)
+        remote.status()  # by whose answer the head has published its new status
 
     centre.start(head, job, work)

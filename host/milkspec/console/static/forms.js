@@ -37,7 +37,10 @@ document.addEventListener("submit", (event) => {
   sendForm(form, button);
 });
 
+document.addEventListener("click", ({ target }) => target.closest("[data-print]") && print());
+
 document.addEventListener("change", ({ target }) => {
+  if (target.form?.matches("[data-sent-on-change]")) target.form.requestSubmit();
   const most = target.dataset.mostBytes;
   if (!most) return;
   const isTooLarge = target.files[0]?.size > most;

@@ -1,0 +1,135 @@
+"""Calibrating: the plan, its pours one at a time, the labels, and training."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from milkspec.calibration.measuring import tubes_to_read
+from milkspec.calibration.plan import DEFAULT_MILKS, MOST_MILKS, extend_plan
+from milkspec.calibration.progress import calibration_progress
+from milkspec.calibration.scanning import Scanner
+from milkspec.console.centre import Centre
+from milkspec.console.downloads import Ending, download
+from milkspec.console.pages.intake import chosen_head
+from milkspec.console.rendering import TheCentre, TheUpkeep, go_to, render
+from milkspec.console.upkeep import Upkeep
+from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
+from milkspec.records.tables import Table
+from milkspec_head.errors import MilkspecError
+from milkspec_head.targets import MILK_TARGET_NAMES
+
+router = APIRouter(prefix="/calibrate")
+Field = Annotated[str, Form()]
+
+
+@router.get("")
+def calibrate(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str = "") -> Response:
+    heads = centre.home.heads()
+    chosen = chosen_head(request, centre, heads, head)
+    return render(
+        request,
+        "calibrate.html",
+        heads=heads,
+        head=chosen,
+        progress=calibration_progress(centre.store, chosen),
+        default_milks=DEFAULT_MILKS,
+        most_milks=MOST_MILKS,
+        name=f"{date.today():%B %Y}",
+        longest=MAX_NAME_CHARACTERS,
+        **_training(centre, upkeep),
+    )
+
+
+@router.post("/plan")
+def plan(centre: TheCentre, milks: Annotated[int, Form()], head: Field = "") -> Response:
+    """`milks` is the new total, so a form that is sent twice adds nothing more."""
+    extend_plan(centre.store, milks)
+    return go_to("/calibrate", head=head)
+
+
+@router.get("/labels")
+def labels(request: Request, centre: TheCentre) -> Response:
+    progress = calibration_progress(centre.store, None)
+    return render(request, "calibrate_labels.html", progress=progress, milks=set(progress.milks))
+
+
+@router.get("/bottles.{ending}")
+def list_for_the_lab(centre: TheCentre, ending: Ending) -> Response:
+    """With empty columns, so that the lab can fill it in and send it back."""
+    bottles = calibration_progress(centre.store, None).bottles_left
+    rows = ([bottle, *[None] * len(MILK_TARGET_NAMES)] for bottle in bottles)
+    table = Table(("sample_id", *MILK_TARGET_NAMES), rows)
+    return download(centre.home, table, "bottles-for-the-lab", ending)
+
+
+@router.get("/pour")
+def pour(
+    request: Request, centre: TheCentre, head: str = "", after: str = "", again: str = ""
+) -> Response:
+    """The next tube to read after the sample `after`, or else the sample to read `again`."""
+    chosen = chosen_head(request, centre, centre.home.heads(), head)
+    progress = calibration_progress(centre.store, chosen)
+    if not (chosen and progress.plan):
+        return go_to("/calibrate")
+    mixes = {mix.sample_id: mix for mix in progress.plan}
+    places = {sample_id: place for place, sample_id in enumerate(mixes)}
+    left = [tube.sample_id for tube in progress.tubes_left]
+    later = (sample_id for sample_id in left if places[sample_id] > places.get(after, -1))
+    mix = mixes.get(again) or mixes.get(next(later, next(iter(left), "")))
+    family = [other for other in progress.plan if mix and other.milk == mix.milk]
+    return render(
+        request,
+        "calibrate_pour.html",
+        head=chosen,
+        screen=centre.screen(chosen),
+        progress=progress,
+        mix=mix,
+        family=family,
+        left=left,
+        again=again in mixes,
+        last_read=after if after in mixes and after not in left else None,
+    )
+
+
+@router.post("/pour/{head}/read")
+def read_tube(
+    centre: TheCentre, head: str, sample_id: Field, again: Annotated[bool, Form()] = False
+) -> Response:
+    tubes = tubes_to_read(centre.store, centre.home.choose_head(head), [sample_id], again=again)
+    if sample_id not in (tube.sample_id for tube in tubes):
+        raise MilkspecError(f"{sample_id} has been read already: reload this page to go on.")
+    with centre.reach(head) as remote:
+        Scanner(centre.home, centre.store, remote).read(sample_id)
+    return go_to("/calibrate/pour", head=head, after=sample_id)
+
+
+@router.post("/pour/{head}/white")
+def read_white(centre: TheCentre, head: str, after: Field = "", again: Field = "") -> Response:
+    with centre.reach(head) as remote:
+        remote.read_white()
+        remote.status()  # by whose answer the head has published its new status
+    return go_to("/calibrate/pour", head=head, after=after, again=again)
+
+
+@router.post("/train")
+def train(upkeep: TheUpkeep, name: Field = "", head: Field = "") -> Response:
+    upkeep.trainer.start(checked_name(name))
+    return go_to("/calibrate", head=head)
+
+
+@router.post("/train/stop")
+def stop_training(upkeep: TheUpkeep) -> Response:
+    upkeep.trainer.stop()
+    return go_to("/calibrate")
+
+
+@router.get("/training")
+def training(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    return render(request, "calibrate_training.html", **_training(centre, upkeep))
+
+
+def _training(centre: Centre, upkeep: Upkeep) -> dict[str, object]:
+    last = upkeep.trainer.last
+    entry = ModelStore(centre.home).find(last.model_id) if last and last.model_id else None
+    return {"training": last, "trained": entry if entry and not entry.removed else None}

@@ -1,0 +1,214 @@
+"""Adding a head, installing it, giving it a new key and retiring it."""
+
+import hashlib
+import shlex
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+from serial.tools.list_ports import comports
+
+from milkspec.calibration.discard import discard_rehearsal, has_real_readings
+from milkspec.console.centre import Centre
+from milkspec.console.file_response import private_download
+from milkspec.console.local_heads import EMULATED
+from milkspec.console.own_broker import mosquitto_program
+from milkspec.console.rendering import NeedsPassword, TheCentre, TheUpkeep, go_to, render
+from milkspec.console.upkeep import Upkeep
+from milkspec.fleet.enrolment import install_command, is_loopback
+from milkspec.fleet.home import Home
+from milkspec.fleet.membership import admit_head, retire_head
+from milkspec.readers.mosquitto import has_mosquitto, set_up_mosquitto
+from milkspec_head.errors import MilkspecError
+
+router = APIRouter(prefix="/setup")
+Field = Annotated[str, Form()]
+Tick = Annotated[bool, Form()]
+_EMULATED_NAME = "rehearsal"
+
+
+@router.get("/add-head")
+def ask_about_a_head(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    own_address = request.scope["server"][0]
+    return render(
+        request,
+        "setup_add_head.html",
+        is_rehearsing=bool(upkeep.local_heads.emulated()),
+        can_rehearse=_can_rehearse(centre, upkeep),
+        needs_address=is_loopback(upkeep.broker.address.host),
+        address="" if is_loopback(own_address) else own_address,
+    )
+
+
+@router.post("/add-head", dependencies=[NeedsPassword])
+def add_head(
+    centre: TheCentre,
+    upkeep: TheUpkeep,
+    board: Annotated[Literal["pi", "pico", "esp32"], Form()],
+    link: Annotated[Literal["network", "direct"], Form()],
+    name: Field = "",
+    wifi: Field = "",
+    wifi_password: Field = "",
+    address: Field = "",
+) -> Response:
+    home, name = centre.home, name.strip().lower()
+    if upkeep.local_heads.emulated():
+        raise MilkspecError("End the rehearsal first, so that no simulated milk mixes with real.")
+    if home.head_folder(name).exists():
+        raise MilkspecError(f"There is a head named {name} already: choose another name.")
+    changes: dict[str, Any] = {}
+    if link == "network" and board != "pi":
+        if not wifi.strip():
+            raise MilkspecError("Give the name of the Wi-Fi network.")
+        changes = {"wifi": wifi, "wifi_password": wifi_password}
+    if link == "network" and is_loopback(upkeep.broker.address.host):
+        _open_the_broker_to_the_network(home, upkeep, address.strip())
+    _admit(home, upkeep, name, board, **changes)
+    return go_to(f"/setup/heads/{name}")
+
+
+@router.post("/rehearse", dependencies=[NeedsPassword])
+def add_emulated_head(centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    if not _can_rehearse(centre, upkeep):
+        raise MilkspecError("This console has real heads or readings. Try `milkspec demo` instead.")
+    number = len(centre.home.heads()) + 1
+    while (name := _EMULATED_NAME + f"-{number}" * (number > 1)) in centre.home.heads():
+        number += 1
+    _admit(centre.home, upkeep, name, "pi")
+    upkeep.local_heads.put(name, EMULATED)
+    return go_to(f"/setup/heads/{name}")
+
+
+@router.post("/end-rehearsal", dependencies=[NeedsPassword])
+def end_rehearsal(centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    if not (emulated := upkeep.local_heads.emulated()):
+        raise MilkspecError("The rehearsal has ended already.")
+    for head in emulated:
+        _retire(centre, upkeep, head)
+    upkeep.trainer.stop()
+    discard_rehearsal(centre.home, centre.store)
+    return go_to("/setup")
+
+
+@router.get("/heads/{head}")
+def head_page(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str) -> Response:
+    home = centre.home
+    settings = home.settings_of(home.choose_head(head))
+    is_here = settings["board"] == "pi" and is_loopback(settings["broker"]["host"])
+    script = shlex.quote(str(home.head_folder(head) / "install.sh"))
+    return render(
+        request,
+        "setup_head.html",
+        board=settings["board"],
+        is_here=is_here,
+        is_on_a_cable=settings["board"] != "pi" and not settings["wifi"],
+        ports=[port.device for port in comports() if port.vid],
+        command=f"sudo sh {script}" if is_here else install_command(home, head),
+        fingerprint=_fingerprint(home, head),
+        **_state(centre, upkeep, head),
+    )
+
+
+@router.get("/heads/{head}/state")
+def head_state(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str) -> Response:
+    values = _state(centre, upkeep, centre.home.choose_head(head))
+    return render(request, "setup_head_state.html", **values)
+
+
+@router.get("/heads/{head}/files.zip", dependencies=[NeedsPassword])
+def download_files(centre: TheCentre, head: str) -> Response:
+    folder = centre.home.head_folder(centre.home.choose_head(head))
+
+    def write(file: BinaryIO) -> None:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+                archive.write(path, path.relative_to(folder.parent))
+
+    return private_download(centre.home, f"{head}.zip", write)
+
+
+@router.post("/heads/{head}/port", dependencies=[NeedsPassword])
+def connect_by_cable(centre: TheCentre, upkeep: TheUpkeep, head: str, port: Field = "") -> Response:
+    """With no port it lets the cable go, which an installer needs."""
+    if port and not (port.startswith("/dev/") and Path(port).is_char_device()):
+        raise MilkspecError(f"There is no port {port}: plug the board in, and reload this page.")
+    upkeep.local_heads.put(centre.home.choose_head(head), port or None)
+    return go_to(f"/setup/heads/{head}")
+
+
+@router.post("/heads/{head}/white")
+def read_white(centre: TheCentre, head: str, afresh: Tick = False) -> Response:
+    with centre.reach(head) as remote:
+        remote.read_white(set_up=afresh)
+        remote.status()  # by whose answer the head has published its new status
+    return go_to(f"/setup/heads/{head}")
+
+
+@router.post("/heads/{head}/new-key", dependencies=[NeedsPassword])
+def renew_key(centre: TheCentre, head: str, fingerprint: Field) -> Response:
+    _require_same_key(centre.home, head, fingerprint)
+    admit_head(centre.home, head, renew_key=True)
+    centre.forget(head)
+    return go_to(f"/setup/heads/{head}")
+
+
+@router.post("/heads/{head}/retire", dependencies=[NeedsPassword])
+def retire(centre: TheCentre, upkeep: TheUpkeep, head: str, fingerprint: Field) -> Response:
+    _require_same_key(centre.home, head, fingerprint)
+    _retire(centre, upkeep, head)
+    return go_to("/setup")
+
+
+def _state(centre: Centre, upkeep: Upkeep, head: str) -> dict[str, Any]:
+    own_mosquitto = has_mosquitto(centre.home) and not upkeep.broker.runs_mosquitto
+    return {
+        "head": head,
+        "screen": centre.screen(head),
+        "place": upkeep.local_heads.place_of(head),
+        "trouble": upkeep.local_heads.problems.get(head),
+        "must_restart_mosquitto": own_mosquitto,
+    }
+
+
+def _can_rehearse(centre: Centre, upkeep: Upkeep) -> bool:
+    is_all_emulated = upkeep.local_heads.emulated() == centre.home.heads()
+    return is_all_emulated and not has_real_readings(centre.store)
+
+
+def _open_the_broker_to_the_network(home: Home, upkeep: Upkeep, address: str) -> None:
+    """The embedded broker has no logins, so Mosquitto takes its place."""
+    if upkeep.broker.is_named:
+        raise MilkspecError(
+            "A head on the network cannot reach this broker. Start `milkspec serve` without "
+            "--broker, or give it the broker's network address."
+        )
+    if not mosquitto_program():
+        raise MilkspecError(
+            "Heads on a network need the Mosquitto broker on this computer. Install it, on Debian "
+            "or Raspberry Pi OS with `sudo apt install mosquitto`, and try again."
+        )
+    set_up_mosquitto(home, address)
+
+
+def _admit(home: Home, upkeep: Upkeep, name: str, board: str, **changes: Any) -> None:
+    if not has_mosquitto(home):
+        changes["broker"] = asdict(upkeep.broker.address)
+    admit_head(home, name, board, **changes)
+
+
+def _retire(centre: Centre, upkeep: Upkeep, head: str) -> None:
+    upkeep.local_heads.put(head, None)
+    retire_head(centre.home, head)
+    centre.forget(head)
+
+
+def _fingerprint(home: Home, head: str) -> str:
+    """Tells one key from another, and gives nothing of it away."""
+    return hashlib.sha256(f"form {home.settings_of(head)['key']}".encode()).hexdigest()[:12]
+
+
+def _require_same_key(home: Home, head: str, fingerprint: str) -> None:
+    if fingerprint != _fingerprint(home, home.choose_head(head)):
+        raise MilkspecError(f"{head} has had a new key since this page was opened: reload it.")

@@ -1,0 +1,175 @@
+"""The lab's results: uploaded or typed, shown as they were understood, and then stored."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
+from pydantic import BaseModel
+
+from milkspec.calibration.headings import load_meanings, remember_meanings
+from milkspec.calibration.lab_files import (
+    LabFile,
+    Matching,
+    import_lab_file,
+    known_ids,
+    match_lab_file,
+    read_lab_file,
+)
+from milkspec.calibration.plan import planned_mixes
+from milkspec.calibration.progress import calibration_progress
+from milkspec.calibration.rehearsal import LAB_HEADER, lab_mark, lab_results
+from milkspec.console.centre import Centre
+from milkspec.console.guard import UPLOAD_LIMITS
+from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
+from milkspec.console.rendering import TheCentre, TheForm, TheUpkeep, go_to, render
+from milkspec.console.wording import MILK
+from milkspec.quality.enforcement import after_lab_results
+from milkspec_head.errors import MilkspecError
+from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.options import options_spelled
+from milkspec_models.tables.account import SAMPLE_ID, ColumnsError
+from milkspec_models.tables.lab import parse_lab_value
+from milkspec_models.tables.layout import Layout
+from milkspec_models.tables.targets import IGNORE
+
+router = APIRouter(prefix="/calibrate/lab")
+_TYPED = "typed in the console"
+_MAX_TYPED = 9  # bottles on one page
+_MIN_TYPED = 3
+_MEANINGS = {of.name: of.label for of in MILK} | {SAMPLE_ID: "Bottle's label", IGNORE: "Not used"}
+
+
+class Choices(BaseModel):
+    """How to read a draft. Each `heading` has a `meaning`, which is empty if none was chosen."""
+
+    sheet: str = ""
+    decimal: Literal["", ".", ","] = ""
+    heading: list[str] = []
+    meaning: list[str] = []
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        pairs = zip(self.heading, self.meaning, strict=False)
+        return {heading: meaning for heading, meaning in pairs if meaning}
+
+
+class Confirmation(Choices):
+    previewed: str
+    replace: bool = False
+
+
+@router.get("")
+def lab(
+    request: Request, centre: TheCentre, upkeep: TheUpkeep, stored: int = -1, edit: str = ""
+) -> Response:
+    progress = calibration_progress(centre.store, None)
+    typed = _read(centre, edit, Choices()).samples if edit else {}
+    bottles = list(dict.fromkeys([*typed, *progress.bottles_left]))[: max(_MAX_TYPED, len(typed))]
+    return render(
+        request,
+        "lab.html",
+        progress=progress,
+        bottles=bottles + [""] * max(_MIN_TYPED - len(bottles), 1),
+        layers=set(progress.bottles) - set(progress.milks),
+        typed=typed,
+        stored=stored,
+        held=[
+            screen.head for screen in centre.screens() if screen.status and screen.status["hold"]
+        ],
+        is_rehearsing=bool(upkeep.local_heads.emulated()),
+        most_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
+    )
+
+
+@router.post("/upload")
+def upload(centre: TheCentre, file: UploadFile) -> Response:
+    return go_to(f"/calibrate/lab/{keep_upload(centre.home, file.filename or '', file.file)}")
+
+
+@router.post("/typed")
+def type_in(centre: TheCentre, form: TheForm) -> Response:
+    rows = []
+    for place, label in enumerate(str(bottle).strip() for bottle in form.getlist("bottle")):
+        texts = {name: str(form.get(f"{place}.{name}", "")).strip() for name in MILK_TARGET_NAMES}
+        if not any(texts.values()):
+            continue
+        if not label:
+            raise MilkspecError("Some values have no label: type what is written on the bottle.")
+        try:
+            values = [text and parse_lab_value(name, text, [])[1] for name, text in texts.items()]
+        except MilkspecError as error:
+            raise MilkspecError(f"Check the values of {label}. {error}") from None
+        rows.append([label, *values])
+    if not rows:
+        raise MilkspecError("Type at least one value.")
+    draft = keep_rows(centre.home, _TYPED, ("sample_id", *MILK_TARGET_NAMES), rows)
+    return go_to(f"/calibrate/lab/{draft}")
+
+
+@router.post("/simulated")
+def simulate(centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    if not upkeep.local_heads.emulated():
+        raise MilkspecError("Only a rehearsal has a simulated lab.")
+    rows = lab_results(planned_mixes(centre.store))
+    lab_mark(centre.home).touch()
+    return go_to(f"/calibrate/lab/{keep_rows(centre.home, 'simulated lab', LAB_HEADER, rows)}")
+
+
+@router.get("/{draft}")
+def preview(
+    request: Request, centre: TheCentre, draft: str, choices: Annotated[Choices, Query()]
+) -> Response:
+    name = draft_file(centre.home, draft).name
+    file, matching, account, mistake = None, None, None, None
+    try:
+        file = _read(centre, draft, choices)
+        account = file.account
+        matching = match_lab_file(centre.store, file)
+    except MilkspecError as error:
+        mistake = str(error)
+        account = error.account if isinstance(error, ColumnsError) else account
+    return render(
+        request,
+        "lab_preview.html",
+        draft=draft,
+        name=name,
+        is_typed=name == _TYPED,
+        choices=choices,
+        account=account,
+        meanings=_MEANINGS,
+        mistake=mistake,
+        file=file,
+        matching=matching,
+        previewed=matching and _digest(matching),
+    )
+
+
+@router.post("/{draft}")
+def store(centre: TheCentre, draft: str, given: Annotated[Confirmation, Form()]) -> Response:
+    file = _read(centre, draft, given)
+    if _digest(match_lab_file(centre.store, file)) != given.previewed:
+        raise MilkspecError("Something has changed since this preview was made: reload the page.")
+    with options_spelled(_on_the_page):
+        imported = import_lab_file(centre.store, file, given.replace)
+    remember_meanings(centre.home, given.meanings)
+    after_lab_results(centre.home, centre.store, centre.reach)
+    return go_to("/calibrate/lab", stored=str(imported.stored))
+
+
+def _read(centre: Centre, draft: str, choices: Choices) -> LabFile:
+    path = draft_file(centre.home, draft)
+    meanings = load_meanings(centre.home) | choices.meanings
+    layout = Layout(choices.sheet or None, choices.decimal or None, meanings=meanings)
+    with options_spelled(_on_the_page):
+        return read_lab_file(path, (), layout, known_ids(centre.store))
+
+
+def _digest(matching: Matching) -> str:
+    return hashlib.sha256(repr((matching.bottles, matching.conflicts)).encode()).hexdigest()
+
+
+def _on_the_page(option: str, value: object) -> str:
+    if option == "decimal":
+        return f"“{'Comma' if value == ',' else 'Point'}” as the decimal mark below"
+    places = {"sheet": "the sheet's name below", "replace": "a tick to replace them"}
+    return places.get(option, "the lists below")

@@ -1,0 +1,91 @@
+"""Set-up: the steps to a first verdict, the heads, the limits and backups."""
+
+from datetime import UTC, date, datetime
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+from starlette.exceptions import HTTPException
+
+from milkspec.backup import write_backup
+from milkspec.console.file_response import private_download
+from milkspec.console.rendering import (
+    NeedsPassword,
+    TheCentre,
+    TheForm,
+    TheUpkeep,
+    go_to,
+    render,
+)
+from milkspec.console.steps import last_statuses, next_step, setup_steps
+from milkspec.fleet.key_history import retired_heads
+from milkspec.fleet.limits import read_limits
+from milkspec.fleet.limits_form import limit_fields, limits_edition, save_limits
+from milkspec_head.errors import MilkspecError
+
+router = APIRouter()
+
+
+@router.get("/")
+def start(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    step = next_step(centre, upkeep, request.app.state.access.has_password)
+    return go_to("/setup" if step else "/intake")
+
+
+@router.get("/setup")
+def setup(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    files = [(path.name, path.stat()) for path in upkeep.backups.kept()]
+    return render(
+        request,
+        "setup.html",
+        steps=setup_steps(centre, upkeep, request.app.state.access.has_password),
+        statuses=last_statuses(centre),
+        retired=retired_heads(centre.home),
+        emulated=upkeep.local_heads.emulated(),
+        backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
+        backup_problem=upkeep.backups.problem,
+        has_records=centre.store.engine.dialect.name == "sqlite",
+    )
+
+
+@router.get("/setup/backup.zip", dependencies=[NeedsPassword])
+def download_backup(centre: TheCentre) -> Response:
+    home, database = centre.home, centre.store.engine.url
+    name = f"milkspec-backup-{date.today()}.zip"
+    return private_download(home, name, lambda file: write_backup(home, database, file))
+
+
+@router.get("/setup/backups/{name}", dependencies=[NeedsPassword])
+def download_daily_backup(upkeep: TheUpkeep, name: str) -> Response:
+    for path in upkeep.backups.kept():
+        if path.name == name:
+            return FileResponse(path, filename=f"milkspec-{name}")
+    raise HTTPException(404)
+
+
+@router.get("/setup/limits")
+def limits(request: Request, centre: TheCentre) -> Response:
+    current = read_limits(centre.home)["id"]
+    statuses = last_statuses(centre).items()
+    return render(
+        request,
+        "setup_limits.html",
+        kinds=limit_fields(centre.home),
+        edition=limits_edition(centre.home),
+        behind=[head for head, status in statuses if status and status["limits"] != current],
+    )
+
+
+@router.post("/setup/limits")
+def set_limits(centre: TheCentre, form: TheForm) -> Response:
+    """A head that cannot be reached stops no other."""
+    current = save_limits(centre.home, form)
+    failures = []
+    for head, status in last_statuses(centre).items():
+        if status and status["limits"] != current["id"]:
+            try:
+                with centre.reach(head) as remote:
+                    remote.configure(limits=current)
+                    remote.status()  # by whose answer the head has published its new status
+            except MilkspecError:
+                failures.append(head)
+    return go_to("/setup/limits" if failures else "/setup")

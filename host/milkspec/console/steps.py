@@ -1,0 +1,78 @@
+"""What is needed next, on the way from an empty home to a calibrated head."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from milkspec.calibration.progress import calibration_progress
+from milkspec.console.centre import Centre
+from milkspec.console.upkeep import Upkeep
+from milkspec.fleet.limits_form import limits_are_checked
+from milkspec.fleet.model_store import ModelStore
+from milkspec.records.database import DatabaseError
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    url: str
+    is_done: bool = False
+
+
+def last_statuses(centre: Centre) -> dict[str, dict[str, Any] | None]:
+    """Of every enrolled head: as it is now, or else as it was last heard."""
+    statuses = {screen.head: screen.status for screen in centre.screens()}
+    if not all(statuses.values()):
+        stored = {head.name: head.status for head in centre.store.heads() if head.verified}
+        statuses = {head: status or stored.get(head) for head, status in statuses.items()}
+    return statuses
+
+
+def setup_steps(centre: Centre, upkeep: Upkeep, has_password: bool) -> list[Step]:
+    """For the head that has come furthest."""
+    statuses = last_statuses(centre)
+
+    def has_reached(head: str) -> tuple[bool, bool, bool]:
+        status = statuses.get(head) or {}
+        return bool(status.get("model")), status.get("ageing_pct") is not None, bool(status)
+
+    head = max(statuses, key=has_reached, default="")
+    has_model, has_white, is_installed = has_reached(head)
+    page = f"/setup/heads/{head}"
+    return [
+        Step("Choose a password", "/password", has_password or bool(head)),
+        Step("Add a head", "/setup/add-head", bool(head)),
+        Step("Install the head", page, is_installed),
+        Step("Read the white standard", page, has_white),
+        Step("Check the limits", "/setup/limits", has_model or limits_are_checked(centre.home)),
+        _calibration_step(centre, upkeep, head)
+        if has_white and not has_model
+        else Step("Calibrate", "/calibrate", has_model),
+    ]
+
+
+def next_step(centre: Centre, upkeep: Upkeep, has_password: bool) -> Step | None:
+    """None once a head has a model. That is found without the database, as every page asks."""
+    screens = map(centre.screen, centre.home.heads())
+    if any(screen.status and screen.status["model"] for screen in screens):
+        return None
+    try:
+        steps = setup_steps(centre, upkeep, has_password)
+    except DatabaseError:
+        return None
+    return next((step for step in steps if not step.is_done), None)
+
+
+def _calibration_step(centre: Centre, upkeep: Upkeep, head: str) -> Step:
+    training = upkeep.trainer.last
+    if training and training.is_running:
+        return Step("Wait for the training", "/calibrate")
+    if models := ModelStore(centre.home).entries():
+        return Step("Push the model to the head", f"/models/{models[0].id}")
+    progress = calibration_progress(centre.store, head)
+    if not progress.tubes:
+        return Step("Plan the calibration", "/calibrate")
+    if progress.tubes_left:
+        return Step("Pour and read the samples", f"/calibrate/pour?head={head}")
+    if progress.bottles_left:
+        return Step("Enter the lab's results", "/calibrate/lab")
+    return Step("Train a model", "/calibrate")

@@ -1,0 +1,136 @@
+"""Setting up in the console: the password, real heads, their keys and the limits."""
+
+import io
+import json
+import os
+import re
+import zipfile
+from contextlib import contextmanager
+
+import pytest
+
+from milkspec.connection import Broker
+from milkspec.console.access import Access
+from milkspec.console.centre import Centre
+from milkspec.console.server import Address
+from milkspec.console.service import serving
+from milkspec.fleet.home import Home
+from milkspec.fleet.limits import read_limits
+from milkspec.programs import find_program
+from milkspec.readers import mosquitto
+from milkspec.records.store import Store
+from milkspec.rig.holder import Holder
+from milkspec.rig.on_cpython import cpython_head
+from tests.console import client_of
+from tests.support import free_port, is_listening, wait_until
+
+PASSWORD = {"password": "a long enough one", "again": "a long enough one"}
+
+
+def field(page, name):
+    return re.search(rf'name="{re.escape(name)}" value="([^"]*)"', page.text)[1]
+
+
+@contextmanager
+def logged_in(home):
+    """A console that is left to find or start the home's own broker."""
+    access = Access(home)
+    with Store(home) as store:
+        centre = Centre(home, store)
+        with serving(centre, None, Address(port=0), access=access) as url, client_of(url) as client:
+            assert client.post("password", data=PASSWORD | {"code": access.code}).is_redirect
+            yield centre, client
+
+
+def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
+    client, code = site.client, site.access.code
+    key = site.home.settings_of("desk")["key"]
+    page = client.get("setup/heads/desk")
+    assert key not in page.text and code not in client.get("password").text
+    form = {"name": "new", "board": "pi", "link": "direct", "fingerprint": "", "port": ""}
+    posts = ("add-head", "rehearse", "end-rehearsal", "heads/desk/new-key", "heads/desk/retire")
+    downloads = ("backup.zip", "backups/daily-2027-01-01.zip", "heads/desk/files.zip")
+
+    def codes(client):
+        answers = [client.post(f"setup/{path}", data=form) for path in (*posts, "heads/desk/port")]
+        answers += [client.get(f"setup/{path}") for path in downloads]
+        return {answer.status_code for answer in answers}
+
+    assert codes(client) == {403}
+    for wrong in ("", "guessed", "é"):
+        assert client.post("password", data=PASSWORD | {"code": wrong}).status_code == 403
+    assert "not the same" in client.post("password", data={"code": code, "password": "x"}).text
+    assert client.post("password", data=PASSWORD | {"code": code}).is_redirect
+    assert client.post("password", data=PASSWORD | {"code": code}).status_code == 403
+    files = zipfile.ZipFile(io.BytesIO(client.get("setup/heads/desk/files.zip").content))
+    assert json.loads(files.read("desk/settings.json"))["key"] == key
+
+    with client_of(site.url) as stranger:
+        assert codes(stranger) == {303} and site.home.heads() == ["desk"]
+        asked = stranger.get("results?day=2027-01-01", headers={"accept": "text/html"})
+        then = field(stranger.get(asked.headers["location"]), "then")
+        for wanted, given in ((then, "/results?day=2027-01-01"), ("//elsewhere.example", "/")):
+            answer = stranger.post("login", data=PASSWORD | {"then": wanted})
+            assert answer.headers["location"] == given
+
+
+def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):
+    home, port = Home(tmp_path / "home"), wait_until(lambda: _two_free_ports())
+    home.save_broker(Broker("127.0.0.1", free_port()))  # in place of the default one
+    monkeypatch.setattr(mosquitto, "HEADS_PORT", port)
+    monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
+    form = {"name": "Dock", "board": "pi", "link": "network", "address": "127.0.0.1"}
+    with logged_in(home) as (centre, client):
+
+        def says(words):
+            return wait_until(lambda: words in client.get("setup/heads/dock/state").text)
+
+        assert "address" in client.post("setup/add-head", data=form | {"address": ""}).text
+        assert client.post("setup/add-head", data=form).headers["location"] == "/setup/heads/dock"
+        assert "already" in client.post("setup/add-head", data=form).text
+        assert "Install the head" in client.get("results").text.replace("install", "Install")
+        with cpython_head(home, "dock", Holder()):
+            says("dock is connected")
+            assert client.post("setup/heads/dock/white").is_redirect
+            old = {"fingerprint": field(client.get("setup/heads/dock"), "fingerprint")}
+            assert client.post("setup/heads/dock/new-key", data=old).is_redirect
+            says("Waiting for dock")
+        assert "since this page" in client.post("setup/heads/dock/retire", data=old).text
+        with cpython_head(home, "dock", Holder()):
+            says("dock is connected")
+        new = {"fingerprint": field(client.get("setup/heads/dock"), "fingerprint")}
+        assert client.post("setup/heads/dock/retire", data=new).is_redirect
+        assert centre.screens() == [] and "Retired: dock" in client.get("setup").text
+    assert not is_listening(port)
+
+
+def _two_free_ports():
+    port = free_port()
+    return not is_listening(port + 1) and port
+
+
+def test_limits_are_checked_saved_with_their_comments_and_sent(site):
+    page = site.client.get("setup/limits")
+    form = dict(re.findall(r'name="([^"]+)" value="([^"]*)"', page.text))
+    before = site.home.limits_file.read_text()
+    for name, typed in (("fat_pct.min", "three"), ("freezing_point_c.max", "0.505")):
+        assert site.client.post("setup/limits", data=form | {name: typed}).status_code == 400
+    assert site.home.limits_file.read_text() == before
+
+    changes = {"fat_pct.min": "3,5", "snf_pct.min": "", "protein_pct.min": "2.9"}
+    assert site.client.post("setup/limits", data=form | changes).headers["location"] == "/setup"
+    limits = read_limits(site.home)
+    assert limits["targets"]["fat_pct"]["min"] == 3.5 and "snf_pct" not in limits["targets"]
+    assert limits["targets"]["protein_pct"]["min"] == 2.9
+    assert "FSSAI" in site.home.limits_file.read_text()
+    assert site.centre.screen("desk").status["limits"] == limits["id"]
+    assert "have changed" in site.client.post("setup/limits", data=form).text
+
+
+@pytest.mark.parametrize("port", ["/etc/passwd", "/dev/absent"])
+def test_only_a_port_can_be_connected(tmp_path, mosquitto, port):
+    home = Home(tmp_path / "home")
+    home.save_broker(Broker.from_url(mosquitto.url))
+    with logged_in(home) as (_, client):
+        client.post("setup/add-head", data={"name": "dock", "board": "pi", "link": "direct"})
+        assert "no port" in client.post("setup/heads/dock/port", data={"port": port}).text
