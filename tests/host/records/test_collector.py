@@ -7,8 +7,7 @@ import pytest
 
 from milkspec.connection import Broker, Connection, Message
 from milkspec.fleet.embedded_broker import embedded_broker
-from milkspec.records import chaser, lane
-from milkspec.records.collector import Collector
+from milkspec.records.collector import Collector, backfill, queue
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.ports import linux
@@ -100,7 +99,7 @@ def test_silent_heads_hold_up_no_other_and_the_date_is_set(home, store, connecti
 
 
 def test_what_a_head_has_dropped_or_cannot_read_shows_as_lost(home, store, connection, monkeypatch):
-    monkeypatch.setattr(chaser, "_PATIENCE_S", 0.1)
+    monkeypatch.setattr(backfill, "_PATIENCE_S", 0.1)
     with Fleet(home, ["head-0"], journal_records=150) as fleet:
         for count in (200, 100):
             fleet.measure("head-0", count)
@@ -114,7 +113,7 @@ def test_what_a_head_has_dropped_or_cannot_read_shows_as_lost(home, store, conne
 
 
 def test_it_outlasts_the_database_in_bounded_memory(home, connection, postgresql, monkeypatch):
-    monkeypatch.setattr(lane, "_MOST_BYTES", 200_000)
+    monkeypatch.setattr(queue, "_MAX_BYTES", 200_000)
     with (
         Store(home, postgresql.new_database()) as store,
         Collector(home, store, connection) as collector,
@@ -152,8 +151,8 @@ def test_a_backlog_is_fetched_through_the_embedded_broker_too(home, store):
             wait_until(lambda: store.count() == 30)
 
 
-def test_a_lane_drops_what_does_not_fit(monkeypatch):
-    monkeypatch.setattr(lane, "_MOST_BYTES", 10_000)
-    waiting, message = lane.Lane(), Message("t", bytes(4000), False)
+def test_the_queue_drops_what_does_not_fit(monkeypatch):
+    monkeypatch.setattr(queue, "_MAX_BYTES", 10_000)
+    waiting, message = queue.BoundedQueue(), Message("t", bytes(4000), False)
     assert [waiting.put(message) for _ in range(3)] == [True, True, False]
     assert waiting.take(1) == [message] and waiting.put(message)

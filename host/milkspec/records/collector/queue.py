@@ -5,11 +5,11 @@ from collections import deque
 
 from milkspec.connection import Message
 
-_MOST_BYTES = 16_000_000  # in each lane
+_MAX_BYTES = 16_000_000
 _OVERHEAD_BYTES = 300
 
 
-class Lane:
+class BoundedQueue:
     """Drops what does not fit. An enrolled head is asked for its results again."""
 
     def __init__(self) -> None:
@@ -22,7 +22,7 @@ class Lane:
 
     def put(self, message: Message) -> bool:
         with self._lock:
-            fits = self._bytes + _size(message) <= _MOST_BYTES
+            fits = self._bytes + _size(message) <= _MAX_BYTES
             if fits:
                 self._messages.append(message)
                 self._bytes += _size(message)

@@ -13,10 +13,10 @@ from milkspec_head.messages import topic_of
 
 _RUSH = 500  # messages; no broker is likely to have dropped any of fewer
 _QUIET_S = 1
-_LONGEST_WAIT_S = 60
+_MAX_WAIT_S = 60
 
 
-class RollCall:
+class StatusRefresh:
     def __init__(self, store: Store, connection: Connection) -> None:
         self._store = store
         self._connection = connection
@@ -24,7 +24,7 @@ class RollCall:
         self._heard_s = self._called_s = time.monotonic()
 
     def start(self) -> None:
-        """Call before subscribing, which is itself a roll call."""
+        """Call before subscribing, which brings every status anyway."""
         self.forget_if_away()
         self._heard = 0
 
@@ -41,9 +41,9 @@ class RollCall:
             self._session = session
             self.note(dropped=True)
 
-    def call_if_due(self) -> None:
+    def refresh_if_due(self) -> None:
         now_s = time.monotonic()
-        is_time = now_s - self._heard_s > _QUIET_S or now_s - self._called_s > _LONGEST_WAIT_S
+        is_time = now_s - self._heard_s > _QUIET_S or now_s - self._called_s > _MAX_WAIT_S
         if self._heard >= _RUSH and is_time and self._connection.is_connected():
             topics = topic_of("+", "status"), topic_of("+", "availability")
             # Subscribing again brings what is retained, to every listener.

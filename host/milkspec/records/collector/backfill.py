@@ -14,19 +14,19 @@ from milkspec.records.store import HeadState, Store
 from milkspec_head.errors import MilkspecError
 
 # Mosquitto drops what it cannot queue for a client, which by default is past 1,000 messages.
-_MOST_ON_THE_WAY = 1000
-_MOST_AT_ONCE = 250
-_MOST_RANGES = 8  # a head remembers 16
-_MOST_REPLIES = 32
+_MAX_ON_THE_WAY = 1000
+_MAX_AT_ONCE = 250
+_MAX_RANGES = 8  # a head remembers 16
+_MAX_REPLIES = 32
 _ANSWER_S = 5
 _PATIENCE_S = 2.0  # doubles each time that asking brings nothing
-_LONGEST_WAIT_S = 60
+_MAX_WAIT_S = 60
 _ASKS_IN_VAIN = 4
 _RETRY_LOST_S = 3600
 
 
 @dataclass
-class _Errand:
+class _Request:
     """The last thing that one head was asked."""
 
     ranges: Ranges = field(default_factory=list)
@@ -44,99 +44,99 @@ class _Errand:
         return self.thread is not None and self.thread.is_alive()
 
 
-class Chaser:
+class Backfill:
     """Each head is asked from a thread of its own, so a silent one holds up no other."""
 
     def __init__(self, home: Home, store: Store, connection: Connection) -> None:
         self._home = home
         self._store = store
         self._connection = connection
-        self._errands: dict[str, _Errand] = defaultdict(_Errand)
+        self._requests: dict[str, _Request] = defaultdict(_Request)
 
     @property
     def is_busy(self) -> bool:
-        return any(_on_the_way(errand) for errand in self._errands.values())
+        return any(_on_the_way(request) for request in self._requests.values())
 
     def hear(self, head: str, reply: Message) -> None:
-        errand = self._errands.get(head)
-        if errand and errand.is_running and errand.replies.qsize() < _MOST_REPLIES:
-            errand.replies.put(reply)
+        request = self._requests.get(head)
+        if request and request.is_running and request.replies.qsize() < _MAX_REPLIES:
+            request.replies.put(reply)
 
     def welcome(self, head: str) -> None:
         """The head has reconnected, so whatever kept it silent may be over."""
-        if errand := self._errands.get(head):
-            errand.failures = errand.in_vain = 0
+        if request := self._requests.get(head):
+            request.failures = request.in_vain = 0
 
-    def chase(self) -> None:
+    def ask_for_gaps(self) -> None:
         """Call often, once all that has arrived is stored."""
         gaps = defaultdict(list)
         for gap in self._store.gaps():
             gaps[gap.head].append(gap)
         heads = [head for head in self._store.heads() if head.verified and head.status]
-        heads.sort(key=lambda head: self._errands[head.name].moved_s)
+        heads.sort(key=lambda head: self._requests[head.name].moved_s)
         due = [head for head in heads if self._is_due(head, gaps[head.name])]
-        room = _MOST_ON_THE_WAY - sum(map(_on_the_way, self._errands.values()))
+        room = _MAX_ON_THE_WAY - sum(map(_on_the_way, self._requests.values()))
         for head in due:
-            errand = self._errands[head.name]
-            ranges = _wanted(head, gaps[head.name], time.monotonic() > errand.retry_lost_s)
+            request = self._requests[head.name]
+            ranges = _wanted(head, gaps[head.name], time.monotonic() > request.retry_lost_s)
             size = sum(last - first + 1 for first, last in ranges)
             if size <= room and (ranges or not (head.status or {})["clock_set"]):
                 room -= size
-                self._ask(head.name, errand, ranges, size)
+                self._ask(head.name, request, ranges, size)
 
     def _is_due(self, head: HeadState, gaps: list[Gap]) -> bool:
-        """Follow the head's last errand, and say whether it is time for another."""
-        errand, status = self._errands[head.name], head.status or {}
+        """Follow the head's last request, and say whether it is time for another."""
+        request, status = self._requests[head.name], head.status or {}
         gaps = [gap for gap in gaps if gap.journal == status["journal"]]
         left = sum(
             max(0, min(gap.last, last) - max(gap.first, first) + 1)
             for gap in gaps
-            for first, last in errand.ranges
+            for first, last in request.ranges
         )
-        if left < errand.left:
-            errand.moved_s, errand.failures, errand.in_vain = time.monotonic(), 0, 0
-        errand.left = left
-        if errand.is_running or head.online is False:
+        if left < request.left:
+            request.moved_s, request.failures, request.in_vain = time.monotonic(), 0, 0
+        request.left = left
+        if request.is_running or head.online is False:
             return False
-        if errand.ranges and not left:
+        if request.ranges and not left:
             return True
-        patience_s = min(_PATIENCE_S * 2 ** min(errand.failures, 10), _LONGEST_WAIT_S)
-        if time.monotonic() - errand.moved_s < patience_s:
+        patience_s = min(_PATIENCE_S * 2 ** min(request.failures, 10), _MAX_WAIT_S)
+        if time.monotonic() - request.moved_s < patience_s:
             return False
         # A head sends its backlog before what it is asked for.
-        if left and errand.answered and not status["backlog"]:
-            errand.in_vain, errand.answered = errand.in_vain + 1, False
-            if errand.in_vain >= _ASKS_IN_VAIN:
-                self._store.give_up(head.name, status["journal"], errand.ranges)
-                self._errands[head.name] = _Errand(retry_lost_s=time.monotonic() + _RETRY_LOST_S)
+        if left and request.answered and not status["backlog"]:
+            request.in_vain, request.answered = request.in_vain + 1, False
+            if request.in_vain >= _ASKS_IN_VAIN:
+                self._store.give_up(head.name, status["journal"], request.ranges)
+                self._requests[head.name] = _Request(retry_lost_s=time.monotonic() + _RETRY_LOST_S)
                 return False
         return True
 
-    def _ask(self, name: str, errand: _Errand, ranges: Ranges, size: int) -> None:
-        is_done = errand.ranges and not errand.left
-        errand.failures = 0 if is_done or not errand.thread else errand.failures + 1
-        errand.ranges, errand.left, errand.answered = ranges, size, False
-        errand.moved_s = time.monotonic()
-        errand.thread = threading.Thread(target=self._run, args=[name, errand], daemon=True)
-        errand.thread.start()
+    def _ask(self, name: str, request: _Request, ranges: Ranges, size: int) -> None:
+        is_done = request.ranges and not request.left
+        request.failures = 0 if is_done or not request.thread else request.failures + 1
+        request.ranges, request.left, request.answered = ranges, size, False
+        request.moved_s = time.monotonic()
+        request.thread = threading.Thread(target=self._run, args=[name, request], daemon=True)
+        request.thread.start()
 
-    def _run(self, name: str, errand: _Errand) -> None:
-        link = BrokerLink(self._connection, name, errand.replies)
+    def _run(self, name: str, request: _Request) -> None:
+        link = BrokerLink(self._connection, name, request.replies)
         try:
             head = RemoteHead(self._home.settings_of(name), link, _ANSWER_S)
-            for first, last in errand.ranges:
+            for first, last in request.ranges:
                 head.resend(first, last)
-            if not errand.ranges:
+            if not request.ranges:
                 head.status()  # any signed command carries the date
-            errand.answered = True
+            request.answered = True
         except (MilkspecError, OSError):
             pass  # it is asked again later, and its gaps show until then
 
 
-def _on_the_way(errand: _Errand) -> int:
+def _on_the_way(request: _Request) -> int:
     """A head that has been quiet for a moment is not what fills the broker's queue."""
-    quiet_s = time.monotonic() - errand.moved_s
-    return errand.left if quiet_s < (_PATIENCE_S if errand.answered else 0.25) else 0
+    quiet_s = time.monotonic() - request.moved_s
+    return request.left if quiet_s < (_PATIENCE_S if request.answered else 0.25) else 0
 
 
 def _wanted(head: HeadState, gaps: list[Gap], retry_lost: bool) -> Ranges:
@@ -144,11 +144,11 @@ def _wanted(head: HeadState, gaps: list[Gap], retry_lost: bool) -> Ranges:
     status = head.status or {}
     sent = status["last_sequence"] - status["backlog"]
     ranges: Ranges = []
-    room = _MOST_AT_ONCE
+    room = _MAX_AT_ONCE
     for gap in sorted(gaps, key=lambda gap: gap.lost):
         first = max(gap.first, status["first_sequence"])
         last = min(gap.last, sent, first + room - 1)
         if gap.journal == status["journal"] and first <= last and (retry_lost or not gap.lost):
             ranges.append((first, last))
             room -= last - first + 1
-    return sorted(ranges[:_MOST_RANGES])
+    return sorted(ranges[:_MAX_RANGES])

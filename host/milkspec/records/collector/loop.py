@@ -17,12 +17,12 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.readers.home_assistant import Announcer
-from milkspec.records.batch import Batch, read_batch
-from milkspec.records.chaser import Chaser
+from milkspec.records.collector.backfill import Backfill
+from milkspec.records.collector.batch import Batch, read_batch
+from milkspec.records.collector.queue import BoundedQueue
+from milkspec.records.collector.status_refresh import StatusRefresh
 from milkspec.records.database import DatabaseError
-from milkspec.records.lane import Lane
 from milkspec.records.record import Record
-from milkspec.records.roll_call import RollCall
 from milkspec.records.store import Store
 from milkspec.terminal import say
 from milkspec_head.messages import topic_of
@@ -30,7 +30,7 @@ from milkspec_head.messages import topic_of
 _TOPICS = ("result", "status", "availability", "reply")
 _BATCH = 2000
 _GATHER_S = 0.05  # one transaction for all that comes in this time
-_CHASE_S = 0.1
+_BACKFILL_S = 0.1
 _IDLE_S = 1.0
 _RETRY_S = 1.0
 _RUSH = 100  # messages waiting
@@ -47,24 +47,24 @@ class Collector:
         self._store = store
         self._connection = connection
         self._keyring = Keyring(home)
-        self._chaser = Chaser(home, store, connection)
+        self._backfill = Backfill(home, store, connection)
         self._announcer = Announcer(connection) if home_assistant else None
         # Apart, so that a flood from strangers crowds out nothing from an enrolled head.
-        self._enrolled, self._strangers = Lane(), Lane()
+        self._enrolled, self._strangers = BoundedQueue(), BoundedQueue()
         self._subscribers: list[Subscriber] = []
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="collector", daemon=True)
         self._running = ExitStack()
-        self._roll_call = RollCall(store, connection)
+        self._refresh = StatusRefresh(store, connection)
         self._batch: Batch | None = None
         self._untold: list[int] = []
-        self._chased_s = 0.0
+        self._asked_s = 0.0
         self._unreviewed = True
         self.problem: str | None = None
         """Why nothing is being stored just now, if that is so."""
 
     def __enter__(self) -> Self:
-        self._roll_call.start()
+        self._refresh.start()
         topics = (topic_of("+", topic) for topic in _TOPICS)
         self._running.enter_context(self._connection.follow(self._hear, *topics))
         self._thread.start()
@@ -94,11 +94,11 @@ class Collector:
         if len(message.payload) > MAX_RESULT_BYTES:
             message = message._replace(payload=message.payload[: MAX_RESULT_BYTES + 1])
         if topic == "reply":
-            self._chaser.hear(head, message)
+            self._backfill.hear(head, message)
             return
         fits = (self._enrolled if head in self._keyring else self._strangers).put(message)
         if not message.retain:
-            self._roll_call.note(dropped=not fits)
+            self._refresh.note(dropped=not fits)
         if not self._wake.is_set():
             self._wake.set()
 
@@ -114,27 +114,27 @@ class Collector:
             except Exception as error:  # noqa: BLE001 (one bad batch must not end the records)
                 self._report(f"Could not store some messages ({type(error).__name__}).")
                 self._batch, self._untold = None, []
-                self._roll_call.note(dropped=True)
+                self._refresh.note(dropped=True)
                 is_last = self._stop.wait(_RETRY_S)
             if is_last:
                 return
 
     def _round(self) -> None:
         if not (self._waiting() or self._unreviewed or self._batch or self._stop.is_set()):
-            self._wake.wait(_CHASE_S if self._chaser.is_busy else _IDLE_S)
+            self._wake.wait(_BACKFILL_S if self._backfill.is_busy else _IDLE_S)
         self._wake.clear()
         if 0 < self._waiting() < _BATCH:
             self._stop.wait(_GATHER_S)
         self._tell()  # in case the database went away just after the last batch
-        self._roll_call.forget_if_away()
+        self._refresh.forget_if_away()
         self._keep(self._enrolled.take, _BATCH)
         self._keep(self._strangers.take, _BATCH // 10 if self._enrolled else _BATCH)
         self._review(0)
-        is_due = time.monotonic() - self._chased_s > _CHASE_S and len(self._enrolled) < _BATCH
+        is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _BATCH
         if is_due and not self._stop.is_set():
-            self._roll_call.call_if_due()
-            self._chaser.chase()
-            self._chased_s = time.monotonic()
+            self._refresh.refresh_if_due()
+            self._backfill.ask_for_gaps()
+            self._asked_s = time.monotonic()
 
     def _waiting(self) -> int:
         return len(self._enrolled) + len(self._strangers)
@@ -149,7 +149,7 @@ class Collector:
         self._unreviewed |= bool(ids)
         for head, report in batch.reports.items():
             if "online" in report:
-                self._chaser.welcome(head)
+                self._backfill.welcome(head)
             if self._announcer and report["verified"]:
                 self._announcer.announce(head, report.get("status"), "online" in report)
         self._untold = ids if self._subscribers else []
