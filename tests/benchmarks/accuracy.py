@@ -5,14 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
+from milkspec_models.learners.catalogue import PAPER_FEATURES
 from milkspec_models.learners.paper import make_estimator
-from milkspec_models.preprocessing.features import PAPER_FEATURES, feature_program
+from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.training import train
 from tests.calibration import only, subset
+from tests.plain_study import TABLE_4
 
 FILES = {
     "milk_reflectance": ("fat_pct", "protein_pct", "lactose_pct"),
@@ -22,7 +25,8 @@ FILES = {
     "leaf_rice": ("chlorophyll",),
     "tomato": ("dry_matter_pct",),
 }
-LEARNERS = [(key, {}) for key in ("rf", "gb", "ada", "knn", "xgb")] + [("xgb", {"max_depth": 5})]
+LEARNERS = [(key, TABLE_4[key][0]) for key in ("rf", "gb", "ada", "knn")]
+LEARNERS += [("xgb", make_estimator("xgb", max_depth=depth)) for depth in (3, 5)]
 PAPER = [(features, *learner) for features in PAPER_FEATURES for learner in LEARNERS]
 
 
@@ -40,10 +44,10 @@ def strangers(rows, foreign):
 def paper_answers(learnt, rows):
     """By target, a column for each of `PAPER`; and the CPU time that they took."""
     started, answers = time.process_time(), {name: [] for name in learnt.labels}
-    for features, key, settings in PAPER:
+    for features, _, learner in PAPER:
         program = feature_program(features, learnt.rows, learnt.inputs.wavelengths_nm)
         for name, labels in learnt.labels.items():
-            estimator = make_estimator(key, **settings).fit(program.run(learnt.rows), labels)
+            estimator = clone(learner).fit(program.run(learnt.rows), labels)
             answers[name].append(estimator.predict(program.run(rows)))
     return answers, time.process_time() - started
 

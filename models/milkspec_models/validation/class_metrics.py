@@ -6,7 +6,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix, f1_score
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Grade
@@ -19,16 +18,15 @@ _SCREENING_GAIN = 0.25  # the share of the way from guessing to being always rig
 
 def macro_f1(reference: Indices, predicted: Indices) -> float:
     """The mean over the classes that the reference holds."""
-    return float(f1_score(reference, predicted, labels=np.unique(reference), average="macro"))
+    confusion = _confusion(reference, predicted, max(reference.max(), predicted.max()) + 1)
+    return float(_f1(confusion)[confusion.any(axis=1)].mean())
 
 
 def class_figures(
     reference: Indices, predicted: Indices, classes: Sequence[str], groups: Sequence[str]
 ) -> dict[str, Any]:
     """The baseline always answers with the commonest class. A figure with no value is None."""
-    codes, right = range(len(classes)), reference == predicted
-    confusion = confusion_matrix(reference, predicted, labels=codes)
-    f1s = f1_score(reference, predicted, labels=codes, average=None)
+    confusion, right = _confusion(reference, predicted, len(classes)), reference == predicted
     hits, sizes, answers = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
     _, members = np.unique(groups, return_inverse=True)
     counts = np.zeros((members.max() + 1, 2, len(classes)))
@@ -53,7 +51,7 @@ def class_figures(
                 "groups": int(counts[..., code].any(axis=1).sum()),
                 "recall": float(hits[code] / sizes[code]),
                 "precision": float(hits[code] / answers[code]) if answers[code] else None,
-                "f1": float(f1s[code]),
+                "f1": float(_f1(confusion)[code]),
             }
             for code, name in enumerate(classes)
         ],
@@ -78,6 +76,16 @@ def class_grade(figures: dict[str, Any]) -> Grade:
     gain = (figures["balanced_accuracy"] - chance) / (1 - chance)
     beats_guessing = low > chance and figures["macro_f1"] > figures["baseline_macro_f1"]
     return "screening" if beats_guessing and gain >= _SCREENING_GAIN else "unusable"
+
+
+def _confusion(reference: Indices, predicted: Indices, count: int) -> Indices:
+    """scikit-learn's metrics take longer to check their input than most classifiers take to fit."""
+    return np.bincount(reference * count + predicted, minlength=count**2).reshape(count, count)
+
+
+def _f1(confusion: Indices) -> Floats:
+    both = confusion.sum(axis=0) + confusion.sum(axis=1)
+    return np.asarray(2 * np.diag(confusion) / np.maximum(both, 1))
 
 
 def _resample(counts: Floats) -> tuple[Floats, Floats]:
