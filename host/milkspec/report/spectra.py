@@ -9,7 +9,7 @@ from milkspec.charts.plot import Plot
 from milkspec.report.blocks import Block, Figure, Heading, Table
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.explanations.covariance import Cloud
+from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import some_rows
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.wording import counted, listed
@@ -52,7 +52,7 @@ def spectra(dataset: Dataset, outliers: Collection[str]) -> list[Block]:
             figure(
                 "Spectra against their average",
                 "Standard deviations",
-                Cloud.of(bands).standardise(bands),
+                InputCovariance.of(bands).standardise(bands),
                 "The same samples. Where the lines run level, the bands move together.",
             ),
         ]

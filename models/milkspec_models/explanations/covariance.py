@@ -13,7 +13,7 @@ _EXAMPLES_PER_DIRECTION = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class InputCovariance:
     centre: Floats
     spread: Floats
     correlation: Floats  # positive definite

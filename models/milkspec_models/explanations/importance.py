@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.covariance import Cloud
+from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import affordable_rows, narrowed, some_rows
 from milkspec_models.explanations.features import family_shares, tree_gain
 from milkspec_models.explanations.parts import Part, parts_of, shares, totals_by_region
@@ -66,7 +66,7 @@ def find_importance(
     """`program` has one output. `share` is this target's part of the effort."""
     parts, seconds = parts_of(inputs), _SECONDS * share
     rows, values = _sampled_shap(program, examples, parts, 0.4 * seconds, _MAX_ROWS)
-    standard = Cloud.of(examples).standardise(rows)
+    standard = InputCovariance.of(examples).standardise(rows)
     probes = examples[some_rows(len(examples), max(affordable_rows(program, seconds / 10), 200))]
     return Importance(
         parts=parts,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.covariance import Cloud
+from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import affordable_rows, some_rows
 from milkspec_models.explanations.parts import Part
 from milkspec_models.model.program import Program
@@ -41,7 +41,7 @@ def permutation_importance(
     folds: Sequence[HeldOutRows], examples: Floats, parts: Sequence[Part], seconds: float
 ) -> Shuffling:
     """Errors are pooled over the folds. `seconds` sets how many rows and repeats there are."""
-    cloud = Cloud.of(examples)
+    covariance = InputCovariance.of(examples)
     squared, samples = np.zeros(1 + 2 * len(parts)), 0
     for fold in folds:
         runs = affordable_rows(fold.program, seconds / len(folds)) // len(squared)
@@ -50,7 +50,7 @@ def permutation_importance(
         random = np.random.default_rng(0)
         rounds = np.array([random.permutation(chosen) for _ in range(repeats)])
         takers, givers = rounds.ravel(), np.roll(rounds, 1, axis=1).ravel()
-        versions = _versions(fold.rows[takers], fold.rows[givers], parts, cloud)
+        versions = _versions(fold.rows[takers], fold.rows[givers], parts, covariance)
         errors = np.array([fold.program.run(rows)[:, 0] for rows in versions])
         squared += ((errors - fold.labels[takers]) ** 2).sum(axis=1) / repeats
         samples += len(chosen)
@@ -59,14 +59,14 @@ def permutation_importance(
 
 
 def _versions(
-    rows: Floats, others: Floats, parts: Sequence[Part], cloud: Cloud
+    rows: Floats, others: Floats, parts: Sequence[Part], covariance: InputCovariance
 ) -> Iterator[Floats]:
     """The rows as they are; then for each part, with all of it and its own share from others."""
     yield rows
-    gaps = (others - rows) / cloud.spread
+    gaps = (others - rows) / covariance.spread
     for part in parts:
         columns = list(part.columns)
         whole, own = rows.copy(), rows.copy()
         whole[:, columns] = others[:, columns]
-        own[:, columns] += cloud.own_part(gaps, columns) * cloud.spread[columns]
+        own[:, columns] += covariance.own_part(gaps, columns) * covariance.spread[columns]
         yield from (whole, own)

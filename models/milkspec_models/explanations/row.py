@@ -6,7 +6,7 @@ import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.covariance import Cloud
+from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import affordable_rows, narrowed
 from milkspec_models.explanations.parts import parts_of
 from milkspec_models.explanations.shapley import shap_values
@@ -61,9 +61,9 @@ def explain_row(model: Model, row: Floats) -> Explanation:
     if not np.isfinite(shap.values).all():
         raise MilkspecError("The sample is too far out of range to explain: check its readings.")
 
-    cloud = Cloud.of(model.examples)
-    standard, blocks = cloud.standardise(rows)[0], [list(part.columns) for part in parts]
-    levels = [(float(standard[own].mean()), cloud.contrast(standard, own)) for own in blocks]
+    covariance = InputCovariance.of(model.examples)
+    standard, blocks = covariance.standardise(rows)[0], [list(part.columns) for part in parts]
+    levels = [(float(standard[own].mean()), covariance.contrast(standard, own)) for own in blocks]
     accounts = []
     for output, base, amounts in zip(outputs, shap.base, shap.values[0].T.tolist(), strict=True):
         moves = (

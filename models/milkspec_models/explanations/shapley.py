@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.explanations.covariance import Cloud
+from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.parts import Part
 from milkspec_models.model.program import Program
 
@@ -41,20 +41,20 @@ def shap_values(
     Most of the luck of the draw is in the model's trend near the row. That part needs no runs,
     so it is averaged over hundreds of orders and only the rest over the few (a control variate).
     """
-    cloud = Cloud.of(examples)
-    walks = _Walks(cloud, rows, parts)
-    base = program.run(cloud.centre[None])[0]
+    covariance = InputCovariance.of(examples)
+    walks = _Walks(covariance, rows, parts)
+    base = program.run(covariance.centre[None])[0]
     values = np.empty((len(rows), len(parts), len(base)))
     orders = min(orders, len(walks.ranks))
     for row in range(len(rows)):
         taken = (row * orders + np.arange(orders)) % len(walks.ranks)
         steps, ranks = walks.steps(row, taken), walks.ranks[taken, :, None]
         in_turn = np.take_along_axis(steps, ranks.argsort(axis=1), axis=1)
-        visited = cloud.centre + in_turn.cumsum(axis=1) * cloud.spread
+        visited = covariance.centre + in_turn.cumsum(axis=1) * covariance.spread
         visited[:, -1] = rows[row]  # exactly, since a tree may turn on the last bit
         answers = program.run(visited.reshape(-1, program.inputs)).reshape(orders, len(parts), -1)
         changes = np.take_along_axis(np.diff(answers - base, axis=1, prepend=0), ranks, axis=1)
-        slopes = _trend(steps, changes, cloud)
+        slopes = _trend(steps, changes, covariance)
         values[row] = walks.linear_values(row, slopes) + (changes - steps @ slopes).mean(axis=0)
     return Shap(base, values)
 
@@ -66,15 +66,15 @@ class _Walks:
     whole expected spectrum moves for one unit of surprise in that input.
     """
 
-    def __init__(self, cloud: Cloud, rows: Floats, parts: Sequence[Part]) -> None:
+    def __init__(self, covariance: InputCovariance, rows: Floats, parts: Sequence[Part]) -> None:
         wanted = _ORDERS_FOR_ONE_ROW if len(rows) == 1 else _ORDERS_FOR_MANY_ROWS
         count = np.clip(_FACTORISING_EFFORT // rows.shape[1] ** 3, _MIN_ORDERS, wanted)
         self.ranks = _balanced_ranks(len(parts), int(count))
         self._firsts = [part.columns[0] for part in parts]
         column_ranks = np.repeat(self.ranks, [len(part.columns) for part in parts], axis=1)
         order = column_ranks.argsort(axis=1, kind="stable")
-        factors = np.linalg.cholesky(cloud.correlation[order[:, :, None], order[:, None, :]])
-        surprises = np.linalg.solve(factors, cloud.standardise(rows).T[order])
+        factors = np.linalg.cholesky(covariance.correlation[order[:, :, None], order[:, None, :]])
+        surprises = np.linalg.solve(factors, covariance.standardise(rows).T[order])
 
         each, back = np.arange(len(order))[:, None], order.argsort(axis=1)
         self._surprises = surprises[each, back]  # orders × inputs × rows
@@ -102,9 +102,9 @@ def _balanced_ranks(parts: int, count: int) -> Indices:
     return np.stack([ranks, parts - 1 - ranks], axis=1).reshape(-1, parts)
 
 
-def _trend(steps: Floats, changes: Floats, cloud: Cloud) -> Floats:
+def _trend(steps: Floats, changes: Floats, covariance: InputCovariance) -> Floats:
     """The slopes, inputs × outputs, that best give the changes from the steps."""
     x, y = steps.reshape(-1, steps.shape[-1]), changes.reshape(-1, changes.shape[-1])
     products = x.T @ x
-    ridge = _SLOPE_RIDGE * (1 + products.max()) * cloud.correlation
+    ridge = _SLOPE_RIDGE * (1 + products.max()) * covariance.correlation
     return np.asarray(np.linalg.solve(products + ridge, x.T @ y), dtype=float)
