@@ -146,7 +146,8 @@ def test_old_firmware_is_refused(bus):
 def test_another_chip_at_the_same_address_is_refused():
     rig = Rig()
     read = rig.chip.registers.read
-    rig.chip.registers.read = lambda address: 0x3E if address == 1 else read(address)  # AS7262
+    as7262 = {0x01: 0x3E, 0x4F: 0}
+    rig.chip.registers.read = lambda address: as7262.get(address, read(address))
     assert fault_of(rig).code == "wrong_sensor"
 
 

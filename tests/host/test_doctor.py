@@ -38,6 +38,23 @@ def test_each_fault_is_laid_at_the_right_door(bus, faults, expected):
     assert complaints(rig) == expected
 
 
+@pytest.mark.parametrize("registers", [(0x00, 0x01), (0x02, 0x03), (0x05,), (0x07,)])
+def test_a_chip_that_departs_harmlessly_from_the_datasheet_measures_and_is_reported(registers):
+    odd = Rig(quirks=Quirks(reads_as_zero=registers), noise=False)
+    odd.sensor.wake()
+    assert odd.measure()["lit"] == Rig(noise=False).measure()["lit"]
+    assert complaints(odd) == {"datasheet": "warning"}
+
+
+@pytest.mark.parametrize("stuck", [0x00, 0x18])
+def test_a_stuck_led_gives_no_reading_even_where_its_setting_cannot_be_read(stuck):
+    rig = Rig(quirks=Quirks(reads_as_zero=(0x07,)))
+    set_leds = rig.chip.registers.set_leds
+    rig.chip.registers.set_leds = lambda die, value: set_leds(die, value if die else stuck)
+    with pytest.raises(MilkspecError, match=r"gives no light|Light gets into"):
+        rig.measure()
+
+
 def test_old_firmware_noise_and_stray_light():
     assert complaints(Rig(quirks=Quirks(firmware=(10, 0, 0)))) == {"firmware": "FAULT"}
     weak_940 = Optics(sensitivities=Optics().sensitivities * ([1] * 17 + [0.03]))

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 ADDRESS = 0x49
 
+# Oddities: where a chip departs from the datasheet, in a way that spoils no reading. No log of a
+# real chip confirms these points. The checks of the frames still show an LED that does not obey.
+IDENTITY, VERSION, LED_READ_BACK, INTEGRATION_READ_BACK = range(4)
+
 _STATUS = 0x00
 _WRITE = 0x01
 _READ = 0x02
@@ -44,8 +48,11 @@ _GAIN_AND_ITS_ERROR = 0xB0
 _ONE_SHOT = 0x0C
 _DATA_READY = 0x02
 _BULB_ON = 0x08
-_LED_STATE_AND_ERROR = 0xB9
+_LED_STATE = 0x39
+_LED_ERROR = 0x80
 _BOTH_SLAVES = 0x30
+_UNLIT_AT_25_MA = 0x10
+_SOME_INTEGRATION = 21  # not the default
 
 _POLL_US = 250
 _HANDSHAKE_US = 100_000  # a healthy chip takes under 3 ms
@@ -63,25 +70,35 @@ class I2CChip:
         self._in_step = False  # whether the last exchange was finished
         self._gain_bits = 0
         self._integration = 0
+        self._led_bits = 0  # those that it is known to repeat
+        self.oddities: list[int] = []
 
     def start(self) -> str:
         self._in_step = False
         self._resetter.await_boot(
             lambda: self._transfer(_STATUS), "its jumpers are set for I²C (JP2 open)"
         )
+        self.oddities = []
+        # Real logs confirm the slaves' bits, which no other chip and no old firmware has.
+        has_slaves = self._has_slaves()
         if (self._read(_DEVICE_TYPE), self._read(_HARDWARE_VERSION)) != (0x40, 0x41):
-            raise SensorError(
-                "wrong_sensor", "The device at address 0x49 is not an AS7265x: connect one."
-            )
+            if not has_slaves:
+                raise SensorError(
+                    "wrong_sensor", "The device at address 0x49 is not an AS7265x: connect one."
+                )
+            self.oddities.append(IDENTITY)
         major = self._firmware_part(1)
-        if major < 11:
+        if major == 0 and has_slaves:
+            self.oddities.append(VERSION)
+        elif major < 11:
             raise old_firmware()
         firmware = f"{major}.{self._firmware_part(2)}.{self._firmware_part(3)}"
+        self._try_led_read_back()
         self.light((None, None, None))
-        if not self._has_slaves():
+        if not has_slaves:
             raise missing_die()
+        self._try_integration_read_back()
         # A frame under way may swallow the next trigger, so see one through and throw it away.
-        self._integration = self._read(_INTEGRATION)
         self.convert()
         return firmware
 
@@ -97,7 +114,10 @@ class I2CChip:
     def is_intact(self) -> bool:
         return (
             self._read(_CONFIGURATION) & _GAIN_AND_ITS_ERROR == self._gain_bits
-            and self._read(_INTEGRATION) == self._integration
+            and (
+                INTEGRATION_READ_BACK in self.oddities
+                or self._read(_INTEGRATION) == self._integration
+            )
             and self._has_slaves()
         )
 
@@ -106,9 +126,8 @@ class I2CChip:
         for die, code in enumerate(current_codes):
             self._write(_SELECT, die)
             setting = 0 if code is None else code << 4 | _BULB_ON
-            self._write(_LEDS, setting)
             # Carry on after a refusal: the other LEDs may be waiting to be switched off.
-            refused |= self._read(_LEDS) & _LED_STATE_AND_ERROR != setting
+            refused |= (self._read_back(_LEDS, setting) ^ setting) & self._led_bits != 0
         if refused:
             raise SensorError(
                 "led_control", "An LED does not obey: switch the sensor's power off and on."
@@ -133,11 +152,33 @@ class I2CChip:
     def temperatures_c(self) -> list[int]:
         return self._read_dies(_TEMPERATURE, "b")
 
+    def _try_led_read_back(self) -> None:
+        self._write(_SELECT, 0)
+        first, second = self._read_back(_LEDS, _UNLIT_AT_25_MA), self._read_back(_LEDS, 0)
+        self._led_bits = 0 if first == second else _LED_STATE | ~second & _LED_ERROR
+        if self._led_bits != _LED_STATE | _LED_ERROR:
+            self.oddities.append(LED_READ_BACK)
+
+    def _try_integration_read_back(self) -> None:
+        before = self._read(_INTEGRATION)
+        after = self._read_back(_INTEGRATION, _SOME_INTEGRATION)
+        self._integration = max(before, _SOME_INTEGRATION)
+        # A chip that repeats its earlier setting has not taken the new one, which is a fault.
+        if after != _SOME_INTEGRATION and (after != before or after in (0, 255)):
+            self.oddities.append(INTEGRATION_READ_BACK)
+            self._integration = 255
+
+    def _read_back(self, register: int, value: int) -> int:
+        self._write(register, value)
+        return self._read(register)
+
     def _has_slaves(self) -> bool:
         return self._read(_SELECT) & _BOTH_SLAVES == _BOTH_SLAVES
 
     def _firmware_part(self, part: int) -> int:
+        # The datasheet says that either register will do. SparkFun's library writes both.
         self._write(_FIRMWARE_HIGH, part)
+        self._write(_FIRMWARE_LOW, part)
         return self._read(_FIRMWARE_HIGH) << 8 | self._read(_FIRMWARE_LOW)
 
     def _read_dies(self, register: int, layout: str) -> "list[Any]":

@@ -55,10 +55,10 @@ class Triad:
 
     def wake(self) -> None:
         try:
-            self._chip.light(_UNLIT)  # this fails at once if there is no chip, where `start` waits
+            self._chip.temperatures_c()  # with no chip this fails at once, where `start` waits
             self._firmware = self._chip.start()
         except SensorError:
-            self._reset()
+            self.close()
 
     def measure(self, exposure: "Exposure") -> "Measurement":
         check_exposure(exposure)

@@ -10,6 +10,7 @@ from milkspec.doctor.sparkfun import read_frame, sparkfun_driver
 from milkspec.doctor.wiring import Wiring
 from milkspec_head.bands import DIE_NAMES, WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError, SensorError
+from milkspec_head.sensor import i2c
 from milkspec_head.sensor.checks import NOISE_COUNTS
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, LEDS, full_scale
 from milkspec_head.sensor.spectrum import mean_counts, spread_counts
@@ -19,6 +20,12 @@ _CHECK_OF_FAULT = {"missing_die": "dies", "old_firmware": "firmware"}
 # Dim enough not to saturate, which would hide where an LED is brightest.
 _GENTLE = DEFAULT_EXPOSURE | {"gain": 16, "white_ma": 12.5, "ir_ma": 25}
 _PEAKS_NM = {"white": (435, 680), "IR": (810, 940), "UV": (410, 435)}
+_ODDITIES = {
+    i2c.IDENTITY: "Its type and hardware version are not the datasheet's.",
+    i2c.VERSION: "It does not say which firmware it has.",
+    i2c.LED_READ_BACK: "It does not repeat an LED's setting as the datasheet says.",
+    i2c.INTEGRATION_READ_BACK: "It does not repeat its integration time.",
+}
 _NOISE_MEASUREMENTS = 3
 # At 0.3 % of noise in each band, little of fat's mark on a spectrum is left.
 _MOST_NOISE = 0.003
@@ -64,6 +71,9 @@ class _Examination:
         bus = "I²C" if self._wiring.kind == "i2c" else "the UART"
         yield Finding("wiring", "ok", f"{name} answers on {bus}.")
         yield Finding("firmware", "ok", f"Version {firmware}.")
+        for oddity in self._chip.oddities if isinstance(self._chip, i2c.I2CChip) else ():
+            advice = "It measures all the same. Please report it, with a --trace file."
+            yield Finding("datasheet", "warning", f"{_ODDITIES[oddity]} {advice}")
         checks = {
             "dies": self._dies,
             "LEDs": self._leds,

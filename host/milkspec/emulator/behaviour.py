@@ -19,6 +19,7 @@ class Quirks:
     boot_us: int = 660_000
     hangs_if_rushed: bool = False  # when addressed within a second of a reset
     firmware: tuple[int, int, int] = (12, 0, 0)
+    reads_as_zero: tuple[int, ...] = ()  # virtual registers, over I²C
     uart_echo: bool = False
     uart_line_end: str = "\n"
 

@@ -140,4 +140,5 @@ class EmulatedChip:
         elif byte & 0x80:
             self._address_to_write = byte & 0x7F
         else:
-            self._reply, self._reply_waits = self.registers.read(byte), True
+            self._reply = 0 if byte in self.quirks.reads_as_zero else self.registers.read(byte)
+            self._reply_waits = True
