@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import tty
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,7 +24,7 @@ FIRST, SECOND = (SIGNER.seal("result", {"sequence": number}) for number in (1, 2
 
 class Line:
     def __init__(self):
-        self.clock, self.inbound, self.writes = VirtualClock(), b"", []
+        self.clock, self.inbound = VirtualClock(), b""
         self.transport = cable.CableTransport(self, self.clock, 200)
 
     def read(self, size):
@@ -31,9 +32,6 @@ class Line:
         return piece
 
     def write(self, data):
-        self.writes.append((time.monotonic(), len(data)))
-
-    def reset_input_buffer(self):
         pass
 
     def say(self, *lines):
@@ -75,11 +73,47 @@ def test_a_command_gets_through_after_any_noise(noise):
     assert heard[-1] == ("command", FIRST, False)
 
 
-def test_the_host_never_sends_more_at_once_than_an_esp32_can_keep():
-    line = Line()
-    CableLink(line).send("model/chunk", bytes(1400))
-    for moment, _ in line.writes:
-        assert sum(size for at, size in line.writes if 0 <= at - moment < 0.015) <= 260
+class SmallConsole:
+    """A head behind an ESP32's console, which keeps 259 bytes and drops the rest."""
+
+    def __init__(self):
+        self.kept, self.answers, self.heard, self.polls = b"", b"", [], 0
+        inside = SimpleNamespace(read=self._take, write=self._answer)
+        self._transport = cable.CableTransport(inside, VirtualClock(), 4096)
+
+    def write(self, data):
+        self.kept = (self.kept + data)[:259]
+
+    def read(self, size):
+        self.polls += 1
+        if self.polls % 40 == 1:  # between times it is busy, for longer than a fixed pace allows
+            self.heard += self._transport.receive()
+        answers, self.answers = self.answers, b""
+        return answers
+
+    def _take(self, size):
+        piece, self.kept = self.kept[:size], self.kept[size:]
+        return piece
+
+    def _answer(self, data):
+        self.answers += data
+
+
+def test_the_host_sends_only_as_fast_as_a_slow_head_reads():
+    console, chunk = SmallConsole(), b"0123456789" * 140
+    link = CableLink(console)
+    console.polls = 0
+    link.send("model/chunk", chunk)
+    wait_until(lambda: link.receive(0) or console.heard)
+    assert console.heard == [("model/chunk", chunk, False)]
+
+
+def test_firmware_that_gives_no_such_answers_is_sent_no_more_than_it_reads():
+    written = []
+    link = CableLink(SimpleNamespace(read=lambda size: b"", write=written.append))
+    started = time.monotonic()
+    link.send("model/chunk", bytes(1400))
+    assert 1400 < len(b"".join(written)) < 260 + 3000 * (time.monotonic() - started)
 
 
 def test_a_pis_serial_port_can_be_pulled_and_put_back(tmp_path, capsys):

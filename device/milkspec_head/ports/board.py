@@ -114,16 +114,18 @@ class _UsbLine:
         self._poller.register(sys.stdin, select.POLLIN)
 
     def read(self, size: int) -> bytes:
-        data = bytearray()
-        while len(data) < size and self._has_input() and (byte := sys.stdin.buffer.read(1)):
+        """Byte by byte, since the console cannot say how many are waiting."""
+        data, byte, poll = bytearray(), bytearray(1), self._poller.ipoll
+        read_into = sys.stdin.buffer.readinto  # type: ignore[union-attr]
+        for _ in range(size):
+            event = next(poll(0), None)
+            if not (event and event[1] & select.POLLIN and read_into(byte)):
+                break
             data.extend(byte)
         return bytes(data)
 
     def write(self, data: bytes) -> int:
         return sys.stdout.buffer.write(data)
-
-    def _has_input(self) -> bool:
-        return any(event[1] & select.POLLIN for event in self._poller.ipoll(0))
 
 
 def _open_sensor(settings: "dict[str, Any]", clock: "Clock") -> "Sensor":

@@ -2,6 +2,9 @@
 
 The host opens a session with `hello` and keeps it with any line. Only a host that has handed a
 result to a broker acknowledges it, so a laptop that merely looks in leaves the backlog as it is.
+
+An ESP32's console has no flow control. So the head answers each byte that it reads with `TAKEN`,
+and the host sends no more than that console can keep until those answers come.
 """
 
 from milkspec_head.lines import LineReader
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 MARK = b"@"  # tells these lines from what else a board prints
 HELLO = b"@hello"
 PING = b"@ping"
+TAKEN = b"\x06"
 SILENCE_S = 10
 
 
@@ -39,7 +43,7 @@ class CableTransport:
     def __init__(self, line: "SerialLine", clock: "Clock", max_message_bytes: int) -> None:
         self._line = line
         self._clock = clock
-        self._reader = LineReader(line, max_message_bytes + 32)
+        self._reader = LineReader(self, max_message_bytes + 32)
         self._sessions = 0
         self._heard_us = self._sent_us = 0
         self._awaited: list[bytes] = []
@@ -69,8 +73,17 @@ class CableTransport:
         if topic == "result":
             self._awaited.append(acknowledgement(payload))
             self._sent_us = self._clock.now_us()
+        self.write(frame(topic, payload, retain))
+
+    def read(self, size: int) -> "bytes | None":
+        data = self._line.read(size)
+        if data:
+            self.write(TAKEN * len(data))
+        return data
+
+    def write(self, data: bytes) -> None:
         try:
-            self._line.write(frame(topic, payload, retain))
+            self._line.write(data)
         except OSError:
             self.session = 0
 

@@ -17,8 +17,10 @@ from milkspec_head.ports.linux import open_serial
 _MAX_LINE_BYTES = 65_536
 _PING_S = cable.SILENCE_S / 4
 # An ESP32's console has no flow control, and keeps 260 bytes (ports/esp32/mphalport.c).
-_BURST_BYTES = 128
-_BURST_S = 0.02
+_BURST_BYTES = 128  # two may be under way
+# A head that has never answered may have firmware that does not. It reads 3 kB a second.
+_UNANSWERED_BURST_S = 0.05
+_POLL_S = 0.002
 
 
 class Link(Protocol):
@@ -54,10 +56,56 @@ def broker_link(connection: Connection, head: str) -> Iterator[BrokerLink]:
         yield BrokerLink(connection, head, inbox)
 
 
+class _PacedLine:
+    """A port that is written to no faster than the head says that it reads."""
+
+    def __init__(self, port: serial.Serial) -> None:
+        self._port = port
+        self._arrived = bytearray()
+        self._unread_bytes = 0  # by the head
+        self._patience_s = _UNANSWERED_BURST_S
+
+    def read(self, size: int) -> bytes:
+        if not self._arrived:
+            self._listen()
+        data = bytes(self._arrived[:size])
+        del self._arrived[:size]
+        return data
+
+    def write(self, data: bytes) -> None:
+        for start in range(0, len(data), _BURST_BYTES):
+            self._await_room()
+            burst = data[start : start + _BURST_BYTES]
+            self._port.write(burst)
+            self._unread_bytes += len(burst)
+
+    def discard_input(self) -> None:
+        self._listen()  # for the answers among it
+        self._arrived.clear()
+
+    def _await_room(self) -> None:
+        started = time.monotonic()
+        while self._unread_bytes > _BURST_BYTES:
+            if time.monotonic() - started > self._patience_s:  # it has restarted, or lost them
+                self._unread_bytes -= _BURST_BYTES
+                self._patience_s = _UNANSWERED_BURST_S
+            elif not self._listen():
+                time.sleep(_POLL_S)
+
+    def _listen(self) -> bool:
+        data = self._port.read(_MAX_LINE_BYTES)
+        if taken := data.count(cable.TAKEN):
+            self._unread_bytes = max(0, self._unread_bytes - taken)
+            self._patience_s = cable.SILENCE_S
+        self._arrived += data.replace(cable.TAKEN, b"")
+        return bool(data)
+
+
 class CableLink:
     def __init__(self, port: serial.Serial) -> None:
         self._port = port
-        self._lines = LineReader(port, _MAX_LINE_BYTES)
+        self._line = _PacedLine(port)
+        self._lines = LineReader(self._line, _MAX_LINE_BYTES)
         self.start_session()
 
     def __str__(self) -> str:
@@ -65,7 +113,7 @@ class CableLink:
 
     def start_session(self) -> None:
         """The head sends again whatever was not acknowledged."""
-        self._port.reset_input_buffer()
+        self._line.discard_input()
         self._write(b"\n" + cable.HELLO + b"\n")
 
     def send(self, topic: str, payload: bytes) -> None:
@@ -85,12 +133,10 @@ class CableLink:
             if time.monotonic() >= deadline:
                 return None
             if line is None:
-                time.sleep(0.002)
+                time.sleep(_POLL_S)
 
     def _write(self, data: bytes) -> None:
-        for start in range(0, len(data), _BURST_BYTES):
-            time.sleep(_BURST_S if start else 0)
-            self._port.write(data[start : start + _BURST_BYTES])
+        self._line.write(data)
         self._written_at = time.monotonic()
 
 
