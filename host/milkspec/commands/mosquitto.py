@@ -14,6 +14,7 @@ def mosquitto(
     *,
     port: int | None = None,
     install_at: Path | None = None,
+    plugins: Path | None = None,
     home: Path | None = None,
 ) -> None:
     """Write a Mosquitto set-up with TLS and topic rules, and give every head its own login.
@@ -24,10 +25,11 @@ def mosquitto(
         host: The address or DNS name at which the heads find the broker. Needed the first time.
         port: The heads' port, 8883 at first. The host and other readers use the next one.
         install_at: The folder that you will copy the files to, for a system's own Mosquitto.
+        plugins: The folder of mosquitto_acl_file.so, for Mosquitto 2.1 on another computer.
         home: The host's folder. By default $MILKSPEC_HOME, or one in your user data.
     """
     own = Home.at(home)
-    done = set_up_mosquitto(own, host, port, install_at)
+    done = set_up_mosquitto(own, host, port, install_at, plugins)
     say(f"Wrote {done.folder}")
     say(f"Home Assistant and other readers use {done.reader}, with ca.pem and reader.txt there.")
     if done.installed_at:

@@ -16,6 +16,7 @@ from milkspec.connection import Broker
 from milkspec.fleet.enrolment import enrol_head, is_loopback
 from milkspec.fleet.home import Home, save_private
 from milkspec.readers.certificates import Identity
+from milkspec.readers.mosquitto_logins import installed_plugins, login_settings
 from milkspec_head.documents import load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
@@ -56,14 +57,18 @@ def own_config(home: Home) -> Path | None:
 
 
 def set_up_mosquitto(
-    home: Home, host: str | None = None, port: int | None = None, install_at: Path | None = None
+    home: Home,
+    host: str | None = None,
+    port: int | None = None,
+    install_at: Path | None = None,
+    plugins: Path | None = None,
 ) -> SetUp:
     """Write the broker's folder, and give the home and each of its heads a login.
 
     Heads use `port`, and everything else the next one. A later call keeps the authority, every
     password, and whatever it is not given; a head that has left the home loses its login.
     """
-    state = _state(home, host, port, install_at)
+    state = _state(home, host, port, install_at, plugins)
     authority = Identity(**state["authority"])
     folder = home.private_folder("mosquitto").absolute()
     contents = _contents(state, authority, folder)
@@ -88,7 +93,7 @@ def set_up_mosquitto(
 
 
 def _state(
-    home: Home, host: str | None, port: int | None, install_at: Path | None
+    home: Home, host: str | None, port: int | None, install_at: Path | None, plugins: Path | None
 ) -> dict[str, Any]:
     earlier = load(Folder(str(home.path)), _SECRETS)
     host = host.lower() if host else earlier.get("host")
@@ -112,6 +117,7 @@ def _state(
         "host": host,
         "port": port,
         "install_at": str(install_at.absolute()) if install_at else earlier.get("install_at"),
+        "plugins": str(plugins.absolute()) if plugins else earlier.get("plugins"),
         "authority": earlier.get("authority") or asdict(Identity.new_authority()),
         "keys": keys,
         "heads": passwords("heads", keys),
@@ -121,7 +127,8 @@ def _state(
 
 def _contents(state: dict[str, Any], authority: Identity, folder: Path) -> dict[str, str]:
     place = state["install_at"] or str(folder)
-    if not place.isprintable():
+    plugins = state["plugins"] or installed_plugins(is_service=bool(state["install_at"]))
+    if not (place + (plugins or "")).isprintable():
         raise MilkspecError("Mosquitto cannot read a path that has a line break or a tab in it.")
     fields = {
         "folder": place,
@@ -130,7 +137,7 @@ def _contents(state: dict[str, Any], authority: Identity, folder: Path) -> dict[
         "address": state["host"] if is_loopback(state["host"]) else "",
         "heads_port": state["port"],
         "others_port": state["port"] + 1,
-    }
+    } | login_settings(place, plugins)
     templates = files(__package__).joinpath("mosquitto_files").iterdir()
     server = authority.issue([state["host"], "localhost"])
     return {file.name: Template(file.read_text()).substitute(fields) for file in templates} | {

@@ -190,3 +190,19 @@ def test_heads_are_described_again_when_the_broker_has_forgotten(home, store, mo
         mosquitto.start()
         with Connection(broker) as later, later.listen("homeassistant/#") as retained:
             assert retained.get(timeout=30).payload == described.payload
+
+
+def test_a_mosquitto_that_has_the_plugins_gets_none_of_the_deprecated_options(
+    home, tmp_path, monkeypatch
+):
+    def options():
+        lines = set_up_mosquitto(home, "127.0.0.1").config.read_text().splitlines()
+        return {line.split(" ")[0] for line in lines}
+
+    deprecated = {"per_listener_settings", "password_file", "acl_file"}
+    for name in ("sbin/mosquitto", "lib/aarch64-linux-gnu/mosquitto_password_file.so"):
+        monkeypatch.setenv("PATH", str(tmp_path / "usr/sbin"))
+        assert deprecated <= options()
+        (tmp_path / "usr" / name).parent.mkdir(parents=True)
+        (tmp_path / "usr" / name).touch(0o755)
+    assert deprecated.isdisjoint(options()) and "plugin_use" in options()
