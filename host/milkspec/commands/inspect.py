@@ -28,6 +28,10 @@ def inspect(model: Path, /, *, json: bool = False) -> None:
     reads = [f"{len(inputs.wavelengths_nm)} bands ({inputs.kind})"] if inputs.wavelengths_nm else []
     reads += [f"{len(inputs.features)} named features"] if inputs.features else []
     show([f"{name}, reading {' and '.join(reads)}."])
+    if cost := summary["on_a_board"]:
+        fits = f"It fits: {', '.join(cost['fits']) or 'no board'}."
+        size = f"Packed, it takes {cost['flash_bytes'] / 1000:,.0f} KB"
+        show([f"{fits} {size}, and a Pico W about {cost['pico_prediction_s']} s to predict."])
     show_grades(loaded)
     for target in loaded.targets:
         show([Heading(target.name), *details(target)])

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from milkspec_models.model import Model, Target
+from milkspec_models.model import Model, Target, budget
 from milkspec_models.model.file import model_id
 
 
@@ -11,10 +11,19 @@ def summarise(model: Model) -> dict[str, Any]:
     return {
         "id": model_id(model),
         "board": None if model.is_classifier else model.board,
+        "on_a_board": None if model.is_classifier else _on_a_board(model),
         "simulated": model.simulated,
         "inputs": asdict(model.inputs),
         "training": _without(model.training, "held_out"),
         "targets": {target.name: _described(target) for target in model.targets},
+    }
+
+
+def _on_a_board(model: Model) -> dict[str, Any]:
+    return {
+        "fits": [board for board in budget.LIMITS if budget.fits(model.program, board)],
+        **asdict(budget.size_on(model.program, "pico")),
+        "pico_prediction_s": round(budget.prediction_time(model.program).total_s, 2),
     }
 
 
