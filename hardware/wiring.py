@@ -2,11 +2,12 @@
 
 from hardware import triad
 from milkspec.fleet.enrolment import DEFAULTS
+from milkspec.fleet.pins import SCANNER_PIN
 
 _TITLES = {"pi": "Raspberry Pi", "pico": "Raspberry Pi Pico W", "esp32": "ESP32-DevKitC"}
 _PREFIXES = {"pi": "GPIO", "pico": "GP", "esp32": "IO"}
 # What the settings leave out: the Pi's bus 1, and the receiving pin of a board's scanner UART.
-_OTHER_PINS = {"pi": {"sda": 2, "scl": 3}, "pico": {"scanner": 1}, "esp32": {"scanner": 16}}
+_OTHER_PINS = {"pi": {"sda": 2, "scl": 3}} | {b: {"scanner": n} for b, n in SCANNER_PIN.items()}
 # Each header from pin 1. A DevKitC's pins go by their printed names.
 _HEADERS = {
     "pi": "3V3 5V 2 5V 3 GND 4 14 GND 15 17 18 27 GND 22 23 3V3 24 10 GND "

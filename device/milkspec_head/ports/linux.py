@@ -117,6 +117,9 @@ def open_bus(path: str) -> SMBus:
 
 
 def open_serial(path: str) -> serial.Serial:
+    # On a Pi 5 that name leads to the debug connector, and not to the header's pins.
+    if path == "/dev/serial0" and os.path.realpath(path) == "/dev/ttyAMA10":
+        path = "/dev/ttyAMA0"
     try:
         return serial.Serial(path, BAUD, timeout=0, write_timeout=5, exclusive=True)
     except serial.SerialException as error:

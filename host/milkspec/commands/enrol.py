@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from milkspec.commands.fleet_options import BrokerOptions
 from milkspec.commands.retire import RESTART_MOSQUITTO
-from milkspec.fleet.enrolment import install_command, is_loopback
+from milkspec.fleet.enrolment import install_command, is_loopback, scanner_option
 from milkspec.fleet.membership import admit_head
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
@@ -46,7 +46,7 @@ def enrol(
         sensor_device: That bus on a Pi, if not /dev/i2c-1.
         scanner: A serial barcode scanner's port on a Pi. USB ones need no setting.
         cable: A serial port on which a Pi also takes commands.
-        pin: Such as `button=5` or `reset=none`. May be repeated.
+        pin: Such as `button=5`, `reset=none`, or `scanner=1` on a board. May be repeated.
         exposure: Fix it, for models of the chip's own values: `gain=16,integration=49,white_ma=25`.
         holder: The tube holder's revision.
     """
@@ -74,6 +74,8 @@ def enrol(
         say("Until then its results wait on the head, as its old key is no longer accepted.")
     if enrolled.logins_changed:
         say(RESTART_MOSQUITTO)
+    if settings["board"] != "pi" and "scanner" not in settings["pins"]:
+        say(f"For a serial barcode scanner, enrol it with {scanner_option(settings['board'])}.")
     if settings["board"] != "pi" and not settings["wifi"]:
         say("It has no --wifi, so reach it with --port, or put it on a broker with `bridge`.")
         return

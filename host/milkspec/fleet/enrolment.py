@@ -13,6 +13,7 @@ from milkspec.fleet.firmware import write_board_firmware, write_pi_firmware
 from milkspec.fleet.home import Home, save_private
 from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.limits import read_limits
+from milkspec.fleet.pins import SCANNER_PIN, merged_pins
 from milkspec_head import settings as head_settings
 from milkspec_head.errors import MilkspecError
 
@@ -72,10 +73,12 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
         **DEFAULTS[board],
         **earlier,
     }
+    if board != "pi" and "scanner" in changes:
+        raise MilkspecError(f"A {board} has its scanner on a pin: {scanner_option(board)}.")
     if unknown := sorted(changes.keys() - settings.keys()):
         raise MilkspecError(f"A {board} has no setting {unknown[0].replace('_', '-')}.")
-    pins = _merge_pins(board, settings["pins"], changes.get("pins", {}))
-    settings |= changes | {"pins": pins}
+    settings |= changes | {"pins": settings["pins"]}
+    settings["pins"] = merged_pins(settings, changes.get("pins", {}))
     settings |= {"limits": read_limits(home), "enrolled_unix_s": int(time.time())}
     if not re.fullmatch(r"[\w.-]{1,40}", settings["holder"] or ""):
         # It goes into every result, and the host would set each of them aside.
@@ -95,6 +98,10 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
     return settings
 
 
+def scanner_option(board: str) -> str:
+    return f"--pin scanner={SCANNER_PIN[board]}"
+
+
 def new_key() -> str:
     return secrets.token_hex(32)
 
@@ -112,17 +119,6 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _merge_pins(board: str, pins: dict[str, int], changes: dict[str, int | None]) -> dict[str, int]:
-    known = [*DEFAULTS[board]["pins"], *(["scanner"] if board != "pi" else [])]
-    for name, number in changes.items():
-        if name not in known or (number is None and name in ("sda", "scl")):
-            raise MilkspecError(f"Cannot set that pin {name}: a {board} has {', '.join(known)}.")
-    merged = {name: number for name, number in (pins | changes).items() if number is not None}
-    if len(set(merged.values())) < len(merged):
-        raise MilkspecError(f"Two things share a pin: {merged}.")
-    return merged
 
 
 def _check_board_broker(broker: dict[str, Any]) -> None:

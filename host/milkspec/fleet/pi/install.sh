@@ -9,6 +9,7 @@ raspi-config nonint do_i2c 0
 config=/boot/firmware/config.txt
 [ ! -f $config ] || grep -q '^dtparam=i2c_arm_baudrate' $config ||
     printf '\n[all]\ndtparam=i2c_arm_baudrate=400000\n' >>$config
+sh uart.sh
 install -d /opt/milkspec
 install -d -o milkspec -m 700 /opt/milkspec/data
 install -o milkspec -m 400 settings.json /opt/milkspec/
