@@ -8,7 +8,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model.program import Program, Step
@@ -44,11 +43,8 @@ class KernelGroup:
         gains = (len(self.terms) + len(other.terms)) * len(self.reads)
         if (other.shape, other.reads) != (self.shape, self.reads) or gains > MAX_GAINS:
             return False
-        ranges = np.ptp(self.points, axis=0) + _SAME_POINT * (1 + np.abs(self.points[0]))
-        gaps, places = KDTree(self.points / ranges).query(
-            other.points / ranges, p=np.inf, distance_upper_bound=_SAME_POINT
-        )
-        is_new = np.isinf(gaps)
+        places = _find(other.points, self.points)
+        is_new = places < 0
         if is_new.mean() > 0.5:
             return False
         places[is_new] = len(self.points) + np.arange(is_new.sum())
@@ -96,3 +92,14 @@ def _group_of_one(kernel: Kernel, scale: Scale, reads: tuple[int, ...], made: ra
         for value, column in zip(made, weights.T, strict=True)
     ]
     return KernelGroup(kernel.shape, reads, kernel.points / scale.factor + scale.centre, terms)
+
+
+def _find(points: Floats, among: Floats) -> Indices:
+    """Where each point is among the others, but for rounding, or -1. Their sums narrow it down."""
+    ranges = np.ptp(among, axis=0) + np.abs(among[0]) / 1000 + 1e-30
+    points, among = points / ranges, among / ranges
+    sums = among.sum(axis=1)
+    order = np.argsort(sums)
+    nearest = np.searchsorted(sums[order], points.sum(axis=1) - _SAME_POINT)
+    found = order[np.minimum(nearest, len(order) - 1)]
+    return np.where(np.abs(among[found] - points).max(axis=1) <= _SAME_POINT, found, -1)
