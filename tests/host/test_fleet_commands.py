@@ -50,6 +50,15 @@ def url(request):
             yield str(broker)
 
 
+def test_status_is_words_at_a_terminal_and_json_in_a_pipe(milkspec, home, mosquitto, monkeypatch):
+    milkspec("enrol", "desk", "--broker", mosquitto.url)
+    with cpython_head(home, "desk", Holder()):
+        assert json.loads(milkspec("status"))["needs"] == ["model"]
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        assert milkspec("status").startswith("desk needs attention:\n  - The head has no model")
+        assert json.loads(milkspec("status", "--json"))["head"] == "desk"
+
+
 def test_enrol_push_measure_watch_and_roll_back(milkspec, home, url, tmp_path):
     for seed in (0, 1):
         save_model(quick_model(seed), tmp_path / f"{seed}.milkspec")

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from milkspec.cli import main
 from milkspec.fleet.deployment import deployment_of, push_model, refusal_of, send
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import ModelStore
 from milkspec_head.errors import MilkspecError
-from milkspec_models.model.file import model_id, save_model
+from milkspec_models.model.file import load_model, model_id, save_model
 from tests.heads import Bench, quick_model
 
 
@@ -82,6 +83,12 @@ def test_the_host_knows_which_heads_would_refuse_a_model(home):
     model = replace(quick_model(), inputs=replace(quick_model().inputs, holder="B"))
     assert "holder B" in refusal_of(model, home.settings_of("desk"))
     assert refusal_of(quick_model(), home.settings_of("desk")) is None
-    assert home.smallest_board() == "pi"
+
+
+def test_by_default_a_model_fits_every_enrolled_head(home, tmp_path):
+    table, out = str(tmp_path / "milk.csv"), tmp_path / "milk.milkspec"
     enrol_head(home, "small", "pico")
-    assert home.smallest_board() == "pico"
+    main(["simulate", "--samples", "60", "--out", table])
+    quick = ["--target", "fat_pct", "--learner", "ridge", "--features", "log", "--no-report"]
+    assert main(["train", table, "--out", str(out), "--home", str(home.path), *quick]) == 0
+    assert load_model(out).board == "pico"

@@ -71,7 +71,7 @@ def compare_models(
     if len(chosen) < FEWEST_SAMPLES:
         raise MilkspecError(
             f"A comparison takes {FEWEST_SAMPLES} samples with lab values that can test both "
-            f"models, and this head has read {len(chosen)}: see `milkspec suggest`."
+            f"models, and this head has read {len(chosen)}: send more milks to the lab."
         )
     readings = [readings[row] for row in chosen]
     groups = np.array([reading.group for reading in readings])

@@ -34,8 +34,8 @@ def training_table(store: Store, head: str | None = None, simulated: bool = Fals
     if not chosen:
         kind = "simulated " if readings else ""
         raise MilkspecError(
-            f"No {kind}reading has lab values yet: measure with `milkspec scan`, then import "
-            "the lab's file with `milkspec lab`."
+            f"No {kind}reading has lab values yet: read the plan's tubes, then enter the lab's "
+            "results."
         )
     found = dict.fromkeys(name for reading in chosen for name in reading.labels)
     targets = [name for name in dict.fromkeys([*MILK_TARGET_NAMES, *found]) if name in found]

@@ -10,7 +10,9 @@ from milkspec.commands.inspect import show_grades
 from milkspec.commands.table_options import TableOptions
 from milkspec.report.destination import check_report_path
 from milkspec.terminal import progress, say
+from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
+from milkspec_models.dataset import Dataset
 from milkspec_models.learners.catalogue import (
     CLASS_FEATURE_SETS,
     CLASSIFIERS,
@@ -36,7 +38,7 @@ def train(
     *,
     out: Path,
     classify: Names = (),
-    board: Board = "pi",
+    board: Board | None = None,
     learner: Annotated[Names, one_of("learner", saveable(REGRESSORS), saveable(CLASSIFIERS))] = (),
     features: Annotated[Names, one_of("feature set", FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
     report: Path | None = None,
@@ -50,7 +52,7 @@ def train(
         out: The model file to write.
         classify: A column to predict as classes, or a test such as 'added_water_pct>0'; repeat for
             more. A --target that holds text is classes anyway.
-        board: The board that the model must fit.
+        board: The board that the model must fit. By default the smallest that is enrolled.
         report: The HTML report to write. By default, the model's name with -report.html.
         no_report: Write no report.
     """
@@ -61,6 +63,7 @@ def train(
     report = None if no_report else report or out.with_name(f"{out.stem}-report.html")
     check_report_path(report, table, options.lab, out)
     dataset = options.read_dataset(table, classify, for_a_head=True)
+    board = board or _board_for(dataset, options.home)
 
     from milkspec_models import training
 
@@ -76,3 +79,13 @@ def train(
 
         write_training_report(model, dataset, report, table)
         say(f"Wrote the report to {report}")
+
+
+def _board_for(dataset: Dataset, home: Path | None) -> Board:
+    """A model that no head could run has no need to be small."""
+    from milkspec.fleet.home import Home
+
+    inputs = dataset.inputs
+    if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
+        return "pi"
+    return Home.at(home).smallest_board()

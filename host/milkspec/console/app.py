@@ -44,6 +44,7 @@ def console_app(
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.centre, app.state.upkeep, app.state.access = centre, upkeep, access
+    app.state.is_private = not names
     for part in _PAGES:
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))

@@ -15,6 +15,7 @@ from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 
 _LOOK_S = 0.5
+_RESTART_S = 5
 
 
 def mosquitto_program() -> str | None:
@@ -32,7 +33,21 @@ class OwnBroker:
         self._home = home
         self.is_named = named is not None
         self.address = named or home.broker()
-        self.runs_mosquitto = False
+        self._mosquitto_process: subprocess.Popen[bytes] | None = None
+        self._log = home.path / ".mosquitto.log"
+
+    @property
+    def runs_mosquitto(self) -> bool:
+        return self._mosquitto_process is not None
+
+    @property
+    def problem(self) -> str | None:
+        """Mosquitto's own last words, if it has stopped by itself."""
+        process = self._mosquitto_process
+        if process is None or process.poll() is None:
+            return None
+        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"Mosquitto has stopped, and will be started again. It said: {last_line}"
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -46,7 +61,8 @@ class OwnBroker:
             nonlocal edition
             while not stop.wait(_LOOK_S):
                 with suppress(MilkspecError, OSError):  # the settings are being written
-                    if (found := self._edition()) != edition:
+                    has_died = self.problem and not stop.wait(_RESTART_S)
+                    if (found := self._edition()) != edition or has_died:
                         stack.close()
                         edition, self.address = found, found[0]
                         stack.enter_context(self._started())
@@ -76,14 +92,16 @@ class OwnBroker:
             return
         command = [program, "-c", str(own_config(self._home))]
         # In a session of its own, so that Ctrl-C lets the console leave it in good order.
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as broker:
-            say(f"Started Mosquitto with this home's set-up, at {self.address}")
-            self.runs_mosquitto = True
+        with (
+            self._log.open("wb") as log,
+            subprocess.Popen(command, stderr=log, start_new_session=True) as process,
+        ):
+            self._mosquitto_process = process
             try:
                 yield
             finally:
-                self.runs_mosquitto = False
-                broker.terminate()
+                self._mosquitto_process = None
+                process.terminate()
 
 
 @contextmanager

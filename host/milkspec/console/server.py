@@ -47,8 +47,8 @@ class Address:
     def check(self, access: Access) -> None:
         if not self.is_private and not access.has_password:
             raise MilkspecError(
-                "Beyond this computer the console needs a password: "
-                "set one with `milkspec serve --set-password`."
+                "Beyond this computer the console needs a password: choose one at the link that "
+                "plain `milkspec serve` prints, or with `milkspec serve --set-password`."
             )
         if self.key and not self.certificate:
             raise MilkspecError("--key goes with --certificate.")

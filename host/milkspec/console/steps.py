@@ -6,9 +6,11 @@ from typing import Any
 from milkspec.calibration.progress import calibration_progress
 from milkspec.console.centre import Centre
 from milkspec.console.upkeep import Upkeep
+from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
 from milkspec.fleet.model_store import ModelStore
-from milkspec.records.database import DatabaseError
+from milkspec.fleet.pushed import pushed_model
+from milkspec_head.errors import MilkspecError
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def next_step(centre: Centre, upkeep: Upkeep, has_password: bool) -> Step | None
         return None
     try:
         steps = setup_steps(centre, upkeep, has_password)
-    except DatabaseError:
+    except MilkspecError:  # such as a database that is away, which pages report for themselves
         return None
     return next((step for step in steps if not step.is_done), None)
 
@@ -66,8 +68,9 @@ def _calibration_step(centre: Centre, upkeep: Upkeep, head: str) -> Step:
     training = upkeep.trainer.last
     if training and training.is_running:
         return Step("Wait for the training", "/calibrate")
-    if models := ModelStore(centre.home).entries():
-        return Step("Push the model to the head", f"/models/{models[0].id}")
+    for newest in ModelStore(centre.home).entries()[:1]:
+        if not refusal_of(pushed_model(centre.home, newest.id), centre.home.settings_of(head)):
+            return Step("Look at the model, and push it", f"/models/{newest.id}")
     progress = calibration_progress(centre.store, head)
     if not progress.tubes:
         return Step("Plan the calibration", "/calibrate")

@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from tests.support import running_milkspec
 
 PASSWORD = "a long enough one"
-MILKS = 8
 
 
 def test_a_head_is_set_up_and_calibrated_in_the_console(tmp_path, mosquitto, page):
@@ -33,24 +32,19 @@ def test_a_head_is_set_up_and_calibrated_in_the_console(tmp_path, mosquitto, pag
         page.get_by_label("At least").first.fill("3,0")
         press("Save, and send")
         press("Plan the calibration")
-        page.get_by_label("Number of milks").fill(str(MILKS))
         press("Make the plan")
         press("Print the bottle labels")
         expect(page.locator(".labels b").first).to_have_text("M01")
         page.go_back()
 
         press("Start pouring")
-        page.wait_for_url("**/pour?*")
-        first, *others = page.locator(".chips a").all_text_contents()
-        press(f"Read {first}")
-        expect(page.get_by_role("status")).to_contain_text(f"{first} is stored")
-        for sample_id in others:  # the same form, without drawing every page
-            form = {"sample_id": sample_id}
-            sent = page.request.post(
-                f"{url}calibrate/pour/rehearsal/read", form=form, max_redirects=0
-            )
-            assert sent.status == 303, sent.text()
-        page.reload()
+        for count in (1, 2):
+            sample_id = page.locator(".sample").inner_text()
+            press(f"Read {sample_id}")
+            expect(page.get_by_role("status")).to_contain_text(f"{sample_id} is stored")
+            expect(page.locator(".meter")).to_contain_text(f"{count} of")
+        press("Let the emulated head read all the rest")
+        expect(page.get_by_text("All the tubes are read")).to_be_visible(timeout=300_000)
         press("Enter the lab")
         press("Get the simulated lab")
         press("Store these results")

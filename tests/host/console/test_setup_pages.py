@@ -4,10 +4,9 @@ import io
 import json
 import os
 import re
+import tty
 import zipfile
 from contextlib import contextmanager
-
-import pytest
 
 from milkspec.connection import Broker
 from milkspec.console.access import Access
@@ -21,6 +20,7 @@ from milkspec.readers import mosquitto
 from milkspec.records.store import Store
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head
+from milkspec.rig.on_micropython import MicroPythonHead
 from tests.console import client_of
 from tests.support import free_port, is_listening, wait_until
 
@@ -75,7 +75,7 @@ def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
 
 
 def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):
-    home, port = Home(tmp_path / "home"), wait_until(lambda: _two_free_ports())
+    home, port = Home(tmp_path / "home"), wait_until(_two_free_ports)
     home.save_broker(Broker("127.0.0.1", free_port()))  # in place of the default one
     monkeypatch.setattr(mosquitto, "HEADS_PORT", port)
     monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
@@ -88,7 +88,7 @@ def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_pa
         assert "address" in client.post("setup/add-head", data=form | {"address": ""}).text
         assert client.post("setup/add-head", data=form).headers["location"] == "/setup/heads/dock"
         assert "already" in client.post("setup/add-head", data=form).text
-        assert "Install the head" in client.get("results").text.replace("install", "Install")
+        assert "Next: install the head" in client.get("results").text
         with cpython_head(home, "dock", Holder()):
             says("dock is connected")
             assert client.post("setup/heads/dock/white").is_redirect
@@ -127,10 +127,17 @@ def test_limits_are_checked_saved_with_their_comments_and_sent(site):
     assert "have changed" in site.client.post("setup/limits", data=form).text
 
 
-@pytest.mark.parametrize("port", ["/etc/passwd", "/dev/absent"])
-def test_only_a_port_can_be_connected(tmp_path, mosquitto, port):
-    home = Home(tmp_path / "home")
+def test_a_board_on_a_usb_port_is_put_on_the_broker(tmp_path, mosquitto):
+    home, (usb, far_end) = Home(tmp_path / "home"), os.openpty()
+    tty.setraw(far_end)
     home.save_broker(Broker.from_url(mosquitto.url))
-    with logged_in(home) as (_, client):
-        client.post("setup/add-head", data={"name": "dock", "board": "pi", "link": "direct"})
-        assert "no port" in client.post("setup/heads/dock/port", data={"port": port}).text
+    with logged_in(home) as (centre, client):
+        client.post("setup/add-head", data={"name": "usb", "board": "pico", "link": "direct"})
+        assert "no port" in client.post("setup/heads/usb/port", data={"port": __file__}).text
+        with MicroPythonHead(home, "usb", Holder(), usb):
+            client.post("setup/heads/usb/port", data={"port": os.ttyname(far_end)})
+            wait_until(lambda: "Put the clean white" in client.get("setup/heads/usb/state").text)
+            assert client.post("setup/heads/usb/white").is_redirect
+            wait_until(lambda: "check the limits" in client.get("setup/heads/usb/state").text)
+            client.post("setup/heads/usb/port")
+            wait_until(lambda: centre.screen("usb").state == "offline")

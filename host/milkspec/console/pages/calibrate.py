@@ -104,6 +104,19 @@ def read_tube(
     return go_to("/calibrate/pour", head=head, after=sample_id)
 
 
+@router.post("/pour/{head}/rest")
+def read_the_rest(centre: TheCentre, head: str) -> Response:
+    with centre.reach(head) as remote:
+        scanner = Scanner(centre.home, centre.store, remote)
+        if not scanner.status()["simulated"]:
+            raise MilkspecError("Only an emulated head can fill its own tubes.")
+        for tube in tubes_to_read(centre.store, head):
+            if scanner.needs_white():
+                remote.read_white()
+            scanner.read(tube.sample_id)
+    return go_to("/calibrate/pour", head=head)
+
+
 @router.post("/pour/{head}/white")
 def read_white(centre: TheCentre, head: str, after: Field = "", again: Field = "") -> Response:
     with centre.reach(head) as remote:

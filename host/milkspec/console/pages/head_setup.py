@@ -167,7 +167,7 @@ def _state(centre: Centre, upkeep: Upkeep, head: str) -> dict[str, Any]:
         "head": head,
         "screen": centre.screen(head),
         "place": upkeep.local_heads.place_of(head),
-        "trouble": upkeep.local_heads.problems.get(head),
+        "trouble": upkeep.broker.problem or upkeep.local_heads.problems.get(head),
         "must_restart_mosquitto": own_mosquitto,
     }
 

@@ -43,6 +43,7 @@ def setup(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
         emulated=upkeep.local_heads.emulated(),
         backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
         backup_problem=upkeep.backups.problem,
+        is_on_loopback=request.app.state.is_private,
         has_records=centre.store.engine.dialect.name == "sqlite",
     )
 
