@@ -14,7 +14,7 @@ from milkspec.records.database import Database
 from milkspec_head.assessment import model_bands
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
-from milkspec_models.explanations.row import Account, Explanation, Move, explain_row
+from milkspec_models.explanations.row import Account, Contribution, Explanation, explain_row
 from milkspec_models.model import Model
 from milkspec_models.wording import listed
 
@@ -95,7 +95,7 @@ def _account_in_words(account: Account, quantity: Quantity) -> Iterator[str]:
         yield f"  In all: {', '.join(totals)}."
 
 
-def _level(move: Move) -> str:
+def _level(move: Contribution) -> str:
     """A model may heed a band's place among the others more than its own height."""
     level, beside = _height(move.deviation), _height(move.contrast)
     says_the_same = level and move.deviation * move.contrast > 0

@@ -1,6 +1,6 @@
 """Arrays and DataFrames as rows of inputs. Where columns have names, the names decide."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from milkspec_models.wording import counted, in_nm
 
 def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[str]) -> Floats:
     """One spectrum or a row for each, with these bands and then these features."""
+    if inputs := getattr(spectra, "inputs", None):  # a Dataset
+        spectra = dict(zip((*inputs.wavelengths_nm, *inputs.features), spectra.X.T, strict=True))
     if names := _column_names(spectra):
         table = _header_only(names)
         others = [table.require(name) for name in features]
@@ -55,8 +57,7 @@ def find_band_columns(
 
 def _column_names(spectra: Any) -> list[Any]:
     """Of a DataFrame, a Series or a mapping. pandas counts from 0 where it was given no names."""
-    is_keyed = isinstance(spectra, Mapping) or hasattr(spectra, "keys")
-    names = list(spectra.keys() if is_keyed else getattr(spectra, "columns", ()))
+    names = list(spectra.keys() if hasattr(spectra, "keys") else getattr(spectra, "columns", ()))
     return [] if names == list(range(len(names))) else names
 
 

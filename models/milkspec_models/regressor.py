@@ -12,7 +12,6 @@ from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
-from milkspec_models.learners.catalogue import chosen
 from milkspec_models.learners.search import Candidate, Entry, compare_candidates, find_candidates
 from milkspec_models.model import Board, budget
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
@@ -99,17 +98,18 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         y = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite="allow-nan")
         if np.isnan(y).all(axis=0).any():
             raise InputError("A target is NaN in every sample: leave it out of y.")
+        if self.board not in (boards := get_args(Board)):
+            raise InputError(f"There is no board {self.board!r}: choose from {', '.join(boards)}.")
         if self.max_members < 1 or not 0 < self.share <= 1:
             raise InputError("max_members must be 1 or more, and share above 0 and at most 1.")
         data = self._checked(X, y, groups, replicates)
         candidates = find_candidates(self.learners, self.features, bool(self.wavelengths_nm_))
-        (board,) = chosen("board", self.board, get_args(Board))
         with one_thread():
             fold = Fold(data, self.wavelengths_nm_)
             self.examples_, self.distance_, self.y_ndim_ = fold.rows, distance_program(fold), y.ndim
             targets = range(fold.labels.shape[1])
             compared = [compare_candidates(fold, target, candidates) for target in targets]
-            self._blend_to_fit(fold, compared, board)
+            self._blend_to_fit(fold, compared, self.board)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -128,7 +128,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         ]
         return side_by_side([*triples, novelty])
 
-    def _blend_to_fit(self, fold: Fold, compared: list[list[Entry]], board: Any) -> None:
+    def _blend_to_fit(self, fold: Fold, compared: list[list[Entry]], board: Board) -> None:
         """Give up members of the blends first, and then trees or stored samples."""
         self.size_ = size = SizeBudget(self.max_members, self.share)
         while size.share >= _MIN_SHARE:

@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
 from milkspec_models.tables.reading import read_dataset
@@ -70,7 +72,8 @@ def _write(table: Any, path: Path) -> Path:
     if hasattr(table, "to_csv"):
         table.to_csv(path, index=table.index.name is not None)
         return path
-    if not isinstance(table, Mapping) or len({len(column) for column in table.values()}) != 1:
+    shapes = {np.shape(column) for column in table.values()} if isinstance(table, Mapping) else ()
+    if [len(shape) for shape in shapes] != [1]:
         raise InputError(
             "A table is a path, a DataFrame, or a dict of columns of one length, such as "
             "{**dict(zip(wavelengths_nm, X.T)), 'fat_pct': y}."

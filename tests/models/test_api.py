@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import milkspec
+from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.learners.bayesian_network import BayesianNetwork
@@ -103,15 +104,16 @@ def test_paths_frames_and_dicts_give_the_same_table(tmp_path):
         data = milkspec.read_table(source, targets="fat_pct")
         assert (data.X.tolist(), data.y.tolist()) == (DATA.X.tolist(), DATA.y.tolist())
         assert data.groups == DATA.groups
-    with pytest.raises(milkspec.MilkspecError, match="a dict of columns"):
-        milkspec.train(DATA.X)
+    for no_table in (DATA.X, {"410": 0.5}, {"410": [0.5], "435": [0.5, 0.6]}):
+        with pytest.raises(milkspec.MilkspecError, match="a dict of columns"):
+            milkspec.train(no_table)
 
 
 def test_a_loaded_model_takes_one_spectrum_or_many_in_any_form(model, tmp_path):
     model.save(str(tmp_path / "milk.milkspec"))
     loaded, expected = milkspec.load(str(tmp_path / "milk.milkspec")), model.predict(DATA.X)
     assert expected["fat_pct"] == pytest.approx(DATA.y, abs=0.2)
-    for many in (DATA.X.tolist(), pd.DataFrame(DATA.X), FRAME.iloc[:, ::-1]):
+    for many in (DATA, DATA.X.tolist(), pd.DataFrame(DATA.X), FRAME.iloc[:, ::-1]):
         assert loaded.predict(many).values == pytest.approx(expected.values)
     for one in (DATA.X[3], FRAME.iloc[3, ::-1], dict(zip(WAVELENGTHS_NM, DATA.X[3], strict=True))):
         found = loaded.predict(one)
@@ -154,6 +156,8 @@ def test_a_classifier_is_a_model_that_names_classes_and_cannot_be_exported():
     assert model.predict(DATA.X[0])["kind"] == kinds[0]
     with pytest.raises(milkspec.MilkspecError, match="names classes"):
         export_source(model, "c")
+    with pytest.raises(milkspec.MilkspecError, match="names classes"):
+        pack(model)
 
 
 def test_loading_and_predicting_import_no_scikit_learn(model, tmp_path):

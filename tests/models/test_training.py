@@ -202,6 +202,7 @@ def test_the_papers_trees_win_where_they_are_best(monkeypatch):
     ("mistake", "message"),
     [
         (lambda: train(planted(), learners=["svm"]), "no learner 'svm'"),
+        (lambda: train(planted(), board="Pico"), "choose from pi, pico"),
         (lambda: train(planted(), features=["snv"]), "choose from raw"),
         (lambda: train(replace(planted(), groups=("a", "b") * 40)), "too few groups"),
         (lambda: train(replace(planted(), labels={"fat": np.ones(80)})), "the same in every"),

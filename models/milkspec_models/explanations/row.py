@@ -18,7 +18,7 @@ _ORDERS = (4, 72)
 
 
 @dataclass(frozen=True)
-class Move:
+class Contribution:
     part: str
     region: str
     amount: float  # the SHAP value, in the unit of what is explained
@@ -32,9 +32,9 @@ class Account:
 
     value: float
     base: float
-    moves: tuple[Move, ...]  # in the order of the inputs
+    moves: tuple[Contribution, ...]  # in the order of the inputs
 
-    def largest_first(self) -> list[Move]:
+    def largest_first(self) -> list[Contribution]:
         return sorted(self.moves, key=lambda move: -abs(move.amount))
 
 
@@ -67,7 +67,7 @@ def explain_row(model: Model, row: Floats) -> Explanation:
     accounts = []
     for output, base, amounts in zip(outputs, shap.base, shap.values[0].T.tolist(), strict=True):
         moves = (
-            Move(part.name, part.region, amount, *level)
+            Contribution(part.name, part.region, amount, *level)
             for part, amount, level in zip(parts, amounts, levels, strict=True)
         )
         accounts.append(Account(float(answers[output]), float(base), tuple(moves)))

@@ -112,9 +112,9 @@ class Model:
         """Predict every target.
 
         Args:
-            spectra: One spectrum, or a row for each. The columns of a DataFrame, Series or dict
-                are matched by wavelength or name, and others are ignored. Those of an array are in
-                the order of `inputs`. A NaN is filled in from the rest of its row.
+            spectra: One spectrum, or a row for each. The columns of a DataFrame, Series, dict or
+                Dataset are matched by wavelength or name, and others are ignored. Those of an array
+                are in the order of `inputs`. A NaN is filled in from the rest of its row.
 
         Raises:
             MilkspecError: If a column is absent, or the shape is wrong.
