@@ -6,9 +6,11 @@ import pytest
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from milkspec_models.learners.paper import make_estimator
-from milkspec_models.model.budget import fits, size_on
+from milkspec_models.model.budget import fits, share_used, size_on
+from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Neighbours
 from tests.export.heap import READER_BYTES, packed_script, runs_in
-from tests.export.programs import Fitted, other_stages, paper_learners
+from tests.export.programs import Fitted, other_stages, paper_learners, spectra
 from tests.export.runners import run_packed
 
 MODELS = [other_stages, lambda: paper_learners("raw").model, lambda: paper_learners("fusion").model]
@@ -45,3 +47,12 @@ def test_six_targets_of_1800_trees_take_400_kb_of_flash_and_40_of_heap(tmp_path)
     assert runs_in(40_000, packed_script(fitted.model, tmp_path, times=3), tmp_path)
     rows = fitted.rows[:10]
     assert fitted.errors(run_packed(fitted.model, "float32", rows), rows).max() < 1e-4
+
+
+def test_a_slow_model_is_over_a_picos_budget_though_it_still_runs_there():
+    rows, labels = spectra()
+    program = Program(18)
+    for _ in range(3):
+        program.add(Neighbours(rows, labels[:, :1], 5), range(18))
+    assert fits(program, "pico")
+    assert share_used(program, "esp32") < 1 < share_used(program, "pico")

@@ -8,13 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from milkspec.demo.milks import simulated_milks
 from milkspec.fleet.viper import viper_source
 from milkspec_export.packed import pack
 from milkspec_head.formulas import KERNELS
 from milkspec_head.packed import PackedModel
+from milkspec_models.model.budget import share_used
 from milkspec_models.model.kernel_groups import KernelGroup, group_kernels
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Kernel, Scale
+from milkspec_models.training import train
 from tests.export.programs import as_model, other_stages
 from tests.support import run_micropython
 
@@ -87,3 +90,19 @@ print(json.dumps([model.outputs(row) for row in rows]))
     if not native:
         pytest.skip("MicroPython has no viper for this processor")
     assert native == [bytecode]
+
+
+def test_the_default_model_fits_a_pico_as_it_is_and_makes_little_rubbish(tmp_path):
+    table = simulated_milks().training
+    model = train(table, learners=["gp", "gp-wide", "kernel", "ridge"])
+    assert share_used(model.program, "pico") <= 1
+    (tmp_path / "model.bin").write_bytes(pack(model))
+    script = f"""
+import gc
+from milkspec_head.packed import PackedModel
+gc.disable()
+before = gc.mem_alloc()
+PackedModel(open("model.bin", "rb")).outputs({model.examples[0].tolist()})
+print(gc.mem_alloc() - before)
+"""
+    assert int(run_micropython(script, cwd=tmp_path)) < 425_000

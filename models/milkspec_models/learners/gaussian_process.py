@@ -74,7 +74,7 @@ class GaussianProcess(Regressor):
 
     def _solve(self, share: float) -> tuple["_Basis", "_Ridge"]:
         count = max(1, int(share * min(len(self.z_), _MAX_POINTS)))
-        basis = _Basis(self.covariance_, self.z_[_some(len(self.z_), count)])
+        basis = _Basis(self.covariance_, self.z_[_rows_to_store(self.z_, count)])
         return basis, _Ridge(basis.expand(self.z_), self.y_, self.groups_)
 
     def _standardise(self, y: Floats) -> tuple[Floats, list[Stage]]:
@@ -165,6 +165,10 @@ def _whole_groups(groups: Indices, most: int) -> Indices:
     return np.concatenate(chosen)[:most]
 
 
-def _some(rows: int, count: int) -> Indices:
-    """Rows to store, chosen at random but the same each time."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+def _rows_to_store(z: Floats, count: int) -> Indices:
+    """As if at random, but by each row's own far digits.
+
+    Targets that lack different lab values then still store the same rows, which a board keeps once.
+    """
+    lots = np.modf(1e6 * np.abs(z.sum(axis=1)))[0]
+    return np.sort(np.argsort(lots, kind="stable")[:count])

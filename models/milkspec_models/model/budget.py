@@ -116,8 +116,8 @@ def prediction_time(program: Program) -> PredictionTime:
     for step in group_kernels(program).values():
         inputs = len(step.reads)
         if isinstance(step, KernelGroup):
-            each_point = 4 * inputs + len(step.terms) * (18 + 1.25 * inputs)
-            stored_us += len(step.points) * each_point
+            stored_us += len(step.points) * 4 * (inputs + len(step.terms))
+            stored_us += sum(len(term.points) for term in step.terms) * (15 + 1.25 * inputs)
             fixed_us += 3_000 + 250 * (inputs + len(step.terms))
             continue
         fixed_us += 400
