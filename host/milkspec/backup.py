@@ -22,11 +22,13 @@ from sqlalchemy import URL
 from milkspec.fleet.home import Home
 from milkspec.records.database import FILE_NAME as RECORDS
 from milkspec_head.errors import MilkspecError
-from milkspec_models.atomic import PRIVATE, atomic_write, sync_to_disk
+from milkspec_models.atomic import DRAFT_SUFFIX, PRIVATE, atomic_write, sync_to_disk
 
 FORMAT = 1
 BACKUPS_FOLDER = "backups"
 _MANIFEST = "backup.json"
+# The live database with its side files, and the copy that an upgrade keeps.
+_NOT_COPIED = (RECORDS, "records-version-", _MANIFEST)
 _MAX_MANIFEST_BYTES = 10_000_000
 _SPARE_BYTES = 50_000_000  # left free, so that a backup never stops results being stored
 _DAMAGE = (
@@ -57,7 +59,7 @@ def save_backup(home: Home, database: URL, path: Path) -> Contents:
 def write_backup(home: Home, database: URL, file: BinaryIO) -> Contents:
     made, results = datetime.now(UTC), None
     with (
-        TemporaryDirectory(prefix=".", dir=home.private_folder()) as scratch,
+        TemporaryDirectory(prefix=".", suffix=DRAFT_SUFFIX, dir=home.private_folder()) as scratch,
         zipfile.ZipFile(
             file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
         ) as archive,
@@ -113,7 +115,7 @@ def _files_of(home: Home) -> Iterator[Path]:
         names = [name for name in names if not name.startswith(".")]
         if Path(folder) == home.path:
             folders[:] = [name for name in folders if name != BACKUPS_FOLDER]
-            names = [name for name in names if not name.startswith((RECORDS, _MANIFEST))]
+            names = [name for name in names if not name.startswith(_NOT_COPIED)]
         yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
 
 

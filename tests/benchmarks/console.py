@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 from sqlalchemy import update
 
+from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan
 from milkspec.connection import Broker
 from milkspec.console.centre import Centre
 from milkspec.console.server import Address
@@ -49,6 +50,12 @@ def pages():
         "Checks": "/checks?head=head-7",
         "Heads": "/heads",
         "Models": "/models",
+        "One model": f"/models/{model_id(quick_model())}",
+        "Set-up": "/setup",
+        "Limits": "/setup/limits",
+        "Calibrate": "/calibrate?head=head-7",
+        "Pour and read": "/calibrate/pour?head=head-7",
+        "Lab results": "/calibrate/lab",
     }
 
 
@@ -57,6 +64,7 @@ def prepare(home, store, broker):
     home.private_folder("models")
     save_model(quick_model(), home.model_file(model_id(quick_model())))
     fill(store, RECORDS, HEADS)
+    extend_plan(store, DEFAULT_MILKS)
     with store.writing() as connection:
         connection.execute(update(results).filter_by(kind="check").values(expected=KNOWN))
 

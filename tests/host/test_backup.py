@@ -1,6 +1,7 @@
 """Losing the laptop, or a head."""
 
 import json
+import os
 import random
 import threading
 import zipfile
@@ -10,7 +11,10 @@ import pytest
 
 from milkspec.backup import restore_backup, save_backup
 from milkspec.cli import main
+from milkspec.console.centre import Centre
 from milkspec.console.daily_backups import KEPT, DailyBackups
+from milkspec.console.server import Address
+from milkspec.console.service import serving
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
@@ -20,6 +24,7 @@ from milkspec.readers.mosquitto import set_up_mosquitto
 from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
+from tests.console import Site
 from tests.heads import Bench, quick_model
 from tests.records import arrival
 from tests.support import ROOT, wait_until
@@ -75,6 +80,18 @@ def test_a_backup_is_of_one_moment_while_results_arrive(home, tmp_path):
         writer.join()
     restored, _ = restore_backup(tmp_path / "backup.zip", Home(tmp_path / "other"))
     assert restored == made and made.results >= before and made.results % 10 == 1
+
+
+def test_after_a_restore_the_head_sends_what_came_since(tmp_path):
+    with Site(tmp_path) as site:
+        site.measure()
+        save_backup(site.home, site.store.engine.url, tmp_path / "backup.zip")
+        later = [site.measure() for _ in range(2)]
+        site.console.close()
+        restore_backup(tmp_path / "backup.zip", new := Home(tmp_path / "new"))
+        with Store(new) as store, serving(Centre(new, store), site.broker, Address(port=0)):
+            wait_until(lambda: store.count() == 3)
+            assert store.records()[0].values == later[-1].values
 
 
 def test_a_home_is_replaced_only_when_asked_and_idle_and_is_then_kept(home, tmp_path, capsys):
@@ -133,11 +150,13 @@ def test_a_backup_of_the_first_format_restores(tmp_path):
 
 def test_a_few_daily_backups_are_kept_and_none_holds_another(home):
     days = [date(2027, 1, 1) + timedelta(number) for number in range(KEPT + 2)]
+    os.utime(abandoned := home.private_folder(".cut.partial"), (0, 0))
     with Store(home) as store:
         backups = DailyBackups(home, store.engine.url)
         for day in days:
             backups.make_if_due(day)
     assert [path.stem for path in backups.kept()] == [f"daily-{day}" for day in days[:1:-1]]
+    assert not abandoned.exists()
     assert not any("daily" in name for name in zipfile.ZipFile(backups.kept()[0]).namelist())
 
 

@@ -1,6 +1,9 @@
 """A backup a day in the home's `backups` folder, for as long as the console runs."""
 
+import os
+import shutil
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -17,6 +20,7 @@ from milkspec_models.atomic import DRAFT_SUFFIX
 KEPT = 5
 _FIRST_S = 60  # after a power cut, the heads' backlog comes first
 _EVERY_S = 600
+_ABANDONED_S = 3600
 
 
 class DailyBackups:
@@ -35,8 +39,8 @@ class DailyBackups:
         if path.exists() or not self._home.heads():
             return
         try:
-            for draft in self._home.private_folder(BACKUPS_FOLDER).glob(f".*{DRAFT_SUFFIX}"):
-                draft.unlink()  # left by a power cut
+            self._home.private_folder(BACKUPS_FOLDER)
+            self._remove_old_drafts()
             save_backup(self._home, self._database, path)
             # Today's stays even if a wrong clock has dated the others later.
             for old in [other for other in self.kept() if other != path][KEPT - 1 :]:
@@ -46,6 +50,13 @@ class DailyBackups:
             if not self.problem:
                 say(f"Today's backup failed. {error}")
             self.problem = str(error)
+
+    def _remove_old_drafts(self) -> None:
+        """A power cut during a backup leaves files as large as the records."""
+        for folder in (self._home.path, self._home.path / BACKUPS_FOLDER):
+            for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_S:
+                    (shutil.rmtree if draft.is_dir() else os.remove)(draft)
 
     @contextmanager
     def running(self) -> Iterator[None]:

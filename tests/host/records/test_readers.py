@@ -123,7 +123,7 @@ def test_running_it_again_adds_and_removes_heads_and_keeps_the_rest(milkspec, se
         shutil.rmtree(home.head_folder(name))
     for name in ("b", "host"):
         milkspec("enrol", name)
-    assert "new login or address: b, host." in milkspec("mosquitto").err
+    assert login_of(home, "b") != stolen
     assert "new login" not in milkspec("mosquitto").err
     secured.kill()
     secured.start()
