@@ -14,6 +14,7 @@ from milkspec.cli import main
 from milkspec.fleet.home import Home
 from milkspec.quality.holds import hold_log
 from milkspec.records.store import Store
+from milkspec_head.packed import PackedModel
 from milkspec_models.model.file import load, model_id
 from tests.support import ROOT
 
@@ -67,3 +68,10 @@ def test_the_records_give_the_same_rows(command, home, capsys):
 def test_the_records_keep_their_log_of_holds(home):
     with Store(Home(home)) as store:
         assert [entry.who for entry in hold_log(store, "desk")] == ["keeper", "the head"]
+
+
+def test_packed_tables_of_format_2_give_their_models_numbers():
+    model = load(FROZEN / "gp.model")
+    with (FROZEN / "gp-2.packed").open("rb") as file:
+        outputs = PackedModel(file).outputs(model.examples[0].tolist())
+    assert outputs == pytest.approx(model.program.run(model.examples[:1])[0], rel=1e-4)
