@@ -129,7 +129,7 @@ class Reader:
         wait_until(lambda: "17" in self.type("milkspec records --supplier 17").partition("\n")[2])
 
 
-AT_AN_INTAKE = ("calibration", "console", "intake", "mqtt", "quality", "records")
+AT_AN_INTAKE = ("backup", "calibration", "console", "intake", "mqtt", "quality", "records")
 # What a page's prose says has happened by the time of a command.
 BEFORE = {
     "milkspec lab results.csv": Reader.hear_from_the_lab,
