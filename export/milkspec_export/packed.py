@@ -50,8 +50,8 @@ def pack(model: Model) -> bytes:
     sizes = (
         len(writer.places),
         -(-len(writer.comparisons) // 8),
-        writer.most_words,
-        writer.most_floats,
+        writer.max_words,
+        writer.max_floats,
     )
     header = struct.pack(packed.HEADER, packed.MAGIC, packed.FORMAT, program.inputs, *sizes)
     return _with_crc(header) + _with_crc(bytes(writer.content))
@@ -64,8 +64,8 @@ class _Writer:
         self.comparisons = comparisons
         self.places = {value: value for value in range(inputs)}  # the head's number for each
         self.content = bytearray()
-        self.most_words = 0
-        self.most_floats = 0
+        self.max_words = 0
+        self.max_floats = 0
         self._compared: set[int] = set()
 
     def step(self, step: Step, values: Sequence[int]) -> None:
@@ -117,13 +117,13 @@ class _Writer:
 
     def words(self, words: ArrayLike) -> None:
         array = np.asarray(words, "<u2")
-        self.most_words = max(self.most_words, len(array))
+        self.max_words = max(self.max_words, len(array))
         self.content += array.tobytes()
 
     def floats(self, numbers: ArrayLike) -> None:
         largest = np.finfo(np.float32).max
         array = np.clip(np.asarray(numbers), -largest, largest).astype("<f4")
-        self.most_floats = max(self.most_floats, array.shape[-1])
+        self.max_floats = max(self.max_floats, array.shape[-1])
         self.content += array.tobytes()
 
     def rows(self, *columns: Floats) -> None:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _IDLE_US = 5_000
 _WATCHDOG_MS = 8_000  # an RP2040 allows no more
-_LONGEST_JOB_S = 120  # checking a large model can outlast the watchdog, so a timer feeds it
+_MAX_JOB_S = 120  # checking a large model can outlast the watchdog, so a timer feeds it
 # A watchdog cannot be stopped, and would reset the board under mpremote; this leaves a way in.
 _WATCHDOG_AFTER_US = 30_000_000
 
@@ -75,7 +75,7 @@ class BoardClock:
 
     def _feed(self, _: object) -> None:
         self._busy_s += 1  # this may run in an interrupt, so it allocates nothing
-        if self._busy_s < _LONGEST_JOB_S:
+        if self._busy_s < _MAX_JOB_S:
             self._watchdog.feed()
 
     def utc(self) -> "str | None":

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 KEEP_ALIVE_S = 30
 _ANSWER_US = 20_000_000  # for a connection, an acknowledgement or a ping's reply
 _FIRST_PAUSE_US = 500_000
-_LONGEST_PAUSE_US = 30_000_000
+_MAX_PAUSE_US = 30_000_000
 _MAX_QUEUED_BYTES = 8_192
 _PACKETS_AT_ONCE = 8  # so that a flood cannot keep the operator waiting
 
@@ -106,7 +106,7 @@ class MqttTransport:
         except OSError:
             self._forget_connection()
         self._retry_at_us = self._clock.now_us() + self._pause_us
-        self._pause_us = min(2 * self._pause_us, _LONGEST_PAUSE_US)
+        self._pause_us = min(2 * self._pause_us, _MAX_PAUSE_US)
 
     def _exchange(self) -> "tuple[int, int, bytes] | None":
         if self._stream is None:

@@ -22,7 +22,7 @@ _POLL_US = 500
 _REPLY_US = 500_000
 _SETTLE_US = 50_000
 _LATE_FRAME_US = 5_000
-_LONGEST_REPLY = 512
+_MAX_REPLY_BYTES = 512
 
 
 class UartChip:
@@ -132,7 +132,7 @@ class UartChip:
             words = reply.rstrip()
             if words != reply and (words[-2:] == "OK" or words[-5:] == "ERROR"):
                 return words
-            if len(reply) > _LONGEST_REPLY or (late and words):
+            if len(reply) > _MAX_REPLY_BYTES or (late and words):
                 raise _garbled()
             if late:
                 raise self._resetter.timeout()
@@ -146,7 +146,7 @@ class UartChip:
 
     def _receive(self) -> str:
         try:
-            return (self._line.read(_LONGEST_REPLY) or b"").decode()
+            return (self._line.read(_MAX_REPLY_BYTES) or b"").decode()
         except (OSError, UnicodeError):
             raise _garbled()
 

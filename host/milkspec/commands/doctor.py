@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from milkspec.commands.fleet_options import BrokerOptions
 from milkspec.connection import Broker
 from milkspec.doctor import trace as traces
 from milkspec.doctor.examination import Finding, examine_broker, examine_sensor
-from milkspec.doctor.wiring import Wiring, open_wiring
+from milkspec.doctor.wiring import SensorPlace, Wiring, open_wiring, sensor_place
 from milkspec.emulator.chip import EmulatedChip
 from milkspec.emulator.clock import VirtualClock
 from milkspec_head.errors import FaultError, MilkspecError
-
-_UNENROLLED = {"board": "pi", "sensor": "i2c", "sensor_device": "/dev/i2c-1", "pins": {}}
 
 
 def doctor(
@@ -47,15 +44,10 @@ def doctor(
     home = options.open_home()
     head = home.choose_head(head) if head or len(home.heads()) == 1 else None
     broker = options.named_broker() or (home.broker(head) if home.heads() else None)
-    settings: dict[str, Any] = home.settings_of(head) if head else _UNENROLLED
-    if device := i2c or uart:
-        settings = settings if settings["board"] == "pi" else _UNENROLLED
-        settings = settings | {"sensor": "uart" if uart else "i2c", "sensor_device": device}
-    if reset_pin is not None:
-        settings = settings | {"pins": {"reset": reset_pin}}
+    place = sensor_place(home.settings_of(head) if head else None, i2c, uart, reset_pin)
 
     faulty = []
-    sensor_findings = _sensor_findings(settings, emulate, trace, replay)
+    sensor_findings = _sensor_findings(place, emulate, trace, replay)
     for finding in chain(sensor_findings, _broker_findings(broker)):
         print(f"{finding.outcome:<8} {finding.check:<15} {finding.detail}", flush=True)
         if finding.outcome == "FAULT":
@@ -65,21 +57,20 @@ def doctor(
 
 
 def _sensor_findings(
-    settings: dict[str, Any], emulate: bool, trace: Path | None, replay: Path | None
+    place: SensorPlace | None, emulate: bool, trace: Path | None, replay: Path | None
 ) -> Iterator[Finding]:
     with ExitStack() as stack:
         if replay:
             wiring = traces.replay(stack.enter_context(replay.open(encoding="utf-8")))
         elif emulate:
             wiring = Wiring.of_emulator(EmulatedChip(VirtualClock()))
-        elif settings["board"] != "pi":
+        elif place is None:
             advice = "the board names its faults itself; for these checks, wire it to a Pi"
-            yield Finding("sensor", "skipped", f"It is on a {settings['board']}: {advice}.")
+            yield Finding("sensor", "skipped", f"It is on a Pico or an ESP32: {advice}.")
             return
         else:
-            place = (settings["sensor"], settings["sensor_device"], settings["pins"].get("reset"))
             try:
-                wiring = stack.enter_context(open_wiring(*place))
+                wiring = stack.enter_context(open_wiring(place))
             except FaultError as fault:
                 advice = "Run this where the sensor is wired, or name it with --i2c or --uart."
                 yield Finding("wiring", "FAULT", f"{fault} {advice}")

@@ -28,7 +28,7 @@ _ODDITIES = {
 }
 _NOISE_MEASUREMENTS = 3
 # At 0.3 % of noise in each band, little of fat's mark on a spectrum is left.
-_MOST_NOISE = 0.003
+_MAX_NOISE = 0.003
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class _Examination:
         shares = (spread / max(count, 1) for spread, count in zip(spreads, counts, strict=True))
         noise, nm = max(zip(shares, WAVELENGTHS_NM, strict=True))
         worst = f"{noise:.2%} in the noisiest band, {nm} nm"
-        if noise <= _MOST_NOISE:
+        if noise <= _MAX_NOISE:
             yield Finding("noise", "ok", f"{worst}.")
         else:
             advice = "clean the holder, fix the board firmly, and use a steadier 3.3 V supply"

@@ -15,7 +15,7 @@ from milkspec.doctor.wiring import Kind, Wiring
 from milkspec_head.errors import MilkspecError
 
 _FORMAT = 1
-_LONGEST_LINE = 1100  # the driver reads 512 bytes at most
+_MAX_LINE_LENGTH = 1100  # the driver reads 512 bytes at most
 _LINK_CALLS: dict[Kind, tuple[str, ...]] = {
     "i2c": ("read_byte_data", "write_byte_data"),
     "uart": ("read", "write"),
@@ -54,7 +54,7 @@ def record(wiring: Wiring, file: TextIO) -> Wiring:
 def replay(file: TextIO) -> Wiring:
     """Wiring that answers as the recorded one did, so long as it is asked the same things."""
     try:
-        header = json.loads(file.readline(_LONGEST_LINE))
+        header = json.loads(file.readline(_MAX_LINE_LENGTH))
         link_calls = _LINK_CALLS[header["bus"]]
         version, has_pin, simulated = map(
             header.__getitem__, ("milkspec_trace", "reset_pin", "simulated")
@@ -95,7 +95,7 @@ class _Player:
         raise MilkspecError(self._problem)
 
     def _next_answer(self, asked: list[Any]) -> object:
-        *call, answer = json.loads(self._file.readline(_LONGEST_LINE))
+        *call, answer = json.loads(self._file.readline(_MAX_LINE_LENGTH))
         if call != asked:
             raise ValueError(call)
         if isinstance(answer, dict):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from milkspec.emulator.chip import EmulatedChip
@@ -33,10 +33,31 @@ class Wiring:
         return driver(self.link, self.clock, self.reset_pin)
 
 
+@dataclass(frozen=True)
+class SensorPlace:
+    kind: Kind = "i2c"
+    device: str = "/dev/i2c-1"
+    reset_gpio: int | None = None
+
+
+def sensor_place(
+    head: dict[str, Any] | None, i2c: str | None, uart: str | None, reset_gpio: int | None
+) -> SensorPlace | None:
+    """From a head's settings, except for what is named. None if the sensor is on a board."""
+    place = SensorPlace()
+    if head and head["board"] == "pi":
+        place = SensorPlace(head["sensor"], head["sensor_device"], head["pins"].get("reset"))
+    if device := i2c or uart:
+        place = replace(place, kind="uart" if uart else "i2c", device=device)
+    elif head and head["board"] != "pi":
+        return None
+    return place if reset_gpio is None else replace(place, reset_gpio=reset_gpio)
+
+
 @contextmanager
-def open_wiring(kind: Kind, device: str, reset_gpio: int | None) -> Iterator[Wiring]:
-    link = open_bus(device) if kind == "i2c" else open_serial(device)
+def open_wiring(place: SensorPlace) -> Iterator[Wiring]:
+    link = open_bus(place.device) if place.kind == "i2c" else open_serial(place.device)
     try:
-        yield Wiring(kind, link, SystemClock(), open_reset_pin(reset_gpio))
+        yield Wiring(place.kind, link, SystemClock(), open_reset_pin(place.reset_gpio))
     finally:
         link.close()

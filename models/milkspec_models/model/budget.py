@@ -196,13 +196,13 @@ def _stored_numbers(step: Step) -> tuple[int, int]:
 
 def _packed_size(program: Program) -> Size:
     flash, working = 34 + 2 * len(program.outputs), _LISTED_FLOAT_BYTES * len(program.outputs)
-    most_words, most_floats = BLOCK_WORDS, THRESHOLDS_A_RECORD
+    max_words, max_floats = BLOCK_WORDS, THRESHOLDS_A_RECORD
     for step in group_kernels(program).values():
         if isinstance(step, KernelGroup):
             inputs, terms = len(step.reads), len(step.terms)
             held = OCTAVES * COEFFICIENTS + terms * (inputs + 1)
             flash += 10 + 10 * inputs + 6 * terms + 4 * (held + len(step.points) * (inputs + terms))
-            most_floats = max(most_floats, 2 * inputs, terms)
+            max_floats = max(max_floats, 2 * inputs, terms)
             listed = _LISTED_FLOAT_BYTES * (2 * inputs + terms)
             working = max(working, 4 * held + 1024 + 20 * inputs + listed)
         elif isinstance(stage := step.stage, Trees):
@@ -211,18 +211,18 @@ def _packed_size(program: Program) -> Size:
             # Two blocks in a row hold more than one full one, except where the layout changes.
             blocks = min(len(words), 2 * words.sum() // BLOCK_WORDS + 12)
             flash += 14 + 2 * words.sum() + 10 * blocks + 4 * votes
-            most_words = max(most_words, words.max())
-            most_floats = max(most_floats, min(votes, BLOCK_WORDS))
+            max_words = max(max_words, words.max())
+            max_floats = max(max_floats, min(votes, BLOCK_WORDS))
             working = max(working, 6 * votes)
         else:
             rows, row = _stored_numbers(step)
             flash += 40 + 2 * len(step.reads) + 4 * rows * row
-            most_floats = max(most_floats, row)
+            max_floats = max(max_floats, row)
             working = max(working, _LISTED_FLOAT_BYTES * _listed_floats(step))
     distinct = comparisons(program)
     records = len(np.unique(distinct.real)) + len(distinct) // THRESHOLDS_A_RECORD
     flash += 4 * len(distinct) + 12 * records
-    buffers = 2 * most_words + 4 * most_floats + 4 * program.size + len(distinct) // 8
+    buffers = 2 * max_words + 4 * max_floats + 4 * program.size + len(distinct) // 8
     return Size(int(flash), int(6_000 + buffers + working))
 
 
