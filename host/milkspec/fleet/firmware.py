@@ -39,6 +39,8 @@ def board_source(settings: dict[str, Any]) -> str:
     left_out = ["sensor.uart" if settings["sensor"] == "i2c" else "sensor.i2c"]
     if not settings["wifi"]:
         left_out += ["ports.wifi", "ports.mqtt"]
+    if "scanner" not in settings["pins"]:
+        left_out += ["entries"]
     tree = link(("milkspec_head.ports.board", "main"), [f"milkspec_head.{m}" for m in left_out])
     number_parameters(tree)
     compress_sentences(tree)

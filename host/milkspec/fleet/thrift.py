@@ -1,9 +1,11 @@
 """Savings on linked firmware, for what MicroPython keeps in its heap and seldom needs."""
 
 import ast
+import builtins
 import keyword
 import zlib
 
+_CALLED_BY_NAME = {"main", "run", "is_ip", "add_similarities"}  # from outside the module
 _WINDOW_BITS = 10
 _SHORTEST_SENTENCE = 20
 _READER = """
@@ -36,14 +38,42 @@ def _number_parameters(function: ast.FunctionDef, kept: set[str | None]) -> None
 
 
 def intern_words(tree: ast.Module) -> None:
-    """A text that is also a name in the module is stored once, and takes no object of its own."""
+    """A text that is also a name in the module is stored once, and takes no object of its own.
+
+    Those words are then free to serve as the names of the module's functions and values too.
+    """
     texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     words = sorted(
         text
         for text in texts
         if isinstance(text, str) and text.isidentifier() and not keyword.iskeyword(text)
     )
-    tree.body += ast.parse("def never_called(_):" + "".join(f" _.{w};" for w in words)).body
+    _rename_globals(tree, words)
+    mentions = "".join(f" _.{word};" for word in words)
+    tree.body += ast.parse(f"def never_called(_):{mentions}\ndel never_called").body
+
+
+def _rename_globals(tree: ast.Module, words: list[str]) -> None:
+    """Classes keep their names, which an error shows. A board prints no traceback."""
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    local = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    names = [function.name for function in functions]
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+            names += [node.id for node in ast.walk(target) if isinstance(node, ast.Name)]
+    # A function inside another, or a caught error, is a local that no `Name` need have stored.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ExceptHandler | ast.FunctionDef) and node not in functions:
+            local.add(node.name or "")
+    taken = local | set(names) | {use.id for use in uses} | set(dir(builtins))
+    spare = (word for word in words if word not in taken)
+    renamed = dict(zip((n for n in names if n not in local | _CALLED_BY_NAME), spare, strict=False))
+    for function in functions:
+        function.name = renamed.get(function.name, function.name)
+    for use in uses:
+        use.id = renamed.get(use.id, use.id)
 
 
 def compress_sentences(tree: ast.Module) -> None:
