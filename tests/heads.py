@@ -87,7 +87,9 @@ class Flash:
         return len(self.files.get(name, b""))
 
     def reader(self, name):
-        if name not in self.files or name in self.unreadable:
+        if name not in self.files:
+            raise OSError(errno.ENOENT, "No such file or directory")
+        if name in self.unreadable:
             raise OSError(errno.EIO, "Input/output error")
         return io.BytesIO(self.files[name])
 

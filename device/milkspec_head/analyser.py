@@ -1,9 +1,10 @@
 """One sample, from lighting it to its record on flash."""
 
 from milkspec_head import assessment, check, messages, verdict
-from milkspec_head.errors import FaultError
+from milkspec_head.deliveries import Deliveries
+from milkspec_head.errors import FaultError, refusal
 from milkspec_head.journal import Journal
-from milkspec_head.rules import Rules, are_numbers
+from milkspec_head.rules import Rules, are_numbers, limits_for, milk_kinds
 from milkspec_head.slots import Slots
 from milkspec_head.white import WhiteReference
 
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Clock, Sensor, Storage
 
 WHITE = "white"
-_RETEST_WITHIN_US = 600 * 1_000_000
 
 
 class Analyser:
@@ -33,12 +33,18 @@ class Analyser:
         self._sensor = sensor
         self._clock = clock
         self._place = place
-        self._retest_by_us = 0
+        self._booted_us = clock.now_us()
         self.simulated = place is not None
         self.journal = Journal(storage, settings["journal_records"])
         self.slots = Slots(storage)
         self.white = WhiteReference(storage, clock)
-        self.rules = Rules(storage, settings["limits"], self.slots)
+        self.deliveries = Deliveries(storage, self.journal, clock)
+        were_stored = self.journal.has_booted_before or _shows_rules(self.journal.newest, settings)
+        self.rules = Rules(storage, settings["limits"], self.slots, were_stored)
+        self.storage_error = self.journal.save()  # only now, as it vouches for the rules
+
+    def uptime_s(self) -> int:
+        return (self._clock.now_us() - self._booted_us) // 1_000_000
 
     def check_model(self, inputs: "dict[str, Any]") -> None:
         white = self.white.measurement
@@ -53,8 +59,13 @@ class Analyser:
     def measure(self, request: "dict[str, Any]") -> "dict[str, Any]":
         """Measure what is in the holder. The record that it returns is already on flash."""
         record = messages.sample_details(request)
-        record["expected"] = self._expected(request) if record["kind"] == messages.CHECK else None
-        record["retest_of"] = self._first_test(record)
+        kinds = milk_kinds(self.rules.limits)
+        if record["milk"] and record["milk"] not in kinds:
+            raise refusal(f"There are no limits for {record['milk']} milk: use {', '.join(kinds)}.")
+        self.deliveries.identify(record)
+        record["expected"] = None
+        if record["kind"] == messages.CHECK:
+            self._expect(record, request.get("expected"))
         white = self.white.measurement
         if white is None:
             raise FaultError("no_reference", "Read the white standard first.")
@@ -63,40 +74,48 @@ class Analyser:
         self.journal.make_room()
 
         if self._place:
-            self._place(record)
+            about = {"journal": self.journal.id, "sequence": self.journal.last + 1}
+            self._place(dict(record, time=self._clock.utc(), poured=request.get("poured"), **about))
         record["measurement"] = self._sensor.measure(white["exposure"])
         record["reference"] = white
         record["time"] = self._clock.utc()
+        record["uptime_s"] = self.uptime_s()
         record["request"] = request.get("id")
         record["holder"] = self._settings["holder"]
-        readings, unknown = self._predict(record)
-        self._judge(record, readings, unknown)
+        is_unlearnt = self._is_unlearnt(record)
+        readings, unknown = self._predict(record, is_unlearnt)
+        self._judge(record, readings, unknown, is_unlearnt)
 
         self.journal.append(record)
-        is_asked = record["verdict"] == verdict.RETEST
-        self._retest_by_us = self._clock.now_us() + _RETEST_WITHIN_US if is_asked else 0
+        self.deliveries.note(record)
         return record
 
-    def _expected(self, request: "dict[str, Any]") -> "dict[str, float]":
-        expected = request.get("expected")
+    def _expect(self, record: "dict[str, Any]", expected: "Any") -> None:
+        """A check that gives no values repeats the last one, so a head needs no host for it."""
+        name, known = self.rules.last_check
+        if not expected and record["sample_id"] in (None, name):
+            record["sample_id"], expected = name, known
         if not isinstance(expected, dict) or not expected or not are_numbers(expected.values()):
-            raise FaultError("bad_request", "A check needs the check sample's known values.")
+            raise refusal(
+                "A check needs its known values once, like this: *check A7 fat=4.1 snf=8.6"
+            )
         names = [target["name"] for target in self.slots.live.targets] if self.slots.live else []
         if not any(name in names for name in expected):
-            raise FaultError("bad_request", "The live model predicts none of the check's values.")
-        return expected
+            raise refusal("The live model predicts none of the check's values.")
+        self.rules.remember_check(record["sample_id"], expected)
+        record["expected"] = expected
 
-    def _first_test(self, record: "dict[str, Any]") -> "int | None":
-        """The result that this one retests: the one named, or one that has just asked for it."""
-        named: int | None = record["retest_of"]
-        if named is not None and not 0 < named <= self.journal.last:
-            raise FaultError("bad_request", f"This head has no result {named} to retest.")
-        last = self.journal.newest
-        if named is None and last and self._clock.now_us() < self._retest_by_us:
-            return self.journal.last if _is_same_milk(last, record) else None
-        return named
+    def _is_unlearnt(self, record: "dict[str, Any]") -> bool:
+        """A model that names no kinds of milk has learnt the kind that the centre assumes."""
+        model, limits = self.slots.live, self.rules.limits
+        milk = record["milk"] or limits.get("milk")
+        if not model or not milk or record["kind"] == messages.CHECK:
+            return False
+        return milk not in (model.inputs.get("milks") or milk_kinds(limits)[:1])
 
-    def _predict(self, record: "dict[str, Any]") -> "tuple[assessment.Readings, bool]":
+    def _predict(
+        self, record: "dict[str, Any]", is_unlearnt: bool
+    ) -> "tuple[assessment.Readings, bool]":
         model = self.slots.live
         record["model"] = self.slots.live_id
         adjustment = self.rules.adjustment_for(record["model"])
@@ -104,7 +123,9 @@ class Analyser:
         record["factors"] = None
         readings: assessment.Readings = {}
         unknown = False
-        if model:
+        if model and is_unlearnt:
+            readings = {target["name"]: None for target in model.targets}
+        elif model:
             self.check_model(model.inputs)  # a new set-up may have changed the exposure
             if model.inputs["kind"] == "calibrated":
                 record["factors"] = self._sensor.factory_factors()
@@ -114,7 +135,11 @@ class Analyser:
         return readings, unknown
 
     def _judge(
-        self, record: "dict[str, Any]", readings: "assessment.Readings", unknown: bool
+        self,
+        record: "dict[str, Any]",
+        readings: "assessment.Readings",
+        unknown: bool,
+        is_unlearnt: bool,
     ) -> None:
         model = self.slots.live
         is_sample = record["kind"] == messages.SAMPLE
@@ -122,7 +147,9 @@ class Analyser:
         drifted = self.white.use_for(record)
         old = self.white.is_old() and not drifted
 
-        if drifted:
+        if is_unlearnt and is_sample:
+            findings = ["not_learnt"]
+        elif drifted:
             findings = ["drifted"]
         elif unknown:
             findings = ["still_unknown" if is_retest else "unknown"]
@@ -135,7 +162,7 @@ class Analyser:
         elif self.rules.hold:
             findings = ["check_failed"]
         else:
-            limits = self.rules.limits["targets"]
+            limits = limits_for(self.rules.limits, record["milk"])
             findings = verdict.compare(readings, model.targets, limits, is_retest)
 
         flags = (
@@ -145,6 +172,8 @@ class Analyser:
             ("check_failed", self.rules.hold),
             ("reference_drifted", drifted),
             ("reference_old", old),
+            ("milk_not_learnt", is_unlearnt),
+            ("lab_sample_wanted", is_sample and self.rules.wants_lab_sample(record["supplier"])),
         )
         record["flags"] = [name for name, raised in flags if raised]
         record["findings"] = messages.stored_findings(findings + ["old"] * old)
@@ -153,7 +182,7 @@ class Analyser:
 
     def _check(self, readings: "assessment.Readings", record: "dict[str, Any]") -> list[str]:
         targets = self.slots.live.targets if self.slots.live else []
-        limits = self.rules.limits["targets"]
+        limits = limits_for(self.rules.limits, None)
         missed = check.past_action_limit(readings, record["expected"], targets, limits)
         if missed:
             sample = f"{record['sample_id'] or 'with no name'} (result {self.journal.last + 1})"
@@ -161,9 +190,9 @@ class Analyser:
         return ["off:" + name for name, _, _ in missed]
 
 
-def _is_same_milk(first: "dict[str, Any]", second: "dict[str, Any]") -> bool:
-    """A retest replaces the first test in the totals, so another bottle must not pass for one."""
-    if second["kind"] != messages.SAMPLE or first["supplier"] != second["supplier"]:
+def _shows_rules(record: "dict[str, Any] | None", settings: "dict[str, Any]") -> bool:
+    """Whether a record was judged by rules that the head had been sent since it was enrolled."""
+    if not record:
         return False
-    labels = first["sample_id"], second["sample_id"]
-    return labels[0] == labels[1] or (first["supplier"] is not None and None in labels)
+    is_held = "check_failed" in record["flags"]
+    return bool(is_held or record["adjustment"] or record["limits"] != settings["limits"]["id"])

@@ -3,8 +3,10 @@
 It needs no network. docs/intake.md describes it for operators.
 """
 
+from milkspec_head.entries import parse_entry, usage
+from milkspec_head.errors import FaultError
 from milkspec_head.lines import LineReader
-from milkspec_head.messages import summary_of
+from milkspec_head.messages import CHECK, summary_of
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
 TYPE_CHECKING = False
@@ -20,8 +22,10 @@ _BLINK_US = 250_000
 # A light or a scanned ID that stayed longer could be taken for the next farmer's.
 _SHOWN_US = 30_000_000
 _SCANNED_US = 120_000_000
+_TUBE_CHANGE_US = 1_000_000  # nobody does it faster
 _MAX_LINE_BYTES = 256
 _FAULT = "fault"
+_QUESTION = "question"
 
 
 class Desk:
@@ -36,7 +40,7 @@ class Desk:
         lights: "dict[str, Pin] | None" = None,
     ) -> None:
         self._clock = clock
-        self._say = say
+        self._print = say
         self._keyboard = LineReader(keyboard, _MAX_LINE_BYTES) if keyboard else None
         self._is_pressed = is_pressed
         self._lights = lights or {}
@@ -46,6 +50,9 @@ class Desk:
         self._scanned_at_us = 0
         self._shown: str | None = None
         self._shown_at_us = 0
+        self._wants_sample = False
+        self._last_line = b""
+        self._is_typed_ahead = False
 
     def poll(self, needs_reference: bool) -> "dict[str, Any] | None":
         """What the operator has asked for, if anything."""
@@ -56,9 +63,21 @@ class Desk:
         self._pressed_at_us = None
         self._show(None)
 
-    def show_result(self, result: "dict[str, Any]") -> None:
+    def show_verdict(self, record: "dict[str, Any]") -> None:
         self._scanned = {}  # the host may have asked for this one, and the next is another farmer's
-        self._show(result["verdict"])
+        self._is_typed_ahead = self._clock.now_us() - self._shown_at_us > _TUBE_CHANGE_US
+        self._wants_sample = "lab_sample_wanted" in record["flags"]
+        shown = record["verdict"]
+        if record["kind"] == CHECK:
+            is_unsure = (
+                "unknown_sample" in record["flags"] or "reference_drifted" in record["flags"]
+            )
+            shown = (
+                SEND_TO_LAB if "check_failed" in record["flags"] else RETEST if is_unsure else PASS
+            )
+        self._show(shown)
+
+    def show_result(self, result: "dict[str, Any]") -> None:
         self._say(summary_of(result))
 
     def show_reference(self, change_pct: float) -> None:
@@ -68,28 +87,50 @@ class Desk:
         self._show(_FAULT)
         self._say("NO RESULT. " + reason)
 
+    def ask(self, question: str, request: "dict[str, Any]") -> None:
+        """Keep the request until the operator adds `*retest` or `*new` to it."""
+        self._scanned, self._scanned_at_us = request, self._clock.now_us()
+        self._show(_QUESTION)
+        self._say("NOT MEASURED YET. " + question)
+
+    def _say(self, text: str) -> None:
+        try:
+            self._print(text)
+        except (OSError, UnicodeError):
+            pass  # the screen has gone, but the result is stored and the lights show it
+
     def _read_keyboard(self) -> "dict[str, Any] | None":
         line = self._keyboard.read() if self._keyboard else None
+        if line is None:
+            self._is_typed_ahead = False
         if line is None or not line.strip():
             return None
         if line.strip() == b"*":  # a keyboard's stand-in for the button
             return self._request()
-        self._scanned = {}
+        is_repeat, self._last_line = line == self._last_line, line
+        if is_repeat and self._clock.now_us() - self._shown_at_us < _TUBE_CHANGE_US:
+            return None  # the scanner has read one barcode twice
+        return self._enter(line)
+
+    def _enter(self, line: bytes) -> "dict[str, Any] | None":
+        earlier = self._request()
         try:
-            text = line.decode().strip()
-            if text.lower() in ("*white", "*setup"):
-                return {"action": "reference", "set_up": text.lower() == "*setup"}
-            supplier, _, litres = text.partition("*")
-            self._scanned = {
-                "supplier": supplier.strip() or None,
-                "litres": float(litres.replace(",", ".")) if litres else None,
-            }
-        except ValueError:
-            self.show_fault("Give the supplier's ID, then * and the litres if you want them.")
+            entry = parse_entry(line.decode())
+        except (FaultError, UnicodeError) as error:
+            self.show_fault(str(error) if isinstance(error, FaultError) else usage())
             return None
-        self._scanned_at_us = self._clock.now_us()
+        if entry["action"] == "reference":
+            return entry
+        is_answer = False
+        if "supplier" in earlier and not ("supplier" in entry or "kind" in entry):
+            # Such as `*retest` from a printed card, which adds to the ID that was scanned before.
+            is_answer, entry = self._shown == _QUESTION, dict(earlier, **entry)
+        self._scanned, self._scanned_at_us = entry, self._clock.now_us()
+        if self._is_typed_ahead and not self._is_pressed:
+            self._say("That came while the last tube was in. Put the next tube in, then type *")
+            return None
         self._show(None)
-        return None if self._is_pressed else self._request()
+        return self._request() if is_answer or not self._is_pressed else None
 
     def _read_button(self) -> "dict[str, Any] | None":
         now_us = self._clock.now_us()
@@ -120,8 +161,10 @@ class Desk:
         lit: tuple[str, ...] = ()
         if self._shown == _FAULT:
             lit = (PASS, RETEST, SEND_TO_LAB) if blink else ()
+        elif self._shown == _QUESTION and now_us - self._shown_at_us < _SCANNED_US:
+            lit = (PASS, RETEST) if blink else ()
         elif self._shown and now_us - self._shown_at_us < _SHOWN_US:
-            lit = (self._shown,)
+            lit = (self._shown, SEND_TO_LAB) if self._wants_sample and blink else (self._shown,)
         elif needs_reference and blink:
             lit = (RETEST,)
         for name, light in self._lights.items():

@@ -7,7 +7,7 @@ content, and one rotten digit in a white reference would shift every result.
 import json
 from binascii import crc32
 
-from milkspec_head.errors import FaultError
+from milkspec_head.errors import NO_SUCH_FILE, FaultError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,17 +24,17 @@ _CHECKED_FROM = 20
 def load(
     storage: "Storage", name: str, if_damaged: "dict[str, Any] | None" = None
 ) -> "dict[str, Any]":
-    """The document, or an empty one if it has never been saved."""
+    """The document, or an empty one if it has never been saved. An empty file is damaged."""
     try:
-        if not storage.size(name):
-            return {}
         with storage.reader(name) as file:
             text = file.read()
         document: dict[str, Any] = json.loads(text)
         version = document.pop("format")
         if document.pop("crc32", None) is not None and text != _checked(text[_CHECKED_FROM:]):
             raise ValueError
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        if isinstance(error, OSError) and error.args[0] == NO_SUCH_FILE:
+            return {}
         if if_damaged is None:
             raise FaultError("storage_damaged", f"Cannot read {name}: restore it, or enrol anew.")
         return if_damaged

@@ -1,5 +1,10 @@
 """The errors that milkspec raises on purpose. Each message says what to do."""
 
+# Not every MicroPython build has these in `errno`.
+NO_SUCH_FILE = 2
+NO_SPACE = 28
+_READ_ONLY = 30
+
 
 class MilkspecError(Exception):
     """The root: a command prints its message as one sentence, without a traceback."""
@@ -17,10 +22,27 @@ class SensorError(FaultError):
     """The sensor gave no measurement that can be trusted."""
 
 
+def refusal(message: str) -> FaultError:
+    """The request was wrong, and the head is as sound as it was."""
+    return FaultError("bad_request", message)
+
+
 def fault_of(error: Exception) -> FaultError:
     """Whatever went wrong in a job, as something that the head can report and carry on from."""
     if isinstance(error, FaultError):
         return error
     if isinstance(error, OSError):
-        return FaultError("storage", f"The head's storage failed ({error}): is it full?")
+        number = error.args[0] if error.args else None
+        if number == NO_SPACE:
+            return FaultError(
+                "storage_full",
+                "The head's storage is full: connect the head to a broker, or free some space.",
+            )
+        if number == _READ_ONLY:
+            return FaultError(
+                "storage_read_only",
+                "The head's storage is read-only: restart the head, and replace its card if this "
+                "happens again.",
+            )
+        return FaultError("storage", f"The head's storage failed ({error}).")
     return FaultError("failed", f"The head could not do that ({error!r}).")

@@ -1,14 +1,17 @@
 """Lets a command through only if it is signed and fresh, and only once.
 
-A command must carry the head's current ticket, which is random and changes with every command and
-every boot. So a recording is of no use later, and the head needs neither a clock nor a write to
-flash to know that. A host with the wrong ticket is told the right one, and signs again.
+A command must carry the head's current ticket, which is random and changes with every command,
+every use of the desk and every boot. So a recording is of no use later, and the head needs neither
+the date nor a write to flash to know that. A host with the wrong ticket is told the right one.
+
+For a command that uses the sensor the ticket must also be only seconds old, since by the time that
+a delayed command arrives there is another tube in the holder.
 """
 
 import json
 
 from milkspec_head.errors import FaultError, fault_of
-from milkspec_head.messages import MAX_ID_CHARACTERS, SCHEMA, command_topic
+from milkspec_head.messages import MAX_ID_CHARACTERS, SCHEMA, SENSOR_ACTIONS, command_topic
 from milkspec_head.signing import random_id
 
 TYPE_CHECKING = False
@@ -16,32 +19,41 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeAlias
 
+    from milkspec_head.interfaces import Clock
+    from milkspec_head.journal import Journal
     from milkspec_head.signing import Signer
 
     Message: TypeAlias = dict[str, Any]
 
 _REMEMBERED = 8
-_HARMLESS_TWICE = (
-    "status",
-    "resend",
-    "chunk",
-)  # and so frequent that they would crowd out the rest
+_TICKET_US = 6_000_000
+# These are harmless twice, and so frequent that they would crowd out the rest.
+_FORGOTTEN = ("status", "resend", "chunk")
 
 
 class Gate:
     def __init__(
-        self, signer: "Signer", max_bytes: int, act: "Callable[[Message], Message]"
+        self,
+        signer: "Signer",
+        max_bytes: int,
+        journal: "Journal",
+        clock: "Clock",
+        act: "Callable[[Message], Message]",
     ) -> None:
         self._signer = signer
         self._max_bytes = max_bytes
+        self._journal = journal
+        self._clock = clock
         self._act = act
-        self._ticket = random_id(8)
         self._answered: list[tuple[str, Message]] = []
+        self._desk_used_us: int | None = None
         self.refused = 0
+        self._renew()
 
-    def remember(self, request_id: str, outcome: "Message") -> None:
-        """A host that missed the reply asks again, and must not set off a second measurement."""
-        self._answered = self._answered[1 - _REMEMBERED :] + [(request_id, outcome)]
+    def note_desk_use(self) -> None:
+        """The operator has moved on, so no command that is on its way may use the sensor."""
+        self._renew()
+        self._desk_used_us = self._issued_us
 
     def answer(self, topic: str, payload: bytes, retained: bool) -> "Message | None":
         """The reply, or None for what did not come from the key's holder just now."""
@@ -49,15 +61,40 @@ class Gate:
         if command is None:
             self.refused += 1
             return None
-        outcome = dict(self._answered).get(command["id"])
-        if outcome is None and command.get("ticket") != self._ticket:
-            outcome = {"ok": False, "code": "stale"}
+        outcome = self._earlier_outcome(command) or self._refuse_stale(command)
         if outcome is None:
-            self._ticket = random_id(8)
             outcome = self._carry_out(command)
-            if command["action"] not in _HARMLESS_TWICE:
-                self.remember(command["id"], outcome)
+            self._renew()
+            if command["action"] not in _FORGOTTEN:
+                self._answered = self._answered[1 - _REMEMBERED :] + [(command["id"], outcome)]
         return dict(outcome, schema=SCHEMA, id=command["id"], ticket=self._ticket)
+
+    def _renew(self) -> None:
+        # It starts with the number that a measurement under this ticket would get.
+        self._ticket = f"{self._journal.last + 1}-{random_id(8)}"
+        self._issued_us = self._clock.now_us()
+
+    def _earlier_outcome(self, command: "Message") -> "Message | None":
+        """A host that missed the reply asks again, perhaps many results or a power cut later."""
+        outcome = dict(self._answered).get(command["id"])
+        if outcome or command["action"] != "measure":
+            return outcome
+        number, last = str(command.get("ticket")).split("-")[0], self._journal.last
+        record = self._journal.get(min(int(number), last) if number.isdigit() else last)
+        if record and record["request"] == command["id"]:
+            return {"ok": True, "sequence": record["sequence"]}
+        return None
+
+    def _refuse_stale(self, command: "Message") -> "Message | None":
+        now_us = self._clock.now_us()
+        age_us = now_us - self._issued_us if command["action"] in SENSOR_ACTIONS else 0
+        if command.get("ticket") == self._ticket and age_us <= _TICKET_US:
+            return None
+        if age_us > _TICKET_US // 2:  # so that the ticket in the reply has time left to be used
+            self._renew()
+        used_us = self._desk_used_us
+        idle_s = None if used_us is None else (now_us - used_us) // 1_000_000
+        return {"ok": False, "code": "stale", "desk_idle_s": idle_s}
 
     def _open(self, topic: str, payload: bytes) -> "Message | None":
         if len(payload) > self._max_bytes or not self._signer.is_genuine(topic, payload):

@@ -3,9 +3,11 @@
 from binascii import a2b_base64, unhexlify
 
 from milkspec_head import messages
-from milkspec_head.errors import FaultError, fault_of
+from milkspec_head.deliveries import chosen_retest, question_about
+from milkspec_head.errors import FaultError, fault_of, refusal
 from milkspec_head.gate import Gate
 from milkspec_head.outbox import Outbox
+from milkspec_head.rules import milk_kinds
 from milkspec_head.signing import Signer
 
 TYPE_CHECKING = False
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Transport, WallClock
 
     Message: TypeAlias = dict[str, Any]
+
+_STATUS_US = 2_000_000  # how late the status may be with what changes by itself, such as an age
 
 
 class Head:
@@ -34,34 +38,51 @@ class Head:
         self._clock = clock
         self._desk = desk
         self._signer = Signer(unhexlify(settings["key"]))
-        self._gate = Gate(self._signer, settings["max_message_bytes"], self._act)
+        self._gate = Gate(self._signer, settings["max_message_bytes"], journal, clock, self._act)
         self._outboxes = [
             Outbox(transport, journal, self._send_record, settings["window"])
             for transport in transports
         ]
         self._fault = analyser.slots.fault
+        if analyser.storage_error:
+            self._fault = fault_of(analyser.storage_error)
+        if self._fault:
+            journal.note_fault(self._fault)
         self._published_status: Message = {}
-        if journal.newest and journal.newest["request"]:
-            # The power may have failed between that record and its reply.
-            self._gate.remember(journal.newest["request"], {"ok": True, "sequence": journal.last})
+        self._status_due_us = self._status_progress = 0
+        self._result_in_hand: Message | None = None
 
     def step(self) -> bool:
         """Do what is waiting. Return whether there was anything, as more may follow at once."""
         busy = self._serve_desk()
         for outbox in self._outboxes:
-            for topic, payload, retained in outbox.transport.receive():
-                self._serve_host(outbox.transport, topic, payload, retained)
+            try:
+                busy |= self._serve_transport(outbox)
+            except MemoryError:
+                # A host repeats its command, and the outbox its record, once the heap is tidy.
+                self._free_heap()
                 busy = True
-            if outbox.has_reconnected():
-                self._published_status = {}
-                self._send_latest(outbox.transport)
-            busy |= outbox.pump()
+            self._result_in_hand = None
+        if busy:
+            self._status_due_us = 0
         self._send_status()
         return busy
 
     def status(self) -> "Message":
+        return self._dated(self._state())
+
+    def _dated(self, state: "Message") -> "Message":
+        return dict(state, time=self._clock.utc(), uptime_s=self._analyser.uptime_s())
+
+    def _state(self) -> "Message":
         analyser, journal = self._analyser, self._journal
         model_id, white = analyser.slots.live_id, analyser.white.measurement
+        if (
+            self._fault
+            and self._fault.code == "journal_full"
+            and journal.backlog < journal.capacity
+        ):
+            self._fault = None
         fault = self._fault or analyser.slots.fault
         needs = (
             ("reference", analyser.white.is_old()),
@@ -69,7 +90,7 @@ class Head:
             ("check", analyser.rules.hold),
             ("network", journal.backlog > journal.capacity * 0.8),
         )
-        return {
+        state = {
             "schema": messages.SCHEMA,
             "head": self._settings["head"],
             "board": self._settings["board"],
@@ -83,7 +104,9 @@ class Head:
             "reference_time": white and white["time"],
             "exposure": white and white["exposure"],
             "ageing_pct": analyser.white.ageing_pct,
-            "journal": journal.id,
+            "milks": milk_kinds(analyser.rules.limits),
+            "lab_samples": analyser.rules.lab_samples_id,
+            "open_retests": analyser.deliveries.open_retests(),
             "first_sequence": journal.first,
             "last_sequence": journal.last,
             "backlog": journal.backlog,
@@ -91,16 +114,34 @@ class Head:
             "refused": self._gate.refused,
             "simulated": analyser.simulated,
         }
+        state.update(zip(messages.ORIGIN_FIELDS, journal.origin))
+        return state
 
     def _serve_desk(self) -> bool:
         request = self._desk.poll(self._analyser.white.is_old()) if self._desk else None
-        if request is None:
+        if request is None or not self._desk:
             return False
+        question = question_about(request, self._analyser.deliveries.open_retests())
+        if question:
+            self._desk.ask(question, request)
+            return True
+        self._free_heap()
         try:
             self._operate(request)
         except FaultError:
             pass  # the desk has shown it, and there is nobody else to tell
+        self._gate.note_desk_use()
         return True
+
+    def _serve_transport(self, outbox: Outbox) -> bool:
+        busy = False
+        for topic, payload, retained in outbox.transport.receive():
+            self._serve_host(outbox.transport, topic, payload, retained)
+            busy = True
+        if outbox.has_reconnected():
+            self._published_status, self._status_due_us = {}, 0
+            self._send_latest(outbox.transport)
+        return outbox.pump() or busy
 
     def _serve_host(self, transport: "Transport", topic: str, payload: bytes, kept: bool) -> None:
         reply = self._gate.answer(topic, payload, kept)
@@ -109,20 +150,21 @@ class Head:
         # Filled in only now, since the gate remembers replies and a board's heap is small.
         if "status" in reply:
             reply["status"] = self.status()
-        if "sequence" in reply:
-            for record in self._journal.read(reply["sequence"], reply["sequence"]):
-                reply["result"] = self._result(record)
+        if "sequence" in reply and (record := self._journal.get(reply["sequence"])):
+            reply["result"] = self._result(record)
         self._publish(transport, "reply", reply)
 
     def _act(self, command: "Message") -> "Message":
         action, slots = command["action"], self._analyser.slots
-        if self._clock.utc() is None and command.get("unix_s"):
-            self._clock.set_utc(command["unix_s"])
+        if command.get("unix_s"):
+            self._correct_clock(command["unix_s"])
         for key, value in command.get("expect", {}).items():
             if self.status()[key] != value:
                 what = key.replace("_", " ")
                 raise FaultError("changed", f"The head's {what} has changed, so nothing was done.")
-        if action in ("measure", "reference"):
+        if action not in ("status", "resend"):
+            self._free_heap()
+        if action in messages.SENSOR_ACTIONS:
             return self._operate(command)
         if action == "offer":
             self._analyser.check_model(command["manifest"]["inputs"])
@@ -141,30 +183,47 @@ class Head:
             for outbox in self._outboxes:
                 outbox.resend(int(command["first"]), int(command["last"]))
         elif action != "status":
-            raise FaultError("bad_request", "The head does not know that command: upgrade it.")
+            raise refusal("The head does not know that command: upgrade it.")
         return {"status": None}
+
+    def _free_heap(self) -> None:
+        """A model needs the room more than a backlog does, which soon finds its place again."""
+        self._result_in_hand = None
+        for outbox in self._outboxes:
+            outbox.close_reader()
+
+    def _correct_clock(self, unix_s: int) -> None:
+        """The newest word counts. If it was wrong, the collector sees that and puts it right."""
+        before = self._clock.utc()
+        self._clock.set_utc(unix_s)
+        if self._clock.utc() != before:
+            self._published_status = {}
 
     def _operate(self, request: "Message") -> "Message":
         """Use the sensor, and show the outcome at the desk and on `latest`, whatever it is."""
-        outcome: Message
         if self._desk:
             self._desk.show_busy()
         try:
             if request["action"] == "reference":
                 outcome = {"change_pct": self._read_white(bool(request.get("set_up")))}
-            else:
-                outcome = {"sequence": self._measure(request)}
-            self._fault = None
+                self._fault = None
+                return outcome
+            record = self._measure(request)
         except Exception as error:  # noqa: BLE001 (else `latest` would keep the last farmer's)
-            self._fault = fault_of(error)
+            fault = fault_of(error)
+            if fault.code != "bad_request":  # a refusal is over once it has been said
+                self._fault = fault
             if self._desk:
-                self._desk.show_fault(str(self._fault))
-            raise self._fault
-        finally:
-            if self._fault or request["action"] == "measure":
-                for outbox in self._outboxes:
-                    self._send_latest(outbox.transport)
-        return outcome
+                self._desk.show_fault(str(fault))
+            self._journal.note_fault(fault)
+            self._send_all_latest()
+            raise fault
+        self._fault = None
+        if self._desk:
+            self._desk.show_verdict(record)  # first, as a board takes a moment over the words
+            self._desk.show_result(self._result(record))
+        self._send_all_latest()
+        return {"sequence": record["sequence"]}
 
     def _read_white(self, set_up: bool) -> float:
         change_pct = self._analyser.read_white(set_up)
@@ -172,36 +231,52 @@ class Head:
             self._desk.show_reference(change_pct)
         return change_pct
 
-    def _measure(self, request: "Message") -> int:
-        record = self._analyser.measure(request)
-        if self._desk:
-            self._desk.show_result(self._result(record))
-        return self._journal.last
+    def _measure(self, request: "Message") -> "Message":
+        if request.get("is_retest") and "retest_of" not in request:
+            offers = self._analyser.deliveries.open_retests()
+            request["retest_of"] = chosen_retest(request, offers, self._journal.newest)
+        return self._analyser.measure(request)
 
     def _result(self, record: "Message") -> "Message":
-        return messages.result_of(record, self._settings["head"], self._journal.id)
+        """The desk, `latest` and the reply all want the same one, which is slow to build."""
+        result = self._result_in_hand
+        if not result or result["sequence"] != record["sequence"]:
+            result = self._result_in_hand = None  # so that the heap never holds two
+            result = messages.result_of(record, self._settings["head"], self._journal.id)
+        self._result_in_hand = result
+        return result
 
     def _send_record(self, transport: "Transport", topic: str, record: "Message") -> None:
         self._publish(transport, topic, self._result(record), retain=topic == "latest")
 
+    def _send_all_latest(self) -> None:
+        for outbox in self._outboxes:
+            self._send_latest(outbox.transport)
+
     def _send_latest(self, transport: "Transport") -> None:
         if not transport.session:
             return
-        if self._fault:
+        if self._journal.fault:
             model = self._analyser.slots.live
             names = [target["name"] for target in model.targets] if model else []
-            notice = messages.fault_notice(self._fault, self._settings["head"], names)
+            notice = messages.fault_notice(self._journal.fault, self._settings["head"], names)
             self._publish(transport, "latest", notice, retain=True)
         elif self._journal.newest:
             self._send_record(transport, "latest", self._journal.newest)
 
     def _send_status(self) -> None:
-        ready = [outbox.transport for outbox in self._outboxes if outbox.transport.ready()]
-        status = self.status() if ready else self._published_status
-        if status != self._published_status:
-            self._published_status = status
+        """It runs on every turn of the loop, and so builds nothing unless there may be news."""
+        now_us, progress = self._clock.now_us(), self._journal.last + self._journal.sent
+        if now_us < self._status_due_us and progress == self._status_progress:
+            return
+        if not any(outbox.transport.ready() for outbox in self._outboxes):
+            return
+        self._status_due_us, self._status_progress = now_us + _STATUS_US, progress
+        state = self._state()
+        if state != self._published_status:
+            self._published_status = state
             for outbox in self._outboxes:
-                self._publish(outbox.transport, "status", status, retain=True)
+                self._publish(outbox.transport, "status", self._dated(state), retain=True)
 
     def _publish(
         self, transport: "Transport", topic: str, message: "Message", retain: bool = False

@@ -1,16 +1,19 @@
 """Every record on flash, numbered across reboots, until newer ones need its room.
 
 A segment is a file named after its first record: a format byte, then for each record its length,
-its CRC-32 and its difference from the record before. Nothing is ever rewritten. After a torn write
-the journal starts a new segment, so the damage stays at the end of a file. One document says how
-far it has been sent, and its format is the whole journal's.
+its CRC-32 and its difference from the record before. Every tenth record is a difference from the
+segment's first instead, so that none takes long to reach. Nothing is ever rewritten: after a torn
+write the journal starts a new segment. A document says how far it is written and sent.
+
+A copy of the flash has the same journal ID and gives the same numbers again. So each record also
+names the boot that wrote it, which is drawn at random and which no copy can share.
 """
 
 import struct
 from binascii import crc32
 
 from milkspec_head import compact, documents
-from milkspec_head.errors import FaultError
+from milkspec_head.errors import NO_SPACE, FaultError
 from milkspec_head.signing import random_id
 
 TYPE_CHECKING = False
@@ -21,9 +24,11 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Storage
 
 SEGMENT_RECORDS = 100
-TYPICAL_RECORD_BYTES = 210  # with six targets; sets how much flash is kept from models
+TYPICAL_RECORD_BYTES = 228  # with six targets; sets how much flash is kept from models
 
-_FORMAT = b"\x01"
+_FORMAT = b"\x02"
+_UNSTRIDED_FORMAT = b"\x01"  # each record is a difference from the one before
+_STRIDE = 10
 _FRAME = "<HI"
 _FRAME_BYTES = 6
 _MAX_RECORD_BYTES = 8192
@@ -42,24 +47,30 @@ class Journal:
         self.capacity = capacity
         names = storage.names()
         self._firsts = sorted(int(name[:9]) for name in names if name.endswith(".journal"))
-        # A head whose flash was wiped counts from 1 again, so each journal has its own ID. That is
-        # in the document's name, out of rot's reach: under a new ID, old results would count twice.
-        ids = [name[len(_STATE) : -len(".json")] for name in names if name.startswith(_STATE)]
-        self.id: str = ids[0] if ids else random_id()
-        state = documents.load(storage, f"{_STATE}{self.id}.json", if_damaged={})
-        self.sent: int = state.get("sent", 0)  # the broker has every record up to this one
-        self.last = 0
+        states = [name for name in names if name.startswith(_STATE)]
+        state = documents.load(storage, states[0], if_damaged={}) if states else {}
         self.newest: dict[str, Any] | None = None
-        self._saved_sent = self.sent
         self._segment_open = False
-        if not ids:
-            self._save_state()
-        if self._firsts:
-            self._resume(self._firsts[-1])
-        self.last = max(self.last, self.sent)  # records may have been lost after they were sent
-        self.sent = max(self.sent, self.first - 1)
+        written = self._resume(self._firsts[-1], "last" in state) if self._firsts else 0
+        origin = self.newest and self.newest.get("origin")
+
+        # A head whose flash was wiped counts from 1 again, so each journal has its own ID. That is
+        # in the document's name, out of rot's reach, and in the records, in case the document goes.
+        self.id: str = (
+            states[0][len(_STATE) : -5] if states else origin[0] if origin else random_id()
+        )
+        self.has_booted_before = bool(origin or "last" in state)
+        # Records that have gone keep their numbers, so that the host sees what is missing.
+        self.last: int = max(written, state.get("last", 0), state.get("sent", 0))
+        self.sent: int = max(state.get("sent", 0), self.first - 1)  # the broker has these
+        self._saved_sent = self.sent
+        self.fault: list[str] | None = (
+            state.get("fault") if written <= state.get("last", 0) else None
+        )
         if self.newest and self.newest["sequence"] != self.last:  # it is an earlier farmer's
-            self.newest, self._segment_open = None, False
+            self.newest, self._segment_open, origin = None, False, None
+        self._last_boot = origin[1] if origin else state.get("boot")
+        self.origin = [self.id, random_id(), self.last + 1, self._last_boot]
 
     @property
     def first(self) -> int:
@@ -85,31 +96,46 @@ class Journal:
 
     def append(self, record: "dict[str, Any]") -> None:
         """Number the record and put it on flash."""
-        record["sequence"] = self.last + 1
+        record["sequence"], record["origin"] = self.last + 1, self.origin
         while True:
             try:
                 self._write(record)
                 break
-            except OSError:
+            except OSError as error:
                 self._segment_open = False
-                if not self._drop_oldest():
-                    raise FaultError(
-                        "storage_full",
-                        "The head cannot write to its storage, so it shows no result: "
-                        "connect it to a broker, or free some space.",
-                    )
+                if error.args[0] != NO_SPACE or not self._drop_oldest():
+                    raise
         self.last += 1
-        self.newest = record
+        self.newest, self._last_boot, self.fault = record, self.origin[1], None
+        self.save()
+
+    def note_fault(self, fault: FaultError) -> None:
+        """Until the next record, `fault` has its code and reason, after a reboot too."""
+        if self.fault != [fault.code, str(fault)]:
+            self.fault = [fault.code, str(fault)]
+            self.save()
 
     def mark_sent(self, sequence: int) -> None:
         self.sent = max(self.sent, sequence)
         # Saving seldom spares the flash; a mark that is lost only sends some records twice.
         unsaved = self.sent - self._saved_sent
         if unsaved and (self.backlog == 0 or unsaved >= SEGMENT_RECORDS):
-            try:
-                self._save_state()
-            except OSError:
-                pass
+            self.save()
+
+    def save(self) -> "OSError | None":
+        """Write the document. No record depends on it, so a failure is returned and not raised."""
+        self._saved_sent = self.sent
+        state = {"sent": self.sent, "last": self.last, "boot": self._last_boot, "fault": self.fault}
+        try:
+            documents.save(self._storage, f"{_STATE}{self.id}.json", state)
+        except OSError as error:
+            return error
+        return None
+
+    def get(self, sequence: int) -> "dict[str, Any] | None":
+        for record in self.read(sequence, sequence):
+            return record
+        return None
 
     def read(self, first: int, last: int) -> "Iterator[dict[str, Any]]":
         """The records from `first` to `last` that it still has."""
@@ -117,87 +143,80 @@ class Journal:
             yield self.newest  # the usual case, which needs no reading
             return
         for start, following in list(zip(self._firsts, self._firsts[1:] + [self.last + 1])):
-            if following <= first or start > last:
-                continue
-            for record, _ in self._segment(start):
+            if first < following and start <= last:
                 # A write that was reported as failed may still have left its record behind.
-                if record["sequence"] > min(last, following - 1):
-                    break
-                if record["sequence"] >= first:
-                    yield record
+                yield from self._segment(start, max(first, start), min(last, following - 1))
 
-    def _resume(self, start: int) -> None:
-        self.last = start - 1
-        end = 0
-        for record, end in self._segment(start):  # noqa: B007
-            self.newest = record
-            self.last = record["sequence"]
-        try:
-            self._segment_open = end == self._storage.size(_segment_name(start)) > 0
-            if self._segment_open or self._is_torn(start, end):
-                return
-        except OSError:
-            pass
-        self.last = start + SEGMENT_RECORDS - 1  # the numbers behind damage may have been shown
-
-    def _is_torn(self, start: int, end: int) -> bool:
-        """Whether all that follows `end` is one unfinished write, which nobody has seen."""
-        with self._storage.reader(_segment_name(start)) as file:
-            file.seek(end)
-            frame = file.read(_FRAME_BYTES)
-            if len(frame) < _FRAME_BYTES or not end:  # a segment's first write cannot tear
-                return end > 0
-            length, checksum = struct.unpack(_FRAME, frame)
-            crc = 0
-            for _ in range(length):
-                byte = file.read(1)
-                if not byte:
-                    return True
-                crc = crc32(byte, crc)
-                if crc == checksum:  # the record is whole, and it is the length that has rotted
-                    break
-        return False
+    def _resume(self, start: int, is_counted: bool) -> int:
+        """Take up the last segment, and return the highest number that it accounts for."""
+        stride, offsets, is_whole = self._index(start)
+        last = start + len(offsets) - 1
+        for record in self._segment(start, last, last):
+            self.newest, self._segment_open = record, is_whole and stride == _STRIDE
+        # With no count to go by, a ragged end may be a record that somebody has seen.
+        return last if is_whole or is_counted else last + 1
 
     def _write(self, record: "dict[str, Any]") -> None:
-        sequence = record["sequence"]
-        continues = self._segment_open and sequence - self._firsts[-1] < SEGMENT_RECORDS
+        sequence, earlier = record["sequence"], None
+        if self._segment_open and sequence - self._firsts[-1] < SEGMENT_RECORDS:
+            start = self._firsts[-1]
+            earlier = self.newest if (sequence - start) % _STRIDE else self._decode(start, 1, None)
         body = bytearray()
-        compact.encode(record, self.newest if continues else None, body)
+        compact.encode(record, earlier, body)
         if len(body) > _MAX_RECORD_BYTES:
             raise FaultError("record_too_large", "The result is too large: use fewer targets.")
         framed = struct.pack(_FRAME, len(body), crc32(body)) + body
-        if continues:
-            self._storage.append(_segment_name(self._firsts[-1]), framed)
+        if earlier:
+            self._storage.append(_segment_name(start), framed)
             return
         self._storage.replace(_segment_name(sequence), _FORMAT + framed)
         if sequence not in self._firsts:
             self._firsts.append(sequence)
         self._segment_open = True
 
-    def _segment(self, start: int) -> "Iterator[tuple[dict[str, Any], int]]":
-        """Each whole record with the offset of its end.
-
-        The file is closed between records, because the reader may pause or never finish.
-        """
-        name = _segment_name(start)
-        record = None
-        offset = len(_FORMAT)
-        while start in self._firsts:
-            try:
-                with self._storage.reader(name) as file:
+    def _index(self, start: int) -> "tuple[int, list[int], bool]":
+        """A segment's stride, where its records start, and whether it ends with the last one."""
+        name, offset = _segment_name(start), 1
+        offsets: list[int] = []
+        try:
+            size = self._storage.size(name)
+            with self._storage.reader(name) as file:
+                stride = {_FORMAT: _STRIDE, _UNSTRIDED_FORMAT: SEGMENT_RECORDS}.get(file.read(1), 0)
+                while stride and offset + _FRAME_BYTES < size and len(offsets) < SEGMENT_RECORDS:
                     file.seek(offset)
-                    frame = file.read(_FRAME_BYTES)
-                    if len(frame) < _FRAME_BYTES:
-                        return
-                    length, checksum = struct.unpack(_FRAME, frame)
-                    body = file.read(min(length, _MAX_RECORD_BYTES))
-            except OSError:  # a bad block must not keep the later segments from being sent
+                    end = offset + _FRAME_BYTES + struct.unpack("<H", file.read(2))[0]
+                    if not offset + _FRAME_BYTES < end <= size:
+                        break
+                    offsets.append(offset)
+                    offset = end
+        except OSError:  # a bad block must not keep the other segments from being sent
+            return 0, [], False
+        return stride, offsets, offset == size
+
+    def _segment(self, start: int, first: int, last: int) -> "Iterator[dict[str, Any]]":
+        stride, offsets, _ = self._index(start)
+        if not offsets:
+            return
+        record = None
+        for i in range((first - start) // stride * stride, min(len(offsets), last + 1 - start)):
+            if i and not i % stride:
+                record = self._decode(start, 1, None)
+            record = self._decode(start, offsets[i], record) if record or not i else None
+            if record and record["sequence"] != start + i:  # a rotten length has hidden a record
                 return
-            if not body or len(body) != length or crc32(body) != checksum:
-                return
-            record = compact.decode(iter(body), record)
-            offset += _FRAME_BYTES + length
-            yield record, offset
+            if record and start + i >= first:
+                yield record
+
+    def _decode(self, start: int, offset: int, earlier: "Any") -> "dict[str, Any] | None":
+        """The file is closed between records, because a reader may pause or never finish."""
+        try:
+            with self._storage.reader(_segment_name(start)) as file:
+                file.seek(offset)
+                length, checksum = struct.unpack(_FRAME, file.read(_FRAME_BYTES) or bytes(6))
+                body = file.read(min(length, _MAX_RECORD_BYTES))
+        except OSError:
+            return None
+        return compact.decode(iter(body), earlier) if body and crc32(body) == checksum else None
 
     def _drop_oldest(self) -> bool:
         if len(self._firsts) < 2 or self._firsts[1] - 1 > self.sent:
@@ -205,7 +224,3 @@ class Journal:
         self._storage.remove(_segment_name(self._firsts[0]))
         self._firsts.pop(0)
         return True
-
-    def _save_state(self) -> None:
-        documents.save(self._storage, f"{_STATE}{self.id}.json", {"sent": self.sent})
-        self._saved_sent = self.sent

@@ -1,6 +1,6 @@
 """The topics, and the shapes of what goes in to and out of a head. docs/mqtt.md describes them."""
 
-from milkspec_head.errors import FaultError
+from milkspec_head.errors import refusal
 from milkspec_head.sensor.spectrum import mean_counts, reflectance, spread_counts
 from milkspec_head.targets import MILK_TARGET_NAMES, MILK_TARGETS
 from milkspec_head.verdict import reason_of
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 SCHEMA = 1
 PREFIX = "milkspec"
 INBOUND_TOPICS = ("command", "model/+")
+SENSOR_ACTIONS = ("measure", "reference")
 
 SAMPLE = "sample"  # a delivery, which gets a verdict
 CHECK = "check"  # a milk of known values, which tests the head
@@ -21,6 +22,10 @@ CALIBRATION = "calibration"  # a spectrum to train on
 
 MAX_ID_CHARACTERS = 40
 MAX_LITRES = 100_000
+KEEP_A_SAMPLE = "Keep a sample of this milk for the lab."
+
+# Where a record was made: in which journal and boot, and where that boot took over from which.
+ORIGIN_FIELDS = ("journal", "boot", "boot_first", "previous_boot")
 
 # Journals hold positions in these, so their order is part of the format.
 _STORED_CODES = ("within", "coarse", "low", "high", "near", "unmeasured", "old", "likely")
@@ -37,24 +42,25 @@ def command_topic(action: str) -> str:
 
 def sample_details(request: "dict[str, Any]") -> "dict[str, Any]":
     """What the operator said about the sample, checked."""
-    details = {key: request.get(key) for key in ("supplier", "sample_id", "litres", "retest_of")}
-    details["kind"] = request.get("kind", SAMPLE)
+    details = {"kind": request.get("kind", SAMPLE)}
     if details["kind"] not in (SAMPLE, CHECK, CALIBRATION):
-        raise FaultError("bad_request", "The kind must be sample, check or calibration.")
-    for text in (details["supplier"], details["sample_id"]):
-        if text is not None and not _is_id(text):
-            raise FaultError(
-                "bad_request", f"An ID must be 1 to {MAX_ID_CHARACTERS} printable characters."
-            )
-    litres = details["litres"]
+        raise refusal("The kind must be sample, check or calibration.")
+    for key in ("supplier", "sample_id", "milk", "delivery"):
+        text = request.get(key)
+        details[key] = text.strip() if isinstance(text, str) else text
+        if text is not None and not is_id(details[key]):
+            raise refusal(f"An ID must be 1 to {MAX_ID_CHARACTERS} printable characters.")
+    details["milk"] = details["milk"] and details["milk"].lower()
+    litres = details["litres"] = request.get("litres")
     if litres is not None and not (type(litres) in (int, float) and 0 < litres <= MAX_LITRES):
-        raise FaultError("bad_request", f"Litres must be above 0 and at most {MAX_LITRES}.")
-    if details["retest_of"] is not None and type(details["retest_of"]) is not int:
-        raise FaultError("bad_request", "A retest must name the first result by its number.")
+        raise refusal(f"Litres must be above 0 and at most {MAX_LITRES}.")
+    retest_of = details["retest_of"] = request.get("retest_of")
+    if retest_of is not None and type(retest_of) is not int:
+        raise refusal("A retest must name the first result by its number.")
     return details
 
 
-def _is_id(text: object) -> bool:
+def is_id(text: object) -> bool:
     return (
         isinstance(text, str)
         and 0 < len(text) <= MAX_ID_CHARACTERS
@@ -88,6 +94,7 @@ def result_of(record: "dict[str, Any]", head: str, journal_id: str) -> "dict[str
     """The message for a journal record: it spells out what the record leaves to be worked out."""
     result = dict(record)
     result.update(schema=SCHEMA, head=head, journal=journal_id, values={}, intervals={})
+    result.update(zip(ORIGIN_FIELDS, result.pop("origin", ())))
     steps = result.pop("steps")
     for i, (name, decimals) in enumerate(result.pop("targets")):
         reading = [step / 10**decimals for step in steps[3 * i : 3 * i + 3] if step is not None]
@@ -108,7 +115,7 @@ def result_of(record: "dict[str, Any]", head: str, journal_id: str) -> "dict[str
     return result
 
 
-def fault_notice(fault: FaultError, head: str, names: list[str]) -> "dict[str, Any]":
+def fault_notice(fault: list[str], head: str, names: list[str]) -> "dict[str, Any]":
     """What `latest` holds after a fault, so that no dashboard keeps the last farmer's numbers."""
     return {
         "schema": SCHEMA,
@@ -117,8 +124,8 @@ def fault_notice(fault: FaultError, head: str, names: list[str]) -> "dict[str, A
         "supplier": None,
         "values": {name: None for name in names},  # noqa: C420 (MicroPython may lack fromkeys)
         "verdict": None,
-        "fault": fault.code,
-        "reason": str(fault),
+        "fault": fault[0],
+        "reason": fault[1],
     }
 
 
@@ -137,4 +144,10 @@ def summary_of(result: "dict[str, Any]") -> str:
     outcome = (result["verdict"] or result["kind"]).replace("_", " ").upper()
     flags = f" [{', '.join(result['flags'])}]" if result["flags"] else ""
     lines = [f"{result['head']} #{result['sequence']} {who}: {outcome}{flags}"]
-    return "\n  ".join(lines + [line for line in (", ".join(figures), result["reason"]) if line])
+    lines += [", ".join(figures), result["reason"]]
+    if first := result.get("first_verdict"):
+        was = first.replace("_", " ")
+        lines.append(f"This is a retest of #{result['retest_of']}. The first test said: {was}.")
+    if "lab_sample_wanted" in result["flags"]:
+        lines.append(KEEP_A_SAMPLE)
+    return "\n  ".join(line for line in lines if line)

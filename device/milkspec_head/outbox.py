@@ -29,9 +29,9 @@ class Outbox:
     def _restart(self) -> None:
         self._published = self._journal.sent
         self._gaps: list[tuple[int, int]] = []
-        self._close_reader()
+        self.close_reader()
 
-    def _close_reader(self) -> None:
+    def close_reader(self) -> None:
         """There is only one, as even a spent reader holds records and a board's heap is small."""
         self._reader: Iterable[dict[str, Any]] = ()
         self._reading_from = self._reading_to = 0
@@ -58,11 +58,11 @@ class Outbox:
             if self._published < self._journal.last:
                 self._published = self._send_first(self._published + 1, self._journal.last)
             elif self._gaps:
-                first, last = self._gaps.pop(0)
-                if (reached := self._send_first(first, last)) < last:
-                    self._gaps.insert(0, (reached + 1, last))
+                first, last = self._gaps[0]
+                reached = self._send_first(first, last)
+                self._gaps[:1] = [(reached + 1, last)] if reached < last else []
             else:
-                self._close_reader()
+                self.close_reader()
                 return False
         return True
 

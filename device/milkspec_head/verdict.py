@@ -20,6 +20,7 @@ SEND_TO_LAB = "send_to_lab"
 _FINDINGS = {
     "no_model": (SEND_TO_LAB, "The head has no model to judge by."),
     "check_failed": (SEND_TO_LAB, "The head is on hold, so it cannot judge this milk."),
+    "not_learnt": (SEND_TO_LAB, "The model has not learnt this kind of milk, so it cannot judge."),
     "unknown": (RETEST, "This is unlike the calibration's milk: check the tube and stir."),
     "still_unknown": (SEND_TO_LAB, "This is unlike the calibration's milk, on a retest too."),
     "drifted": (RETEST, "The sensor has warmed or cooled: read the white standard, then retest."),

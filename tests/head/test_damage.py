@@ -1,5 +1,8 @@
 """A head whose flash rots: it boots, says what it needs, and shows no wrong number."""
 
+import errno
+import os
+
 import pytest
 
 from milkspec_head import documents
@@ -48,6 +51,56 @@ def test_rotten_rules_hold_the_head(bench):
     rot(bench, "rules")
     assert bench.remote.measure()["verdict"] == "send_to_lab"
     assert "send them again" in bench.remote.status()["hold"]
+
+
+@pytest.mark.parametrize("harm", ["emptied", "deleted", "deleted with the journal's mark"])
+@pytest.mark.parametrize("hold", [None, "Drift."])
+def test_lost_rules_neither_lift_a_hold_nor_bring_back_the_enrolled_limits(bench, harm, hold):
+    strict = {"id": "strict", "targets": {"fat_pct": {"min": 9, "resolution": 2}}}
+    bench.remote.configure(limits=strict, hold=hold)
+    files = bench.flash.files
+    files["rules.json"] = b""
+    if harm != "emptied":
+        del files["rules.json"]
+    if "mark" in harm:
+        del files[f"journal-{bench.analyser.journal.id}.json"]
+    for _ in range(2):
+        bench.boot()
+        assert bench.remote.measure()["findings"][0] == "check_failed"
+    with pytest.raises(FaultError, match="lost its limits"):
+        bench.remote.configure(hold=None)
+    assert bench.remote.configure(limits=strict)["hold"]
+    assert bench.remote.configure(hold=None)["hold"] is None
+
+
+def test_a_fault_stays_on_latest_through_a_reboot_until_there_is_a_result(bench):
+    bench.pipe.session = 0
+    bench.holder.chip.faults.unplugged = True
+    with pytest.raises(FaultError):
+        bench.head._operate({"action": "measure", "supplier": "later"})
+    bench.holder.chip.faults.unplugged = False
+    bench.boot()
+    bench.remote.read_white()
+    assert {notice["fault"] for notice in bench.pipe.on("latest")} == {"no_sensor"}
+    bench.remote.measure(supplier="later")
+    bench.boot()
+    bench.settle()
+    assert [result["supplier"] for result in bench.pipe.on("latest")] == ["later"]
+
+
+@pytest.mark.parametrize(
+    ("number", "words"), [(errno.EROFS, "read-only"), (errno.ENOSPC, "full"), (errno.EIO, "failed")]
+)
+def test_a_card_that_takes_no_writes_boots_and_gives_the_true_cause(bench, number, words):
+    def fail(*_):
+        raise OSError(number, os.strerror(number))
+
+    bench.flash.append = bench.flash.replace = bench.flash.remove = fail
+    bench.boot()
+    assert words in bench.remote.status()["fault"]["reason"]
+    assert bench.pipe.on("latest")[-1]["sequence"] is None
+    with pytest.raises(FaultError, match=f"storage (is )?{words}"):
+        bench.remote.measure()
 
 
 @pytest.mark.parametrize("start", ["models", "model-"])

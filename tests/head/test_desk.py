@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from milkspec.simulator.samples import simulated_samples
 from milkspec_head.desk import Desk
 from milkspec_head.lines import LineReader
 from tests.heads import Bench
+
+WILD = [0.05, 0.9] * 9  # unlike any milk, so that the head asks for a retest
 
 
 class Light:
@@ -37,6 +40,14 @@ class Operator:
     def type(self, text):
         self.typed += text.encode()
         self.bench.settle()
+
+    def serve(self, line, tube=None):
+        """Change the tube and enter the line; return the newest record."""
+        self.wait(5)
+        self.bench.holder.tubes.clear()
+        self.bench.holder.tubes.extend([] if tube is None else [tube])
+        self.type(line + "\n")
+        return self.journal.newest
 
     def wait(self, seconds):
         self.bench.clock.sleep_us(int(seconds * 1e6))
@@ -100,6 +111,107 @@ def test_with_no_button_enter_measures():
     operator.type("F17\n\n*white\n")
     assert operator.journal.last == 1
     assert "White reference stored" in operator.said[-1]
+
+
+def test_a_barcode_that_is_read_twice_is_one_delivery():
+    operator = Operator(has_button=False)
+    operator.type("F17\r\nF17\r\n")
+    assert operator.journal.last == 1
+    assert operator.serve("F17*new")["sequence"] == 2
+
+
+def test_an_id_that_is_scanned_during_a_measurement_waits_for_its_own_tube():
+    operator = Operator(has_button=False)
+    operator.type("F17\nF18\n")
+    assert operator.journal.last == 1 and "next tube" in operator.said[-1]
+    assert operator.serve("*")["supplier"] == "F18"
+
+
+@pytest.mark.parametrize(("answer", "retest_of"), [("*retest", 1), ("*new", None)])
+def test_a_can_that_may_be_an_open_retest_is_asked_about(answer, retest_of):
+    operator = Operator(has_button=False)
+    first = operator.serve("K1*40", WILD)
+    operator.serve("K2*5")
+    assert operator.serve("k01")["sequence"] == 2
+    assert "#1 K1 (40 L) is waiting" in operator.said[-1]
+    second = operator.serve(answer)
+    assert (second["sequence"], second["retest_of"]) == (3, retest_of)
+    assert (second["delivery"] == first["delivery"]) == (second["litres"] == 40) == bool(retest_of)
+
+
+def test_a_second_can_is_no_retest_and_two_open_retests_must_be_told_apart():
+    operator = Operator(has_button=False)
+    first, second = operator.serve("K1*10", WILD), operator.serve("K1*6", WILD)
+    assert second["retest_of"] is None and second["delivery"] != first["delivery"]
+    assert operator.serve("K1*retest") is second
+    assert "#1 K1 (10 L) or #2 K1 (6 L)" in operator.said[-1]
+    assert operator.serve("K1*10*retest")["retest_of"] == 1
+
+
+def test_a_card_that_says_retest_adds_to_the_scanned_id():
+    operator = Operator()
+    for line, tube in (("K1*40", WILD), ("K2", WILD)):
+        operator.serve(line, tube)
+        operator.press()
+    operator.serve("K1")
+    operator.serve("*retest")
+    operator.press()
+    assert operator.journal.newest["retest_of"] == 1
+
+
+def test_a_dispute_needs_no_host():
+    operator = Operator(has_button=False)
+    first = operator.serve("F17*12")
+    operator.serve("F18")
+    second = operator.serve("*retest 1")
+    assert (second["delivery"], second["supplier"]) == (first["delivery"], "F17")
+    assert "The first test said" in operator.said[-1]
+
+
+def test_a_check_sample_needs_no_host_and_its_values_only_once():
+    operator = Operator(has_button=False)
+    assert operator.serve("*check") is None and "known values" in operator.said[-1]
+    milk = next(simulated_samples(3))
+    fat = round(milk.labels["fat_pct"], 2)
+    operator.serve(f"*check A7 Fat={fat}", milk.reflectance)
+    assert operator.lit() == ["pass"]
+    operator.bench.boot()
+    again = operator.bench.analyser.measure({"kind": "check"})
+    assert (again["sample_id"], again["expected"]) == ("A7", {"fat_pct": fat})
+    operator.serve("*check B1 fat=19", milk.reflectance)
+    assert operator.lit() == ["send_to_lab"] and operator.bench.analyser.rules.hold
+
+
+@pytest.mark.parametrize(
+    "line", ["help", "F1*12101", "F1*1,200", "F1*5*6", "F1*white", "F1*goat", "F1*nan", "x" * 42]
+)
+def test_a_slip_stores_nothing(line):
+    operator = Operator(has_button=False)
+    assert operator.serve(line) is None
+    assert operator.said[-1].startswith(("NO RESULT", "NOT MEASURED"))
+    assert operator.bench.head.status()["fault"] is None
+
+
+def test_a_wanted_lab_sample_is_asked_for_in_words_and_lights_with_no_network():
+    operator = Operator(has_button=False)
+    operator.bench.pipe.session = 2
+    operator.bench.remote.configure(lab_samples={"id": "w1", "suppliers": ["f017", "9"]})
+    operator.bench.boot()
+    operator.bench.pipe.session = 0
+    operator.serve("F1")
+    assert "Keep a sample" not in operator.said[-1]
+    operator.serve("F17")
+    assert operator.said[-1].endswith("Keep a sample of this milk for the lab.")
+    assert any(operator.wait(0.25) or "send_to_lab" in operator.lit() for _ in range(2))
+    assert operator.bench.head.status()["lab_samples"] == "w1"
+
+
+def test_a_screen_that_has_gone_costs_no_result():
+    def say(_):
+        raise BrokenPipeError
+
+    bench = Bench(make_desk=lambda clock: Desk(clock, say)).set_up()
+    assert bench.remote.measure()["sequence"] == 1
 
 
 def test_a_long_press_reads_the_white_standard_and_a_bounce_nothing():

@@ -1,3 +1,4 @@
+import errno
 from itertools import product
 
 import pytest
@@ -57,7 +58,7 @@ def test_a_full_journal_refuses_rather_than_drop_what_is_unsent():
 def test_a_full_disk_takes_room_from_sent_records_only():
     flash, journal = filled(150)
     flash.capacity_bytes -= flash.free_bytes() - 5
-    with pytest.raises(FaultError, match="cannot write"):
+    with pytest.raises(OSError, match="No space"):
         journal.append({"supplier": "refused"})
     journal.mark_sent(100)
     journal.append({"supplier": "kept"})
@@ -75,7 +76,7 @@ def test_damage_never_yields_a_record_that_was_not_written(data):
         content[data.draw(st.integers(1, len(content) - 1))] = data.draw(st.integers(0, 255))
     flash.files["000000001.journal"] = bytes(content[: data.draw(st.integers(0, len(content)))])
     survivors = list(Journal(flash, 1000).read(1, 20))
-    assert survivors == written[: len(survivors)]
+    assert all(record == written[record["sequence"] - 1] for record in survivors)
 
 
 def test_whichever_bit_rots_no_number_is_used_again_and_no_earlier_record_is_the_newest():
@@ -91,13 +92,15 @@ def test_whichever_bit_rots_no_number_is_used_again_and_no_earlier_record_is_the
 def test_a_write_torn_at_any_byte_on_a_real_disk_leaves_no_gap(tmp_path):
     journal, segment = Journal(Folder(str(tmp_path)), 1000), tmp_path / "000000001.journal"
     journal.append({"supplier": "shown"})
-    shown_bytes = segment.stat().st_size
+    [state] = tmp_path.glob("journal-*")
+    shown_bytes, shown_state = segment.stat().st_size, state.read_bytes()
     journal.append({"supplier": "torn"})
     whole = segment.read_bytes()
     for size in range(shown_bytes, len(whole)):
         (tmp_path / "000000002.journal").unlink(missing_ok=True)
         (tmp_path / "draft").write_bytes(whole[:size])
         segment.write_bytes(whole[:size])
+        state.write_bytes(shown_state)
         Journal(Folder(str(tmp_path)), 1000).append({"supplier": "next"})
         records = Journal(Folder(str(tmp_path)), 1000).read(1, 9)
         assert [(r["sequence"], r["supplier"]) for r in records] == [(1, "shown"), (2, "next")]
@@ -108,7 +111,27 @@ def test_bad_blocks_cost_their_own_records_only():
     flash.unreadable = {"000000001.journal", "000000201.journal"}
     journal = Journal(flash, 1000)
     journal.append({})
-    assert sequences(journal) == [*range(101, 201), 301]
+    assert sequences(journal) == [*range(101, 201), 251]
+
+
+def test_a_rotten_record_costs_at_most_ten():
+    flash, journal = filled(50)
+    content = flash.files["000000001.journal"]
+    flash.files["000000001.journal"] = content.replace(b"\x0f\x061", b"\x0f\x069", 1)
+    assert sequences(journal) == [1, *range(11, 51)]
+
+
+def test_a_failing_card_does_not_cost_the_records_that_it_holds():
+    flash, journal = filled(250)
+    journal.mark_sent(250)
+
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    flash.append = flash.replace = fail
+    with pytest.raises(OSError, match="Input/output"):
+        journal.append({})
+    assert len(sequences(journal)) == 250
 
 
 def test_a_newer_format_is_refused_and_left_alone():

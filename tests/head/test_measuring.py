@@ -47,27 +47,10 @@ def test_what_is_published_is_signed_and_fits_the_schema(bench):
 
 
 def test_an_unknown_sample_has_no_numbers_and_never_passes(bench):
-    first, second = measure(bench, WILD, supplier="7"), measure(bench, WILD, supplier="7")
+    first, second = measure(bench, WILD), measure(bench, WILD, retest_of=1)
     assert set(first["values"].values()) == set(first["intervals"].values()) == {None}
     assert "unknown_sample" in first["flags"]
     assert (first["verdict"], second["verdict"]) == ("retest", "send_to_lab")
-    assert second["retest_of"] == first["sequence"]
-    assert measure(bench, WILD, supplier="8")["retest_of"] is None
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "is_retest"),
-    [
-        ({}, {}, True),
-        ({"sample_id": "a"}, {"sample_id": "b"}, False),
-        ({"sample_id": "a"}, {}, False),
-        ({"supplier": "7"}, {"supplier": "7", "sample_id": "a"}, True),
-        ({"supplier": "7", "sample_id": "a"}, {"supplier": "7", "sample_id": "b"}, False),
-    ],
-)
-def test_only_the_same_milk_counts_as_the_retest(bench, first, second, is_retest):
-    assert measure(bench, WILD, **first)["verdict"] == "retest"
-    assert measure(bench, RICH, **second)["retest_of"] == (1 if is_retest else None)
 
 
 def test_an_unusable_target_is_null_and_a_model_of_nothing_else_is_refused(bench):

@@ -67,7 +67,7 @@ def test_power_cut_at_every_write(files, torn):
     uncut = Bench(Flash(files))
     shift(uncut)
     assert uncut.flash.writes > 12
-    for cut_at in range(1, uncut.flash.writes + 1):
+    for cut_at in range(2, uncut.flash.writes + 1):  # the first is at boot
         bench = Bench(Flash(files))
         bench.flash.cut_at, bench.flash.torn = cut_at, torn
         with pytest.raises(PowerCut):
@@ -192,7 +192,7 @@ def test_a_disk_that_fills_during_a_push_leaves_the_old_model(bench):
     def fill(_):
         bench.flash.capacity_bytes -= bench.flash.free_bytes()
 
-    with pytest.raises(FaultError, match="storage failed"):
+    with pytest.raises(FaultError, match="storage is full"):
         send(bench.remote, deployment_of(NEW, "pico"), 256, fill)
     bench.boot()
     assert live(bench) == model_id(OLD)

@@ -11,12 +11,13 @@ from milkspec.connection import Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import Link, broker_link
 from milkspec_head.errors import FaultError, MilkspecError
-from milkspec_head.messages import SCHEMA, command_topic, sample_details
+from milkspec_head.messages import SCHEMA, SENSOR_ACTIONS, command_topic, sample_details
 from milkspec_head.signing import Signer
 
 Message = dict[str, Any]
 
 _MEASURE_S = 90  # room for the longest exposure, with retries and a reset
+_MAX_START_S = 15  # any later, and the holder may have another tube in it
 
 
 class RemoteHead:
@@ -42,14 +43,19 @@ class RemoteHead:
         """Return the largest change since the last reference, in percent."""
         return float(self.ask("reference", _MEASURE_S, set_up=set_up)["change_pct"])
 
-    def measure(self, **details: Any) -> Message:
-        """Takes `kind`, `supplier`, `litres`, `sample_id`, `retest_of` and `expected`."""
+    def measure(self, *, work_s: float = _MEASURE_S, **details: Any) -> Message:
+        """Measure once, now or never.
+
+        Takes `kind`, `supplier`, `litres`, `milk`, `sample_id`, `delivery`, `retest_of` and
+        `expected`. A FaultError means that nothing was stored, unless its code is
+        `outcome_unknown`: the head fell silent for `work_s` after it was told to measure.
+        """
         sample_details(details)
-        result: Message = self.ask("measure", _MEASURE_S, **details)["result"]
+        result: Message = self.ask("measure", work_s, **details)["result"]
         return result
 
     def configure(self, **changes: Any) -> Message:
-        """Set any of `limits`, `adjustment` and `hold` (None removes one); return the status."""
+        """Set any of `limits`, `adjustment`, `hold` and `lab_samples`; None removes one."""
         status: Message = self.ask("configure", **changes)["status"]
         return status
 
@@ -68,31 +74,71 @@ class RemoteHead:
     def ask(self, action: str, work_s: float = 0, **fields: Any) -> Message:
         """The head's reply. It has `work_s` longer than usual once it is known to be there."""
         command = {"schema": SCHEMA, "id": secrets.token_hex(4), "action": action, **fields}
-        topic = command_topic(action)
+        if action in SENSOR_ACTIONS:
+            return self._ask_once(command, work_s)
         started = time.monotonic()
         while time.monotonic() - started < self._answer_s + (work_s if self._ticket else 0):
-            command |= {"ticket": self._ticket, "unix_s": int(time.time())}
-            payload = self._signer.seal(topic, command)
-            if len(payload) > self._max_bytes:
-                raise MilkspecError(
-                    f"That takes {len(payload)} bytes to say, and {self.name} reads messages of "
-                    f"up to {self._max_bytes}: use fewer targets."
-                )
-            self._link.send(topic, payload)
-            reply = self._await_reply(command)
-            if reply is None:
-                continue
-            self._ticket = reply["ticket"]
-            if reply["ok"]:
+            reply = self._exchange(command)
+            if reply and reply["ok"]:
                 return reply
-            if reply["code"] != "stale":
+        raise self._silence()
+
+    def _ask_once(self, command: Message, work_s: float) -> Message:
+        """The head acts only on a fresh ticket, so this takes a new one only while that is safe.
+
+        Repeating the command with the old ticket does nothing but ask what became of it.
+        """
+        whose = f" for {command['supplier']}" if command.get("supplier") else ""
+        start_s = min(self._answer_s, _MAX_START_S)
+        started, may_have_begun, self._ticket = time.monotonic(), False, None
+        while time.monotonic() - started < (self._answer_s + work_s if self._ticket else start_s):
+            reply = self._exchange(command)
+            if reply is None:
+                may_have_begun = self._ticket is not None
+            elif reply["ok"]:
+                return reply
+            else:
+                waited_s, idle_s = time.monotonic() - started, reply.get("desk_idle_s")
+                has_moved_on = idle_s is not None and idle_s + 1 < waited_s
+                if may_have_begun or has_moved_on or waited_s > start_s:
+                    raise FaultError(
+                        "not_measured",
+                        f"{self.name}: No result{whose}: measure again. The head restarted, or "
+                        "the command reached it too late.",
+                    )
+        if not may_have_begun:
+            raise self._silence()
+        raise FaultError(
+            "outcome_unknown",
+            f"{self.name} stopped answering, and may have stored a result{whose}: look in the "
+            "records once it is back, before you measure again.",
+        )
+
+    def _exchange(self, command: Message) -> Message | None:
+        """One try. A reply that is not `ok` is a stale ticket's; any other refusal is raised."""
+        command |= {"ticket": self._ticket, "unix_s": int(time.time())}
+        topic = command_topic(command["action"])
+        payload = self._signer.seal(topic, command)
+        if len(payload) > self._max_bytes:
+            raise MilkspecError(
+                f"That takes {len(payload)} bytes to say, and {self.name} reads messages of "
+                f"up to {self._max_bytes}: use fewer targets."
+            )
+        self._link.send(topic, payload)
+        reply = self._await_reply(command)
+        if reply:
+            self._ticket = reply["ticket"]
+            if not reply["ok"] and reply["code"] != "stale":
                 raise FaultError(reply["code"], f"{self.name}: {reply['reason']}")
+        return reply
+
+    def _silence(self) -> FaultError:
         self._ticket = None
         if self._saw_other_key:
-            raise FaultError(
+            return FaultError(
                 "wrong_key", f"{self.name} has another key than this home: install it from here."
             )
-        raise FaultError(
+        return FaultError(
             "no_answer", f"{self.name} does not answer on {self._link}: is it on and connected?"
         )
 

@@ -31,6 +31,8 @@ Utc = Annotated[
 HeadName = Annotated[str, Field(pattern=f"^{HEAD_NAME.pattern}$")]
 Tally = Annotated[int, Field(ge=0, lt=2**31)]
 Value = Annotated[float, Field(ge=-1e15, le=1e15)]  # so that no sum of them overflows
+Litres = Annotated[float, Field(gt=0, le=MAX_LITRES)]
+Verdict = Literal["pass", "retest", "send_to_lab"]
 Count = Annotated[int, Field(ge=0, lt=65535)]
 Frame = Annotated[list[Count], Field(min_length=len(BANDS), max_length=len(BANDS))]
 Spectrum = Annotated[list[float], Field(min_length=len(BANDS), max_length=len(BANDS))]
@@ -65,26 +67,43 @@ class Reference(Frames):
 
 
 class Result(_Part):
-    """One measurement by a milkspec head. `head`, `journal` and `sequence` identify it."""
+    """One measurement by a milkspec head. `head`, `boot` and `sequence` identify it.
+
+    The fields that have a default are missing from the results of earlier firmware.
+    """
 
     version: Literal[1] = Field(alias="schema")
     head: HeadName
     journal: Id
     """Changes when a head's flash is wiped, as `sequence` then starts again."""
     sequence: Number
+    boot: Id | None = None
+    """New at every power-up. A restored or cloned card repeats `sequence`, but never this."""
+    boot_first: Number | None = None
+    """The first sequence number of that boot."""
+    previous_boot: Id | None = None
+    """The boot of the result before `boot_first`."""
     time: Utc | None
     """Null if the head did not know the date."""
+    uptime_s: Tally | None = None
+    """Seconds since that power-up."""
     kind: Literal["sample", "check", "calibration"]
+    delivery: Id | None = None
+    """The same for all tests of one can. Count its litres once."""
     supplier: Id | None
-    litres: Annotated[float, Field(gt=0, le=MAX_LITRES)] | None
+    litres: Litres | None
+    milk: Id | None = None
+    """The kind of milk, such as `buffalo`, if it was given."""
     sample_id: Id | None
     retest_of: Number | None
     """The sequence number of the result that this one repeats."""
+    first_verdict: Verdict | None = None
+    """Of a retest: what the can's first test said."""
     values: dict[Text, Value | None]
     """Null for an unknown sample, and for a target that the model cannot measure."""
     intervals: dict[Text, Interval | None]
     """Low and high ends, 90 %."""
-    verdict: Literal["pass", "retest", "send_to_lab"] | None
+    verdict: Verdict | None
     """Null for checks and calibration samples."""
     reason: Text
     findings: list[Text]
@@ -107,6 +126,14 @@ class Result(_Part):
 class Fault(_Part):
     code: Id
     reason: str
+
+
+class OpenRetest(_Part):
+    sequence: Number
+    delivery: Id
+    supplier: Id | None
+    litres: Litres | None
+    time: Utc | None
 
 
 class Status(_Part):
@@ -132,6 +159,15 @@ class Status(_Part):
     clock_set: bool
     refused: int
     simulated: bool
+    # Earlier firmware has none of these.
+    boot: Id | None = None
+    boot_first: Number | None = None
+    previous_boot: Id | None = None
+    time: Utc | None = None
+    uptime_s: Tally | None = None
+    milks: list[Id] = []
+    lab_samples: Id | None = None
+    open_retests: list[OpenRetest] = []
 
 
 def result_schema() -> dict[str, Any]:

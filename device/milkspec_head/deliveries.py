@@ -1,0 +1,148 @@
+"""Which can a test belongs to. A retest is only ever chosen: the head offers, and never guesses."""
+
+from milkspec_head import documents
+from milkspec_head.errors import refusal
+from milkspec_head.messages import SAMPLE
+from milkspec_head.suppliers import supplier_key
+from milkspec_head.verdict import RETEST
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeAlias
+
+    from milkspec_head.interfaces import Clock, Storage
+    from milkspec_head.journal import Journal
+
+    Message: TypeAlias = dict[str, Any]
+
+MAX_OPEN_RETESTS = 10
+MAX_USUAL_LITRES = 2000  # more than this is probably an ID that was scanned into the litres
+
+_DOCUMENT = "retests.json"
+_OPEN_S = 3600
+# Long enough for a queue that a power cut stopped. The head cannot tell how long it was off.
+_OPEN_AFTER_BOOT_S = 600
+
+
+class Deliveries:
+    def __init__(self, storage: "Storage", journal: "Journal", clock: "Clock") -> None:
+        self._storage = storage
+        self._journal = journal
+        self._clock = clock
+        stored = documents.load(storage, _DOCUMENT, if_damaged={})
+        is_current = stored.get("journal") == journal.id
+        until_s = self._now_s() + _OPEN_AFTER_BOOT_S
+        self._open: list[tuple[Message, int]] = [
+            (offer, until_s) for offer in (stored["open"] if is_current else ())
+        ]
+
+    def open_retests(self) -> "list[Message]":
+        """The results that asked for a retest and have not had one, oldest first."""
+        now_s = self._now_s()
+        self._keep([entry for entry in self._open if entry[1] > now_s])
+        return [offer for offer, _ in self._open]
+
+    def identify(self, record: "Message") -> None:
+        """Give a test its delivery. A retest takes over all that its first test says of the can."""
+        number, journal = record["retest_of"], self._journal
+        record["first_verdict"] = None
+        if number is None:
+            if record["kind"] == SAMPLE and not record["delivery"]:
+                record["delivery"] = f"{journal.origin[1]}-{journal.last + 1}"
+            return
+        first = journal.get(number)
+        if first is None:
+            raise refusal(f"This head has no result {number} to retest.")
+        if first["kind"] != SAMPLE or record["kind"] != SAMPLE:
+            raise refusal(
+                f"Only a delivery can be retested, and result {number} is a {first['kind']}."
+            )
+        if difference := _difference(first, record):
+            raise refusal(
+                f"Result {number} is for {difference}. A retest must be of the same can. "
+                "If that result has a mistake, correct it in the records."
+            )
+        for key in ("supplier", "litres", "milk"):
+            record[key] = first.get(key) or record[key]
+        record["delivery"] = first.get("delivery")
+        record["first_verdict"] = first.get("first_verdict") or first["verdict"]
+
+    def note(self, record: "Message") -> None:
+        """Open or close the retest of a test that has just been stored."""
+        kept = [entry for entry in self._open if entry[0]["delivery"] != record["delivery"]]
+        if record["verdict"] == RETEST and record["delivery"]:
+            kept.append((offer_of(record), self._now_s() + _OPEN_S))
+        self._keep(kept[-MAX_OPEN_RETESTS:])
+
+    def _keep(self, entries: "list[tuple[Message, int]]") -> None:
+        if entries != self._open:
+            self._open = entries
+            stored = {"journal": self._journal.id, "open": [offer for offer, _ in entries]}
+            try:
+                documents.save(self._storage, _DOCUMENT, stored)
+            except OSError:
+                pass  # the result is stored, and can still be retested by its number
+
+    def _now_s(self) -> int:
+        return self._clock.now_us() // 1_000_000
+
+
+def offer_of(record: "Message") -> "Message":
+    return {key: record.get(key) for key in ("sequence", "delivery", "supplier", "litres", "time")}
+
+
+def retests_like(entry: "Message", offers: "list[Message]") -> "list[Message]":
+    """Those of the offers that could be the can that the operator has entered."""
+    return [
+        offer
+        for offer in offers
+        if not _difference(offer, entry) and (offer["supplier"] or not entry.get("supplier"))
+    ]
+
+
+def question_about(entry: "Message", offers: "list[Message]") -> "str | None":
+    """What an operator at the head must settle first, unless they have said `retest` or `new`."""
+    if "is_retest" in entry or "supplier" not in entry:
+        return None
+    if like := retests_like(entry, offers):
+        return (
+            f"{offers_in_words(like)} is waiting for a retest. "
+            "Type *retest if this is the same can, or *new if it is another can."
+        )
+    if entry.get("litres", 0) > MAX_USUAL_LITRES:
+        return (
+            f"Is {entry['litres']:g} L right? Type *new if it is, or give the ID and litres again."
+        )
+    return None
+
+
+def chosen_retest(entry: "Message", offers: "list[Message]", newest: "Message | None") -> int:
+    """What `retest` means when it has no number: an open retest, or the newest result."""
+    if newest and newest["verdict"] and newest["verdict"] != RETEST:
+        offers = offers + [offer_of(newest)]
+    like = retests_like(entry, offers)
+    if len(like) != 1:
+        problem = f"That could mean {offers_in_words(like)}." if like else "No such retest is open."
+        raise refusal(problem + " Give the result's number, like this: *retest 41")
+    sequence: int = like[0]["sequence"]
+    return sequence
+
+
+def offers_in_words(offers: "list[Message]") -> str:
+    return " or ".join(
+        f"#{offer['sequence']} {offer['supplier'] or 'no ID'}"
+        + (f" ({offer['litres']:g} L)" if offer["litres"] else "")
+        for offer in offers
+    )
+
+
+def _difference(first: "Message", second: "Message") -> "str | None":
+    """What `first` says of its can that `second` contradicts."""
+    ours, theirs = first.get("supplier"), second.get("supplier")
+    if ours and theirs and supplier_key(ours) != supplier_key(theirs):
+        return f"supplier {ours}"
+    ours, theirs = first.get("litres"), second.get("litres")
+    if ours and theirs and abs(ours - theirs) > ours / 100_000:  # a board's floats are coarse
+        return f"{ours:g} L"
+    ours, theirs = first.get("milk"), second.get("milk")
+    return f"{ours} milk" if ours and theirs and ours != theirs else None

@@ -1,0 +1,85 @@
+"""What an operator scans or types, at a head or in the console, as a request to the head."""
+
+from milkspec_head.errors import refusal
+from milkspec_head.messages import CHECK
+from milkspec_head.targets import MILK_TARGET_NAMES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def usage() -> str:
+    return (
+        "Scan or type the supplier's ID. Add litres or a kind of milk like this: "
+        "F017*12.5*buffalo. To test the same can again: F017*retest, or *retest 41 for result 41. "
+        "*check measures the check sample. *white reads the white standard."
+    )
+
+
+def parse_entry(text: str) -> "dict[str, Any]":
+    """Only what was given. `is_retest` is there if the operator said `retest` or `new`."""
+    parts = [part.strip() for part in text.split("*")]
+    if parts[0].lower() in ("help", "?"):
+        raise refusal(usage())
+    entry: dict[str, Any] = {"action": "measure"}
+    if parts[0]:
+        entry["supplier"] = parts[0]
+    value: Any
+    for part in parts[1:]:
+        words = part.split() or [""]
+        word = words[0].lower()
+        if word in ("white", "setup", "check", "help"):
+            if len(parts) > 2 or parts[0] or word == "help":
+                raise refusal(usage())
+            is_check = word == "check"
+            return (
+                _check(words[1:])
+                if is_check
+                else {"action": "reference", "set_up": word == "setup"}
+            )
+        if word in ("retest", "new"):
+            key, value = "is_retest", word == "retest"
+            if len(words) > 1:
+                if len(words) > 2 or word == "new" or not words[1].lstrip("#").isdigit():
+                    raise refusal(usage())
+                entry["retest_of"] = int(parse_number(words[1].lstrip("#")))
+        elif word[:1] in "0123456789.,-+":  # which the empty word is too
+            key, value = "litres", parse_litres(part)
+        else:
+            key, value = "milk", part.lower()
+        if key in entry:
+            raise refusal(usage())
+        if value is not None:
+            entry[key] = value
+    return entry
+
+
+def parse_litres(text: str) -> "Any":
+    """The number, or None for an empty text."""
+    text = text.strip().rstrip("lL ") or text.strip()
+    whole, comma, part = text.partition(",")
+    if comma and len(part) == 3:
+        raise refusal(f"{whole},{part} can be read two ways: write the litres without a comma.")
+    return parse_number(text) if text else None
+
+
+def parse_number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise refusal("Write the amount as a number, such as 12.5.")
+
+
+def _check(words: list[str]) -> "dict[str, Any]":
+    """From such as `A7 fat=4.1 snf=8.6`, in which both the name and the values are optional."""
+    expected = {}
+    for word in words:
+        label, equals, number = word.lower().partition("=")
+        names = [name for name in MILK_TARGET_NAMES if label == name or label in name.split("_")]
+        if equals and len(names) != 1:
+            raise refusal("Give the check sample's values like this: *check A7 fat=4.1 snf=8.6")
+        if equals:
+            expected[names[0]] = parse_number(number)
+    name = " ".join(word for word in words if "=" not in word)
+    return {"action": "measure", "kind": CHECK, "sample_id": name or None, "expected": expected}
