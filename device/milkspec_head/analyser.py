@@ -106,12 +106,13 @@ class Analyser:
         record["expected"] = expected
 
     def _is_unlearnt(self, record: "dict[str, Any]") -> bool:
-        """A model that names no kinds of milk has learnt the kind that the centre assumes."""
+        """Milk that a model learnt under no name was of the kind that the centre assumes."""
         model, limits = self.slots.live, self.rules.limits
         milk = record["milk"] or limits.get("milk")
         if not model or not milk or record["kind"] == messages.CHECK:
             return False
-        return milk not in (model.inputs.get("milks") or milk_kinds(limits)[:1])
+        learnt = model.inputs.get("milks") or [""]
+        return not (milk in learnt or ("" in learnt and milk == milk_kinds(limits)[0]))
 
     def _predict(
         self, record: "dict[str, Any]", is_unlearnt: bool

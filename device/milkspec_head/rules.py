@@ -25,7 +25,7 @@ _DOCUMENT = "rules.json"
 class Rules:
     """`limits` is `{id, targets: {name: {min, max, resolution}}, kinds, milk}`.
 
-    `kinds`, if there, has `targets` for each kind of milk, and `milk` is the kind to assume.
+    `kinds`, if there, has the targets in which each kind differs. `milk` is the kind to assume.
 
     `adjustment` is `{id, model, targets: {name: [slope, bias]}, bands}`, where `bands` is null
     or has `[below, own, above, bias]` for each band.
@@ -130,10 +130,7 @@ def milk_kinds(limits: "dict[str, Any]") -> list[str]:
 
 def limits_for(limits: "dict[str, Any]", milk: "str | None") -> "dict[str, Any]":
     """Each target's limit for that kind of milk."""
-    targets: dict[str, Any] = limits.get("kinds", {}).get(
-        milk or limits.get("milk"), limits["targets"]
-    )
-    return targets
+    return dict(limits["targets"], **limits.get("kinds", {}).get(milk or limits.get("milk"), {}))
 
 
 def are_numbers(values: "Any") -> bool:

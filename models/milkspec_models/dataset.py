@@ -1,5 +1,6 @@
 """Samples ready to learn from: one row each, with replicates already averaged."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,10 @@ import numpy as np
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Inputs
 from milkspec_models.tables.account import Account
+from milkspec_models.tables.kinds import MILK_KIND_HEADINGS
+from milkspec_models.tables.table import plain
+
+MIN_SAMPLES_OF_A_KIND = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,14 @@ class Dataset:
             columns[target] = np.array([*names, None])[codes]
         y = np.column_stack(list(columns.values()))
         return y[:, 0] if len(columns) == 1 else y
+
+    def milk_kinds(self) -> list[str]:
+        """The kinds of milk that it has enough of to teach. "" stands for rows that name none."""
+        titles = (title for title in self.columns if plain(title) in MILK_KIND_HEADINGS)
+        cells = self.columns.get(next(titles, ""), ("",))
+        counts = Counter(cell.strip().lower() for cell in cells)
+        enough = min(MIN_SAMPLES_OF_A_KIND, max(counts.values()))
+        return sorted(kind for kind, count in counts.items() if count >= enough)
 
     def labelled(self, target: str) -> Indices:
         """The rows that have a lab value for it."""

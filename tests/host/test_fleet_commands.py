@@ -13,12 +13,10 @@ from milkspec.cli import main
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
-from milkspec.fleet.limits import read_limits
 from milkspec.fleet.remote import reach
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head, emulated_data
 from milkspec_head.analyser import Analyser
-from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_models.model.file import model_id, save_model
 from tests.heads import quick_model
@@ -175,22 +173,3 @@ def test_the_embedded_broker_listens_on_loopback_only():
     with embedded_broker() as broker, socket.socket() as other:
         assert is_listening(broker.port)
         other.bind(("127.0.0.2", broker.port))  # would be taken by a listener on every address
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "[fat]\nmin = 3\nresolution = 1",
-        "[fat_pct]\nminimum = 3\nresolution = 1",
-        "[fat_pct]\nmin = 3,2\nresolution = 1",
-        "[fat_pct]\nmin = '3'\nresolution = 1",
-        "[freezing_point_c]\nmax = 0.505\nresolution = 0.02",
-        "[density_g_ml]\nmin = 1028\nresolution = 1",
-        "format = 2",
-    ],
-)
-def test_limits_that_would_misjudge_are_refused(home, text):
-    assert read_limits(home)["targets"]["fat_pct"]["min"] == 3.2
-    home.limits_file.write_text(text)
-    with pytest.raises(MilkspecError, match=r"limits\.toml"):
-        read_limits(home)

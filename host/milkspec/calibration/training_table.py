@@ -39,7 +39,7 @@ def training_table(store: Store, head: str | None = None, simulated: bool = Fals
         )
     found = dict.fromkeys(name for reading in chosen for name in reading.labels)
     targets = [name for name in dict.fromkeys([*MILK_TARGET_NAMES, *found]) if name in found]
-    about = ["sample_id", "group", "head", "time", "simulated", "inputs", "holder"]
+    about = ["sample_id", "group", "head", "time", "simulated", "inputs", "holder", "milk_kind"]
     header = [*about, *targets, *map(str, WAVELENGTHS_NM)]
     notes = _notes(store, chosen)
     if others := len(readings) - len(chosen):
@@ -59,6 +59,7 @@ def _row(reading: Reading, targets: list[str]) -> Sequence[object]:
         str(reading.simulated).lower(),
         "reflectance",
         reading.message["holder"],
+        record.milk or "",
         *(reading.labels.get(name, "") for name in targets),
         *reading.message["measurement"]["reflectance"],
     ]

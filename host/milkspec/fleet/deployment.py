@@ -65,7 +65,7 @@ def deployment_of(model: Model, board: Board, form: Form | None = None) -> Deplo
         "form": "mpy" if is_compiled else form,
         "size": len(content),
         "sha256": hashlib.sha256(content).hexdigest(),
-        "inputs": asdict(model.inputs),
+        "inputs": asdict(model.inputs) | {"milks": model.training.get("milk_kinds")},
         "targets": head_targets(model),
         "simulated": model.simulated,
         "known_answers": [[_short(r), _short(a)] for r, a in zip(rows, answers, strict=True)],

@@ -1,79 +1,85 @@
-"""The editable file of limits, and the form that a head keeps them in."""
+"""The home's limits: the file that people edit, each set that was sent, and who has their own."""
 
-import hashlib
 import json
-import tomllib
+from contextlib import suppress
 from importlib.resources import files
-from typing import Any
+from pathlib import Path
 
-from milkspec.fleet.home import Home
+from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.limits_file import FORMAT, MAX_BYTES, Limits, parse_limits
+from milkspec_head import documents, rules
 from milkspec_head.errors import MilkspecError
-from milkspec_head.rules import are_numbers
-from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_head.ports.folder import Folder
 from milkspec_models.atomic import write_atomically
 
-FORMAT = 1
-_MAX_BYTES = 100_000
-# A limit outside these is in another unit or has lost its sign, and would fail every farmer.
-_PLAUSIBLE = {"density_g_ml": (0.9, 1.2), "freezing_point_c": (-1.0, 0.0)}
-_PLAUSIBLE_PCT = (0.0, 100.0)
+_ASSIGNMENTS = "limits-sent.json"
 
 
-def read_limits(home: Home) -> dict[str, Any]:
-    """The home's limits, starting from the presets. A copy is kept under their ID, for audits."""
-    path = home.limits_file
-    if not path.exists():
+def read_limits(home: Home, path: Path | None = None) -> Limits:
+    """By default the home's, which start from the presets. A copy is kept by ID, for audits."""
+    if path is None and not home.limits_file.exists():
         home.private_folder()
-        write_atomically(path, files(__package__).joinpath("limits.toml").read_text("utf-8"))
-    if path.stat().st_size > _MAX_BYTES:
-        raise MilkspecError(f"{path} is past the limit of {_MAX_BYTES // 1000} kB.")
-    tables = parse_limits(path.read_bytes(), str(path))
-    text = json.dumps(tables, sort_keys=True)
-    limits = {"id": hashlib.sha256(text.encode()).hexdigest()[:8], "targets": tables}
+        write_atomically(
+            home.limits_file, files(__package__).joinpath("limits.toml").read_text("utf-8")
+        )
+    limits = _parse(path or home.limits_file)
     kept = home.private_folder("limits") / f"{limits['id']}.json"
     write_atomically(kept, json.dumps({"format": FORMAT} | limits))
     return limits
 
 
-def kept_limits(home: Home, limits_id: str) -> dict[str, Any]:
-    """Each target's limit, in the set that a head or a result names."""
+def milk_kinds(home: Home) -> list[str]:
+    """The kinds that the home's limits know, with the one that is assumed first."""
+    with suppress(MilkspecError, OSError):  # sending the file says what is wrong with it
+        return rules.milk_kinds(_parse(home.limits_file))
+    return list(rules.USUAL_MILKS)
+
+
+def kept_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
+    """Each target's limit for that kind of milk, in the set that a head or a result names."""
+    return rules.limits_for(_kept(home, limits_id), milk)
+
+
+def own_limits(home: Home, head: str) -> Limits | None:
+    """The limits that were sent to this head alone, if it has such."""
+    limits_id = _assignments(home).get("own", {}).get(head)
+    return _kept(home, limits_id) if limits_id else None
+
+
+def note_sent_to_one(home: Home, head: str, limits: Limits) -> bool:
+    """Return whether these are now the head's own. It may only be catching up with the others."""
+    sent = _assignments(home)
+    own = {name: limits_id for name, limits_id in sent.get("own", {}).items() if name != head}
+    shared = sent.get("shared") or home.settings_of(head)["limits"]["id"]
+    if limits["id"] != shared and len(home.heads()) > 1:
+        own[head] = limits["id"]
+    save_private(home.path / _ASSIGNMENTS, sent | {"own": own})
+    return head in own
+
+
+def note_sent_to_all(home: Home, limits: Limits, ends_own: bool = False) -> None:
+    earlier = {} if ends_own else _assignments(home).get("own", {})
+    own = {head: limits_id for head, limits_id in earlier.items() if limits_id != limits["id"]}
+    save_private(home.path / _ASSIGNMENTS, {"shared": limits["id"], "own": own})
+
+
+def _assignments(home: Home) -> Limits:
+    return documents.load(Folder(str(home.path)), _ASSIGNMENTS)
+
+
+def _parse(path: Path) -> Limits:
+    with path.open("rb") as file:
+        return parse_limits(file.read(MAX_BYTES + 1), str(path))
+
+
+def _kept(home: Home, limits_id: str) -> Limits:
     folder = home.path / "limits"
     path = next((path for path in folder.glob("*.json") if path.stem == limits_id), None)
     if path is None:
         raise MilkspecError(f"Limits {limits_id} are not in {folder}.")
     try:
-        return dict(json.loads(path.read_bytes())["targets"])
+        limits: Limits = json.loads(path.read_bytes())
+        del limits["format"]
+        return limits | {"targets": dict(limits["targets"])}
     except (ValueError, LookupError, TypeError):
         raise MilkspecError(f"{path} is damaged.") from None
-
-
-def parse_limits(content: bytes, name: str) -> dict[str, Any]:
-    """`name` is what a refusal calls the file."""
-    try:
-        tables = tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise MilkspecError(f"{name} is not TOML in UTF-8: {error}.") from error
-    if tables.pop("format", FORMAT) != FORMAT:
-        raise MilkspecError(f"{name} is in a newer format: upgrade milkspec.")
-    for target, limit in tables.items():
-        if problem := _problem(target, limit):
-            raise MilkspecError(f"In {name}, [{target}] {problem}.")
-    return tables
-
-
-def _problem(name: str, limit: Any) -> str | None:
-    if name not in MILK_TARGET_NAMES:
-        return f"is not one of {', '.join(MILK_TARGET_NAMES)}"
-    keys = set(limit) if isinstance(limit, dict) else set()
-    if not {"resolution"} < keys <= {"min", "max", "resolution"}:
-        return "needs `resolution`, and `min` or `max` or both, and nothing else"
-    if not are_numbers(limit.values()) or limit["resolution"] <= 0:
-        return "needs plain numbers, and a resolution above 0"
-    least, most = _PLAUSIBLE.get(name, _PLAUSIBLE_PCT)
-    if not least <= limit.get("min", least) <= limit.get("max", most) <= most:
-        return f"needs `min` below `max`, both between {least:g} and {most:g}"
-    return None
-
-
-def milk_kinds(home: Home) -> list[str]:
-    return ["cow", "buffalo", "mixed"]

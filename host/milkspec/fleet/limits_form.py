@@ -9,7 +9,8 @@ from typing import Any
 import tomlkit
 
 from milkspec.fleet.home import Home
-from milkspec.fleet.limits import parse_limits, read_limits
+from milkspec.fleet.limits import note_sent_to_all, read_limits
+from milkspec.fleet.limits_file import parse_limits
 from milkspec.quantities import Quantity
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -62,7 +63,8 @@ def save_limits(home: Home, form: Mapping[str, Any]) -> dict[str, Any]:
     parse_limits(text.encode(), "the limits")
     write_atomically(home.limits_file, text)
     (home.path / _CHECKED_MARK).touch()
-    return read_limits(home)
+    note_sent_to_all(home, limits := read_limits(home))
+    return limits
 
 
 def _number(field: LimitField, text: str) -> float | None:

@@ -20,7 +20,8 @@ from milkspec_models.wording import listed, named, quoted
 _CHIP_KINDS = ("counts", "calibrated")
 _REFLECTANCE_RANGE = (-0.05, 1.5)
 _NOT_SIMULATED = {"", "0", "0.0", "false", "no", "n", "f"}
-_ABOUT_THE_TABLE = ("inputs", "simulated", "holder")
+MILK_KIND_HEADINGS = ("milkkind", "kindofmilk")
+_ABOUT_THE_TABLE = ("inputs", "simulated", "holder", *MILK_KIND_HEADINGS)
 # The plain headings under which loggers record how a reading was taken.
 _EXPOSURE_SETTING = re.compile(
     r"(sensor|as7265x)?("

@@ -136,7 +136,7 @@ def _record(centre: Centre, record_id: int) -> Record:
 
 def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[str]:
     try:
-        limits = kept_limits(centre.home, result["limits"])
+        limits = kept_limits(centre.home, result["limits"], result.get("milk"))
     except MilkspecError:
         return []  # the page gives their ID
     return [

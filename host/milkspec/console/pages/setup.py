@@ -18,7 +18,7 @@ from milkspec.console.rendering import (
 )
 from milkspec.console.steps import last_statuses, next_step, setup_steps
 from milkspec.fleet.key_history import retired_heads
-from milkspec.fleet.limits import read_limits
+from milkspec.fleet.limits import own_limits, read_limits
 from milkspec.fleet.limits_form import limit_fields, limits_edition, save_limits
 from milkspec_head.errors import MilkspecError
 
@@ -65,14 +65,18 @@ def download_daily_backup(upkeep: TheUpkeep, name: str) -> Response:
 
 @router.get("/setup/limits")
 def limits(request: Request, centre: TheCentre) -> Response:
-    current = read_limits(centre.home)["id"]
+    current = read_limits(centre.home)
     statuses = last_statuses(centre).items()
     return render(
         request,
         "setup_limits.html",
         kinds=limit_fields(centre.home),
         edition=limits_edition(centre.home),
-        behind=[head for head, status in statuses if status and status["limits"] != current],
+        behind=[
+            head
+            for head, status in statuses
+            if status and status["limits"] != (own_limits(centre.home, head) or current)["id"]
+        ],
     )
 
 
@@ -82,10 +86,11 @@ def set_limits(centre: TheCentre, form: TheForm) -> Response:
     current = save_limits(centre.home, form)
     failures = []
     for head, status in last_statuses(centre).items():
-        if status and status["limits"] != current["id"]:
+        wanted = own_limits(centre.home, head) or current
+        if status and status["limits"] != wanted["id"]:
             try:
                 with centre.reach(head) as remote:
-                    remote.configure(limits=current)
+                    remote.configure(limits=wanted)
                     remote.status()  # by whose answer the head has published its new status
             except MilkspecError:
                 failures.append(head)

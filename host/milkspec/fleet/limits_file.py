@@ -1,0 +1,111 @@
+"""limits.toml, checked and turned into the form that a head keeps."""
+
+import hashlib
+import json
+import re
+import tomllib
+from typing import Any, NoReturn
+
+from milkspec_head.errors import MilkspecError
+from milkspec_head.rules import USUAL_MILKS, are_numbers
+from milkspec_head.targets import MILK_TARGET_NAMES
+
+FORMAT = 1
+MAX_BYTES = 100_000
+MAX_MILK_KINDS = 6  # with every limit, they still fit a board's largest message
+
+_MILK_KIND = re.compile(r"[^\W\d_][^\s*]{0,19}")  # an operator types it between stars
+_COMMANDS = ("retest", "new", "white", "setup", "check", "help")
+_KEYS = ("min", "max", "resolution")
+# A limit outside these is in another unit or has lost its sign, and would fail every farmer.
+_PLAUSIBLE = {"density_g_ml": (0.9, 1.2), "freezing_point_c": (-1.0, 0.0)}
+_PLAUSIBLE_PCT = (0.0, 100.0)
+
+Limits = dict[str, Any]
+
+
+def parse_limits(content: bytes, name: str) -> Limits:
+    """`id` and `targets`, with `kinds` and `milk` if the file has them. `name` is for refusals."""
+    if len(content) > MAX_BYTES:
+        raise MilkspecError(f"{name} is past the limit of {MAX_BYTES // 1000} kB.")
+    try:
+        text = content.decode("utf-8-sig")
+        tables = tomllib.loads(text.lower())
+    except UnicodeError:
+        raise MilkspecError(f"{name} is not UTF-8 text: save it again as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise MilkspecError(
+            f"{name} cannot be read: {error}. Write each limit like this: min = 3.2"
+        ) from error
+    return _Reader(name, text.lower()).limits(tables)
+
+
+class _Reader:
+    def __init__(self, name: str, text: str) -> None:
+        self._name = name
+        self._lines = text.split("\n")
+
+    def limits(self, tables: dict[str, Any]) -> Limits:
+        version, milk = tables.pop("format", FORMAT), tables.pop("milk", None)
+        if type(version) is not int:
+            self._refuse(("format",), f"write format = {FORMAT}, with no quotation marks")
+        if version != FORMAT:
+            raise MilkspecError(f"{self._name} is in a newer format: upgrade milkspec.")
+        targets = {n: self._limit((n,), t, {}) for n, t in tables.items() if n in MILK_TARGET_NAMES}
+        kinds = {n: self._kind(n, t, targets) for n, t in tables.items() if n not in targets}
+        if not targets:
+            raise MilkspecError(
+                f"{self._name} has no limits, so all milk would go to the lab: add a table such "
+                "as [fat_pct], or delete the file to start again from the presets."
+            )
+        limits: Limits = {"targets": targets}
+        if milk is not None:
+            self._check_kind(("milk",), milk)
+            limits["milk"] = milk
+        if kinds:
+            limits["kinds"] = {milk or USUAL_MILKS[0]: {}} | kinds
+        if len(limits.get("kinds", ())) > MAX_MILK_KINDS:
+            raise MilkspecError(f"{self._name} has more than {MAX_MILK_KINDS} kinds of milk.")
+        # Limits with no kinds keep the ID that stored results know them by.
+        named = json.dumps(limits if len(limits) > 1 else targets, sort_keys=True)
+        return {"id": hashlib.sha256(named.encode()).hexdigest()[:8]} | limits
+
+    def _kind(self, kind: str, tables: Any, shared: dict[str, Any]) -> dict[str, Any]:
+        """Only the limits in which this kind differs."""
+        known = ", ".join(MILK_TARGET_NAMES)
+        if not isinstance(tables, dict) or tables.keys() & _KEYS:
+            self._refuse((kind,), f"{kind} is not one of {known}")
+        self._check_kind((kind,), kind)
+        for name in tables.keys() - MILK_TARGET_NAMES:
+            self._refuse((kind, name), f"{name} is not one of {known}")
+        return {n: self._limit((kind, n), t, shared.get(n, {})) for n, t in tables.items()}
+
+    def _check_kind(self, where: tuple[str, ...], kind: Any) -> None:
+        is_word = isinstance(kind, str) and kind.isprintable() and _MILK_KIND.fullmatch(kind)
+        if not is_word or kind in _COMMANDS:
+            self._refuse(where, "name a kind of milk with one word, such as buffalo")
+
+    def _limit(self, where: tuple[str, ...], given: Any, shared: dict[str, Any]) -> dict[str, Any]:
+        table = f"[{'.'.join(where)}]"
+        limit = shared | given if isinstance(given, dict) else {}
+        for key, value in limit.items():
+            if key not in _KEYS:
+                self._refuse((*where, key), f"{key} is not one of {', '.join(_KEYS)}")
+            if not are_numbers([value]):
+                self._refuse((*where, key), f"{key} needs a plain number, with no quotation marks")
+        if len(limit) < 2 or limit.get("resolution", 0) <= 0:
+            self._refuse(where, f"{table} needs `min` or `max`, and a `resolution` above 0")
+        least, most = _PLAUSIBLE.get(where[-1], _PLAUSIBLE_PCT)
+        if not least <= limit.get("min", least) <= limit.get("max", most) <= most:
+            self._refuse(where, f"{table} needs `min` below `max`, both from {least:g} to {most:g}")
+        return limit
+
+    def _refuse(self, where: tuple[str, ...], problem: str) -> NoReturn:
+        """The TOML reader gives no positions, so this looks for each part of the key in turn."""
+        line = 0
+        for part in where:
+            found = re.compile(rf"^[^#]*(?<!\w){re.escape(part)}[\"']?\s*[]=.]")
+            line = next(
+                (n for n in range(line, len(self._lines)) if found.match(self._lines[n])), line
+            )
+        raise MilkspecError(f"In {self._name}, line {line + 1}: {problem}.")
