@@ -18,6 +18,7 @@ from milkspec.programs import find_program
 from milkspec.records import history, schema
 from milkspec.records.database import write_counter
 from milkspec.records.grouping import _open_deliveries
+from milkspec.records.heads import Report
 from milkspec.records.record import Arrival
 from milkspec.records.schema import results
 from milkspec.records.suppliers import register_new
@@ -60,11 +61,11 @@ def rows(printed):
     return list(csv.DictReader(printed.out.splitlines()))
 
 
-def report(first=1, last=0, **changes):
+def report(first=1, last=0, heard=None, **changes):
     """For `Store.add`: a head's status."""
     status = measured()[1] | {"journal": "j", "first_sequence": first, "last_sequence": last}
-    status |= changes
-    return {status["head"]: {"verified": True, "status": status}}
+    status |= {"boot": None, "boot_first": None, "previous_boot": None} | changes
+    return [Report(status["head"], True, status, heard=heard)]
 
 
 def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
@@ -73,7 +74,7 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
     Heads are `head-0` on, suppliers `S0` on, and sample IDs `B1` on. The database multiplies 101
     real results, so a record's raw message has the details of the one that it was copied from.
     """
-    pool, status = measured(101)
+    pool, _ = measured(101)
     store.add([Arrival(made, json.dumps(made).encode(), True) for made in pool])
     scratch = MetaData()
     copies = [
@@ -88,7 +89,7 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
         scratch.create_all(connection)
         for copy, table in zip(copies, (results, schema.messages), strict=True):
             connection.execute(insert(copy).from_select(table.c.keys(), select(table)))
-        for table in (schema.messages, results, schema.journals, schema.deliveries):
+        for table in (schema.messages, results, schema.journals, schema.boots, schema.deliveries):
             connection.execute(table.delete())
         for index in results.indexes:
             index.drop(connection)
@@ -111,10 +112,8 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
         write_counter(connection, history.REVIEWED, count)
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # as its autovacuum would have done by now
-    online = {"verified": True, "online": True}
-    names = [f"head-{number}" for number in range(heads)]
-    idle = status | {"last_sequence": 0}
-    store.add(reports={name: online | {"status": idle | {"head": name}} for name in names})
+    for name in (f"head-{number}" for number in range(heads)):
+        store.add(reports=[*report(head=name), Report(name, True, online=True)])
 
 
 def _numbers(first, last):

@@ -1,11 +1,12 @@
 """The host's connection to an MQTT broker."""
 
+import logging
 import queue
 import secrets
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,7 +17,10 @@ from paho.mqtt.client import MQTTMessage
 from paho.mqtt.matcher import MQTTMatcher
 
 from milkspec_head.errors import MilkspecError
+from milkspec_head.messages import topic_of
 from milkspec_head.ports.paho_transport import new_client
+
+log = logging.getLogger(__name__)
 
 DEFAULT_URL = "mqtt://127.0.0.1:1883"
 _ANSWER_S = 10
@@ -92,10 +96,14 @@ class Connection:
         """`on_loss` is called on the network's thread whenever the connection ends."""
         self.broker = broker
         self.sessions = 0  # counts connections, so that a listener can tell it has been away
+        self.connected_s = self.delivered_s = 0.0
+        """By `time.monotonic`: the last connection, and the last message that came at QoS 1."""
+        self._only: Sequence[str] | None = None
         self._listeners: list[_Listener] = []
         self._subscribing = threading.Lock()
         self._answers: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self._client = new_client(asdict(broker), f"milkspec-host-{secrets.token_hex(4)}")
+        self._client.reconnect_delay_set(1, 2)  # there is one host, and a queue is waiting
         self._client.on_connect = self._on_connect
         self._client.on_disconnect = lambda *_: on_loss()
         self._client.on_subscribe = lambda _client, _, __, reasons, ___: self._answers.put(reasons)
@@ -129,9 +137,23 @@ class Connection:
     def is_connected(self) -> bool:
         return self._client.is_connected()
 
-    def publish(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        """At QoS 0, so that a command is never delivered long after its sender gave up."""
-        self._client.publish(topic, payload, retain=retain)
+    def restart(self) -> None:
+        """Connect anew, in the background. Listeners stay."""
+        self.__exit__()
+        self._client.connect_async(self.broker.host, self.broker.port)
+        self._client.loop_start()
+
+    def hear_only(self, heads: Sequence[str] | None) -> None:
+        """Have the broker send only these heads' messages where a filter has `+` for the head."""
+        before, self._only = self._topics(), heads
+        if added := self._topics() - before:
+            self._client.subscribe([(topic, 1) for topic in added])
+        if removed := before - self._topics():
+            self._client.unsubscribe(list(removed))
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False, qos: int = 0) -> None:
+        """By default at QoS 0, so that no command is delivered long after its sender gave up."""
+        self._client.publish(topic, payload, qos, retain)
 
     def deliver(self, topic: str, payload: bytes, retain: bool = False) -> bool:
         """At QoS 1; return whether the broker acknowledged it in time."""
@@ -153,7 +175,7 @@ class Connection:
 
     @contextmanager
     def follow(self, hear: Callable[[Message], object], *filters: str) -> Iterator[None]:
-        """As `listen`, but `hear` is called on the network's thread: it must not wait or raise."""
+        """As `listen`, but `hear` is called on the network's thread, so it must not wait."""
         listener = _Listener(filters, MQTTMatcher(), hear)  # type: ignore[no-untyped-call]
         for topic in filters:
             listener.matcher[topic] = True
@@ -162,12 +184,18 @@ class Connection:
                 self._listeners = [*self._listeners, listener]
                 while not self._answers.empty():  # left by reconnections
                     self._answers.get()
-                self._client.subscribe([(topic, 1) for topic in filters])
+                self._client.subscribe([(topic, 1) for topic in self._topics(listener)])
                 self._await("the subscription")
             yield
         finally:
             with self._subscribing:
                 self._listeners = [other for other in self._listeners if other is not listener]
+
+    def _topics(self, *listeners: _Listener) -> set[str]:
+        filters = {topic for each in listeners or self._listeners for topic in each.filters}
+        heads = ["+"] if self._only is None else self._only
+        every = topic_of("+", "")
+        return {topic.replace(every, topic_of(head, "")) for topic in filters for head in heads}
 
     def _dial(self) -> None:
         """A broker that was started by the line before in a script needs a moment."""
@@ -192,12 +220,18 @@ class Connection:
 
     def _on_connect(self, client: Any, _: Any, __: Any, reason: Any, ___: Any) -> None:
         self.sessions += not reason.is_failure
+        self.connected_s = time.monotonic()
         self._answers.put([reason])
-        if topics := {topic for listener in self._listeners for topic in listener.filters}:
+        if topics := self._topics():
             client.subscribe([(topic, 1) for topic in topics])
 
     def _on_message(self, _client: Any, _: Any, message: MQTTMessage) -> None:
         heard = Message(message.topic, bytes(message.payload), bool(message.retain))
+        if message.qos:
+            self.delivered_s = time.monotonic()
         for listener in self._listeners:
             if any(listener.matcher.iter_match(heard.topic)):
-                listener.hear(heard)
+                try:
+                    listener.hear(heard)
+                except Exception:  # it would end paho's thread, and with it all hearing
+                    log.exception("A listener failed on %r.", heard.topic)

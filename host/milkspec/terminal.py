@@ -1,6 +1,7 @@
 """Results go to standard output; progress and messages go to standard error."""
 
 import csv
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,12 @@ _FORMULA_STARTS = frozenset("=+-@\t\n")
 
 def say(message: str) -> None:
     messages.print(message)
+
+
+def log_with_times() -> None:
+    """For a command that runs for months. Unlike printing, logging survives a full disk."""
+    logging.raiseExceptions = False
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
 
 
 @contextmanager

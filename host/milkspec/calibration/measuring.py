@@ -12,6 +12,7 @@ from milkspec.calibration.plan import planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
 from milkspec.fleet.results import parse_result
+from milkspec.records.heads import Report
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
 from milkspec.records.store import Store
@@ -43,7 +44,7 @@ def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any)
 def keep_status(store: Store, head: RemoteHead) -> dict[str, Any]:
     """The status says whether the sensor is real, which a demo model's results do not."""
     status = head.status()
-    store.add(reports={head.name: {"verified": True, "status": status}})
+    store.add(reports=[Report(head.name, True, status)])
     return status
 
 

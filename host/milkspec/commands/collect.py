@@ -4,11 +4,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from milkspec.collecting import Collecting
 from milkspec.commands.fleet_options import BrokerOptions
 from milkspec.commands.records_options import DatabaseOptions
-from milkspec.quality.enforcement import rules_enforced
-from milkspec.records.collector import Collector
-from milkspec.terminal import say
+from milkspec.terminal import log_with_times, say
 from milkspec_head.ports.linux import stop_on_signal
 
 
@@ -24,13 +23,12 @@ def collect(
         home_assistant: Describe the heads to Home Assistant.
     """
     home, stop = options.open_home(), stop_on_signal()
+    broker = options.named_broker() or home.broker()
+    log_with_times()
     with (
         database.open_store(home) as store,
-        options.connect() as connection,
-        rules_enforced(home, store, connection) as enforce,
+        Collecting(home, store, lambda: broker, home_assistant) as collecting,
     ):
-        collector = Collector(home, store, connection, home_assistant)
-        collector.subscribe(enforce)
-        with collector:
-            say(f"Collecting from {connection.broker} into {store}")
-            stop.wait()
+        collecting.wait_until_started()
+        say(f"Collecting from {broker} into {store}")
+        stop.wait()

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cyclopts import Parameter
 
 from milkspec.commands.records_options import StoreOptions
+from milkspec.records.health import collecting_problem
 from milkspec.records.record import Source
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
@@ -92,6 +93,8 @@ class SelectionOptions(StoreOptions):
         """The store; afterwards, a word about whatever it is known to lack."""
         with self.open_records() as store:
             yield store
+            if self.open_home().heads() and (problem := collecting_problem(store)):
+                say(problem)
             gaps = [gap for gap in store.gaps() if self.head in (None, gap.head)]
             for lost, words in ((False, "still to arrive"), (True, "lost")):
                 if count := sum(gap.size for gap in gaps if gap.lost == lost):

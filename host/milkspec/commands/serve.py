@@ -12,7 +12,7 @@ from milkspec.commands.records_options import DatabaseOptions
 from milkspec.console import access
 from milkspec.console.server import DEFAULT_PORT, Address
 from milkspec.records.shifts import Shifts
-from milkspec.terminal import say
+from milkspec.terminal import log_with_times, say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.linux import stop_on_signal
 
@@ -56,6 +56,7 @@ def serve(
     gate = access.Access(home)
     address.check(gate)
     address, stop = address.secured(home), stop_on_signal()
+    log_with_times()
 
     from milkspec.console.centre import Centre
     from milkspec.console.service import serving

@@ -38,7 +38,9 @@ class Centre:
     @property
     def problem(self) -> str | None:
         """Why results are not being collected just now, if they are not."""
-        return self.broker_problem or (self.collector.problem if self.collector else None)
+        if self.broker_problem:
+            return f"{self.broker_problem} New results wait on the heads."
+        return self.collector.problem if self.collector else None
 
     def screen(self, head: str) -> Screen:
         return self._station(head).screen(is_connected=self.broker_problem is None)

@@ -7,13 +7,14 @@ with Store(home) as store, serving(Centre(home, store), home.broker(), Address()
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from milkspec.collecting import Collecting
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.app import console_app
 from milkspec.console.centre import Centre
 from milkspec.console.server import Address, web_server
 from milkspec.console.upkeep import Upkeep
-from milkspec.console.uplink import uplink
+from milkspec.console.uplink import Uplink
 
 
 @contextmanager
@@ -35,7 +36,9 @@ def serving(
     with (
         address.listen() as listener,
         upkeep.running(),
-        uplink(centre, lambda: upkeep.broker.address, home_assistant),
+        Collecting(
+            centre.home, centre.store, lambda: upkeep.broker.address, home_assistant, Uplink(centre)
+        ),
         web_server(app, address, listener),
     ):
         yield address.url(listener)

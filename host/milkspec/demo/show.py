@@ -38,7 +38,7 @@ class Show:
         with (
             Connection(self.broker) as connection,
             Store(self.home) as store,
-            Collector(self.home, store, connection, home_assistant=False),
+            Collector(self.home, store, connection),
             demo_head(self.home, connection, self._name, self.board, [self._train(milks)]) as head,
         ):
             self._compare(connection, head, milks, samples)

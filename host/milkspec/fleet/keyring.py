@@ -2,6 +2,7 @@
 
 from milkspec.fleet.home import Home
 from milkspec_head import settings
+from milkspec_head.errors import MilkspecError
 from milkspec_head.signing import Signer
 
 
@@ -20,19 +21,25 @@ class Keyring:
         self._checked.clear()
 
     def signer_of(self, head: str) -> Signer | None:
-        """None for a head that is not enrolled."""
+        """None for a head that is not enrolled. One whose key cannot be read is refused."""
         if head not in self._checked:
             self._load(head)
             self._checked.add(head)
         return self._signers[head][1] if head in self._enrolled else None
 
     def _load(self, head: str) -> None:
+        path = self._home.head_folder(head) / settings.NAME
         try:
-            file = (self._home.head_folder(head) / settings.NAME).stat()
+            file = path.stat()
+            edition = file.st_ino, file.st_mtime_ns
+            if head not in self._signers or self._signers[head][0] != edition:
+                self._signers[head] = edition, self._home.signer_of(head)
         except FileNotFoundError:
             self._enrolled.discard(head)
             return
-        edition = file.st_ino, file.st_mtime_ns
-        if head not in self._signers or self._signers[head][0] != edition:
-            self._signers[head] = edition, self._home.signer_of(head)
+        except (MilkspecError, OSError, ValueError, LookupError, TypeError):
+            self._enrolled.add(head)
+            raise MilkspecError(
+                f"its key in {path} is damaged or unreadable, and needs restoring from a backup"
+            ) from None
         self._enrolled.add(head)

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from milkspec.connection import Connection
+from milkspec.records.heads import Report
 from milkspec.records.record import UNSOUND_FLAGS
 from milkspec_head.messages import topic_of
 from milkspec_head.targets import MILK_TARGETS
@@ -83,8 +84,11 @@ class Announcer:
         self._connection = connection
         self._described: dict[str, dict[str, Any]] = {}
 
-    def announce(self, head: str, status: dict[str, Any] | None, reconnected: bool) -> None:
+    def hear(self, report: Report) -> None:
         """A reconnection may mean that the broker has restarted, and forgotten what it retained."""
+        if not report.verified:
+            return
+        head, status, reconnected = report.head, report.status, report.status is None
         earlier = self._described.get(head)
         discovery = discovery_of(status) if status else earlier
         if discovery and (reconnected or discovery != earlier):

@@ -126,8 +126,8 @@ class Auditor:
 def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[str]:
     """Where the stored columns differ from the signed message, and the `row` that it makes."""
     names = [name for name in _AS_SENT if getattr(record, name) != result[name]]
-    derived = ("source", "sound", "time_is_arrival" if row["time_is_arrival"] else "time")
-    names += [name for name in derived if getattr(record, name) != row[name]]
+    names += [name for name in ("source", "sound") if getattr(record, name) != row[name]]
+    names += ["time"] * (record.time != row["head_time"] and not record.time_is_estimate)
     for name in DETAILS:
         # The first release gave a retest that lacked them those of its first test.
         is_inherited = result.get(name) is None and result["retest_of"] is not None

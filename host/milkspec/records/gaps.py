@@ -1,16 +1,23 @@
-"""Which of a head's results have not arrived, and whether they still can."""
+"""Which of a head's results have not arrived, and whether they still can.
+
+A journal numbers its results, but a card that is restored or cloned gives the same numbers again.
+So each boot, which no copy can share, has a ledger too. The journal's ledger covers boots that
+have not been heard of, and heads whose firmware names none.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from milkspec.records.database import upsert
-from milkspec.records.schema import journals
+from milkspec.records.ranges import Ranges, joined, without
+from milkspec.records.schema import boots, journals
 
-Ranges = list[tuple[int, int]]  # in order, each with its first and last number
+_ENDLESS = 2**31
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,8 @@ class Gap:
     first: int
     last: int
     lost: bool
-    """The head no longer has these: it was wiped or damaged, or needed their room."""
+    """The head no longer has these: it was wiped, restored or damaged, or needed their room."""
+    boot: str | None = None
 
     @property
     def size(self) -> int:
@@ -29,17 +37,16 @@ class Gap:
 
 @dataclass
 class Ledger:
-    """What is known of one journal of an enrolled head."""
-
     head: str
     journal: str
     highest: int = 0
     """The highest number that is known to have been given."""
-    kept_from: int = 1
-    """The head has given up the results before this one."""
     missing: Ranges = field(default_factory=list)
     given_up: Ranges = field(default_factory=list)
-    """The part of `missing` that the head has been asked for in vain."""
+    """The part of `missing` that the head has been asked for in vain, or cannot have."""
+
+    def __post_init__(self) -> None:
+        self.missing, self.given_up = joined(self.missing), joined(self.given_up)  # from JSON
 
     def expect(self, sequence: int) -> None:
         if sequence > self.highest:
@@ -49,18 +56,42 @@ class Ledger:
     def receive(self, sequences: Iterable[int]) -> None:
         received = joined((sequence, sequence) for sequence in sequences)
         self.expect(received[-1][1])
-        self.missing = _without(self.missing, received)
-        self.given_up = _without(self.given_up, received)
+        self.missing = without(self.missing, received)
+        self.given_up = without(self.given_up, received)
 
     def give_up(self, ranges: Ranges) -> None:
-        still_missing = _without(self.missing, _without(self.missing, ranges))
+        still_missing = without(self.missing, without(self.missing, ranges))
         self.given_up = joined(self.given_up + still_missing)
 
-    def gaps(self) -> list[Gap]:
-        awaited = _without(self.missing, joined([(0, self.kept_from - 1), *self.given_up]))
+    def gaps(self, kept_from: int, ignored: Ranges) -> list[Gap]:
+        missing = without(self.missing, ignored)
+        awaited = without(missing, joined([(0, kept_from - 1), *self.given_up]))
         parts = [(*part, False) for part in awaited]
-        parts += [(*part, True) for part in _without(self.missing, awaited)]
-        return [Gap(self.head, self.journal, *part) for part in sorted(parts)]
+        parts += [(*part, True) for part in without(missing, awaited)]
+        return [Gap(self.head, self.journal, *part) for part in parts]
+
+
+@dataclass
+class Journal(Ledger):
+    kept_from: int = 1
+    """The head has given up the results before this one."""
+
+
+@dataclass(kw_only=True)
+class Boot(Ledger):
+    """From one power-up of a head to the next."""
+
+    boot: str
+    first: int
+    """The lowest number that is known to be its own."""
+    started: datetime | None = None
+    """By the best clock there is, from the last status that was heard as it was sent."""
+    uptime_s: int | None = None
+    """Of that status."""
+
+    @property
+    def lacking(self) -> Ranges:
+        return without(self.missing, [(0, self.first - 1)])
 
 
 class Ledgers:
@@ -68,62 +99,100 @@ class Ledgers:
 
     def __init__(self, connection: Connection, heads: Iterable[str] | None = None) -> None:
         self._connection = connection
-        query = select(journals).order_by(*journals.primary_key)
-        if heads is not None:
-            query = query.where(journals.c.head.in_(set(heads)))
-        self._ledgers = {
-            (head, journal): Ledger(head, journal, highest, kept_from, *map(joined, ranges))
-            for head, journal, highest, kept_from, *ranges in connection.execute(query)
+        names = None if heads is None else set(heads)
+        query = select(journals).where(*([] if names is None else [journals.c.head.in_(names)]))
+        self._journals = {
+            (row.head, row.journal): Journal(**row._asdict()) for row in connection.execute(query)
         }
+        self._boots: dict[tuple[str, str], Boot] = {}
+        self._load(boots.c.has_gaps, *([] if names is None else [boots.c.head.in_(names)]))
 
-    def of(self, head: str, journal: str) -> Ledger:
-        return self._ledgers.setdefault((head, journal), Ledger(head, journal))
+    def boot_of(self, message: dict[str, Any]) -> Boot | None:
+        """For a result or a status that has been noted."""
+        return self._boots.get((message["head"], message.get("boot") or ""))
+
+    def knows_journal(self, status: dict[str, Any]) -> bool:
+        return (status["head"], status["journal"]) in self._journals
+
+    def look_up(self, messages: Iterable[dict[str, Any]]) -> None:
+        """Load the boots that these name, in one query. Call before noting them."""
+        named = {message.get(key) for message in messages for key in ("boot", "previous_boot")}
+        if named := named - {None}:
+            self._load(boots.c.boot.in_(named))
 
     def note_results(self, results: Iterable[dict[str, Any]]) -> None:
-        by_journal = defaultdict(list)
+        together = defaultdict(list)
         for result in results:
-            by_journal[result["head"], result["journal"]].append(result["sequence"])
-        for journal, sequences in by_journal.items():
-            self.of(*journal).receive(sequences)
+            together[result["head"], result["journal"], result.get("boot")].append(result)
+        for theirs in together.values():
+            sequences = [result["sequence"] for result in theirs]
+            self._journal(theirs[0]).receive(sequences)
+            if boot := self._note_boot(theirs[0]):
+                boot.receive(sequences)
 
-    def note_status(self, head: str, journal: str, first: int, last: int) -> None:
-        """The head holds `first` to `last` of this journal, and nothing of any other."""
-        for (name, _), ledger in self._ledgers.items():
-            if name == head:
-                ledger.kept_from = ledger.highest + 1
-        current = self.of(head, journal)
-        current.kept_from = first
+    def note_status(self, status: dict[str, Any], went_back: bool) -> None:
+        """The head holds what it says of this journal, and nothing of any other."""
+        head, last = status["head"], status["last_sequence"]
+        for journal in self._journals.values():
+            if journal.head == head:
+                journal.kept_from = journal.highest + 1
+        current = self._journal(status)
+        current.kept_from = status["first_sequence"]
         current.expect(last)
+        if boot := self._note_boot(status):
+            boot.expect(last)
+            for other in self._boots_of(current):
+                if other is not boot:  # whatever it had under these numbers is gone
+                    other.give_up([(boot.first, _ENDLESS)])
+        elif went_back:
+            current.give_up([(last + 1, _ENDLESS)])
+            current.highest = last
+
+    def give_up(self, head: str, journal: str, ranges: Ranges) -> None:
+        ledger = self._journal({"head": head, "journal": journal})
+        for each in (ledger, *self._boots_of(ledger)):
+            each.give_up(ranges)
 
     def gaps(self) -> list[Gap]:
-        return [gap for ledger in self._ledgers.values() if ledger.missing for gap in ledger.gaps()]
+        found: list[Gap] = []
+        told: dict[tuple[str, str], Ranges] = defaultdict(list)
+        for boot in self._boots.values():
+            kept_from = self._journal(vars(boot)).kept_from
+            own = boot.gaps(kept_from, [(0, boot.first - 1)])
+            found += [replace(gap, boot=boot.boot) for gap in own]
+            told[boot.head, boot.journal] += boot.lacking
+        for key, journal in self._journals.items():
+            found += journal.gaps(journal.kept_from, joined(told[key])) if journal.missing else []
+        return sorted(found, key=lambda gap: (gap.head, gap.journal, gap.first))
 
     def save(self) -> None:
-        upsert(self._connection, journals, [vars(ledger) for ledger in self._ledgers.values()])
+        upsert(self._connection, journals, [vars(each) for each in self._journals.values()])
+        rows = [vars(boot) | {"has_gaps": bool(boot.lacking)} for boot in self._boots.values()]
+        upsert(self._connection, boots, rows)
 
+    def _load(self, *conditions: ColumnElement[bool]) -> None:
+        columns = (column for column in boots.c if column is not boots.c.has_gaps)
+        for row in self._connection.execute(select(*columns).where(*conditions)):
+            self._boots.setdefault((row.head, row.boot), Boot(**row._asdict()))
 
-def joined(ranges: Iterable[tuple[int, int]]) -> Ranges:
-    runs: Ranges = []
-    for first, last in sorted(ranges):
-        if runs and first <= runs[-1][1] + 1:
-            runs[-1] = (runs[-1][0], max(last, runs[-1][1]))
-        else:
-            runs.append((first, last))
-    return runs
+    def _journal(self, message: dict[str, Any]) -> Journal:
+        key = message["head"], message["journal"]
+        return self._journals.setdefault(key, Journal(*key))
 
+    def _boots_of(self, journal: Journal) -> list[Boot]:
+        key = journal.head, journal.journal
+        return [boot for boot in self._boots.values() if (boot.head, boot.journal) == key]
 
-def _without(ranges: Ranges, taken: Ranges) -> Ranges:
-    left: Ranges = []
-    cuts = taken[::-1]
-    for first, last in ranges:
-        while cuts and cuts[-1][0] <= last:
-            start, end = cuts[-1]
-            if start > first:
-                left.append((first, start - 1))
-            first = max(first, end + 1)
-            if end > last:
-                break
-            cuts.pop()
-        if first <= last:
-            left.append((first, last))
-    return left
+    def _note_boot(self, message: dict[str, Any]) -> Boot | None:
+        """A boot names the one before it, so each that arrives leads back to another."""
+        if not (message.get("boot") and (first := message.get("boot_first"))):
+            return None
+        if message.get("previous_boot") and first > 1:
+            self._boot(message, message["previous_boot"], first - 1).expect(first - 1)
+        return self._boot(message, message["boot"], first)
+
+    def _boot(self, message: dict[str, Any], name: str, holds: int) -> Boot:
+        new = Boot(message["head"], message["journal"], boot=name, first=holds)
+        boot = self._boots.setdefault((new.head, name), new)
+        boot.first = min(boot.first, holds)
+        return boot

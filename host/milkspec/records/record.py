@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any, Literal, Self
 
@@ -15,10 +15,11 @@ from milkspec_head.targets import MILK_TARGET_NAMES
 Source = Literal["real", "simulated", "unverified"]
 
 # With any of these, a result's values are not to be relied on.
-UNSOUND_FLAGS = frozenset(("check_failed", "reference_drifted", "unknown_sample"))
+UNSOUND_FLAGS = frozenset(
+    ("check_failed", "reference_drifted", "unknown_sample", "milk_not_learnt")
+)
 _RAW_COUNTS = ("measurement", "reference", "factors")
 _BELIEVABLE = (datetime(2020, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC))
-_CLOCK_SLACK = timedelta(minutes=5)
 
 
 def now() -> datetime:
@@ -38,7 +39,7 @@ class Arrival:
         self.payload = payload
         self.verified = verified
         self.arrived = arrived or now()
-        self.head_time = _believable(result["time"])
+        self.head_time = believable(result["time"])
         self.fingerprint = zlib.crc32(repr(result["measurement"]["lit"]).encode())
         self.identity = result["sequence"], self.fingerprint, result.get("boot"), self.head_time
         """On its head. It holds though the journal is copied, restored or renamed."""
@@ -46,16 +47,14 @@ class Arrival:
         """Less its counts, whose many lists would keep the garbage collector busy in a rush."""
 
     def row(self) -> dict[str, Any]:
-        result, time = self.result, self._time()
+        """Less its date and its delivery, which depend on what else is stored."""
+        result = self.result
         source = "simulated" if "simulated" in result["flags"] else "real"
         litres, milk = _tame(result["litres"]) or None, result.get("milk")
         row = {name: result[name] for name in _AS_SENT}
         row.update(
             verified=self.verified,
             source=source if self.verified else "unverified",
-            time=time or self.arrived,
-            time_is_arrival=time is None,
-            time_is_estimate=time is None,
             head_time=self.head_time,
             boot=result.get("boot"),
             uptime_s=result.get("uptime_s"),
@@ -80,14 +79,8 @@ class Arrival:
         row["other_readings"] = readings or None
         return row
 
-    def _time(self) -> datetime | None:
-        time = self.head_time
-        # A stranger's date in the future would keep its result at the top of every list.
-        is_wrong = time and not self.verified and time > self.arrived + _CLOCK_SLACK
-        return None if is_wrong else time
 
-
-def _believable(utc: str | None) -> datetime | None:
+def believable(utc: str | None) -> datetime | None:
     time = datetime.fromisoformat(utc) if utc else None
     return time if time and _BELIEVABLE[0] <= time <= _BELIEVABLE[1] else None
 
@@ -117,7 +110,7 @@ class Record:
     source: Source
     time: datetime
     time_is_arrival: bool
-    """The head did not know the date, so `time` is when the result arrived."""
+    """The head did not know the right date, so `time` is when the result arrived."""
     time_is_estimate: bool
     """The head gave no date, or one that cannot be right. `time` is from the best evidence."""
     kind: str

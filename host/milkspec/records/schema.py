@@ -185,7 +185,7 @@ suppliers = Table(
     Column("merged_why", Text),
 )
 
-# Which of an enrolled head's results are still to come. `gaps.Ledger` says what the columns mean.
+# Which of an enrolled head's results are still to come. `gaps.Journal` says what the columns mean.
 journals = Table(
     "journals",
     metadata,
@@ -197,6 +197,32 @@ journals = Table(
     Column("given_up", Document, nullable=False),
 )
 
+# The same for each boot: see `gaps.Boot`.
+boots = Table(
+    "boots",
+    metadata,
+    Column("boot", Text, primary_key=True),
+    Column("head", Text, primary_key=True),
+    Column("journal", Text, nullable=False),
+    Column("first", Integer, nullable=False),
+    Column("highest", Integer, nullable=False),
+    Column("missing", Document, nullable=False),
+    Column("given_up", Document, nullable=False),
+    Column("has_gaps", Boolean, nullable=False, index=True),
+    Column("started", Moment),
+    Column("uptime_s", BigInteger),
+)
+
+collectors = Table(
+    "collectors",
+    metadata,
+    Column("computer", Text, primary_key=True),
+    Column("process", Integer),  # null once it has been stopped
+    Column("alive", Moment, nullable=False),
+    Column("problem", Text),
+)
+
+# `heads.HeadState` says what the columns mean.
 heads = Table(
     "heads",
     metadata,
@@ -205,6 +231,8 @@ heads = Table(
     Column("online", Boolean),
     Column("status", Document),
     Column("heard", Moment, nullable=False),
+    Column("is_live", Boolean, nullable=False, server_default=false()),
+    Column("twins_seen", Moment),
 )
 
 set_aside = Table(

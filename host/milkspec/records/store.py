@@ -8,8 +8,7 @@ with Store(home) as store:
 import json
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from datetime import datetime
+from dataclasses import fields
 from itertools import islice
 from typing import Any
 
@@ -18,7 +17,9 @@ from sqlalchemy import Select, func, select
 from milkspec.records import history, schema, summaries, writer
 from milkspec.records.database import Database
 from milkspec.records.deliveries import Delivery, fetch_deliveries
-from milkspec.records.gaps import Gap, Ledgers, Ranges
+from milkspec.records.gaps import Gap, Ledgers
+from milkspec.records.heads import HeadState, Report, note_heads, read_heads
+from milkspec.records.ranges import Ranges
 from milkspec.records.record import Arrival, Record
 from milkspec.records.schema import deliveries, results
 from milkspec.records.selection import DELIVERIES, Selection
@@ -30,36 +31,22 @@ EVERYTHING = Selection()
 _PAGE = 500
 
 
-@dataclass(frozen=True)
-class HeadState:
-    name: str
-    verified: bool
-    online: bool | None
-    """As the broker last said; None if it has not said since the collector connected."""
-    status: dict[str, Any] | None
-    heard: datetime
-    """When its latest status arrived."""
-    awaited: int
-    """Results that it has made, and that are still to arrive."""
-    lost: int
-
-
 class Store(Database):
     def add(
         self,
         arrivals: Sequence[Arrival] = (),
-        reports: dict[str, dict[str, Any]] | None = None,
+        reports: Sequence[Report] = (),
         refused: Sequence[SetAside] = (),
         review: bool = True,
     ) -> list[int]:
         """Keep all of it or none. Return the IDs of the results that were new.
 
-        `reports` are as `writer.note_heads` takes them. Without `review`, departures from
+        Without `review`, departures from
         suppliers' histories wait for a call of that method.
         """
         with self.writing() as connection:
             ids = writer.add_results(connection, arrivals)
-            writer.note_heads(connection, reports or {})
+            note_heads(connection, reports)
             writer.put_aside(connection, refused)
             while review and history.review(connection, _PAGE):
                 pass
@@ -170,17 +157,17 @@ class Store(Database):
 
     def heads(self) -> list[HeadState]:
         """Every head that has been heard from, enrolled ones first."""
-        table = schema.heads
         with self.reading() as connection:
-            rows = connection.execute(select(table).order_by(~table.c.verified, table.c.name)).all()
-        missing = {row.name: [0, 0] for row in rows}
+            heads = read_heads(connection)
         for gap in self.gaps():
-            missing.get(gap.head, [0, 0])[gap.lost] += gap.size
-        return [HeadState(*row, *missing[row.name]) for row in rows]
+            if head := heads.get(gap.head):
+                head.lost += gap.size * gap.lost
+                head.awaited += gap.size * (not gap.lost)
+        return list(heads.values())
 
     def forget_availability(self) -> None:
         with self.writing() as connection:
-            connection.execute(schema.heads.update().values(online=None))
+            connection.execute(schema.heads.update().values(online=None, is_live=False))
 
     def gaps(self) -> list[Gap]:
         with self.reading() as connection:
@@ -190,7 +177,7 @@ class Store(Database):
         """Record that the head does not send these when asked. They are still kept if they come."""
         with self.writing() as connection:
             ledgers = Ledgers(connection, [head])
-            ledgers.of(head, journal).give_up(ranges)
+            ledgers.give_up(head, journal, ranges)
             ledgers.save()
 
     def set_aside_count(self) -> int:

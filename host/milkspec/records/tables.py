@@ -139,10 +139,10 @@ def register_table(store: Store) -> Table:
 
 def gaps_table(store: Store) -> Table:
     rows = [
-        (gap.head, gap.journal, gap.first, gap.last, gap.size, "lost" if gap.lost else "awaited")
-        for gap in store.gaps()
+        (g.head, g.journal, g.first, g.last, g.size, "lost" if g.lost else "awaited", g.boot)
+        for g in store.gaps()
     ]
-    return Table(("head", "journal", "first", "last", "results", "state"), rows)
+    return Table(("head", "journal", "first", "last", "results", "state", "boot"), rows)
 
 
 def set_aside_table(store: Store, zone: tzinfo | None = None) -> Table:

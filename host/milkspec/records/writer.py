@@ -1,4 +1,4 @@
-"""Writes what has arrived: results once each, heads' reports, and what had to be set aside."""
+"""Writes what has arrived: each measurement once, and what had to be set aside."""
 
 import zlib
 from collections import defaultdict
@@ -11,9 +11,11 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.records import schema
-from milkspec.records.database import read_counter, upsert, write_counter
+from milkspec.records.database import read_counter, write_counter
+from milkspec.records.dating import Dated, by_uptime, date_of
 from milkspec.records.gaps import Ledgers
 from milkspec.records.grouping import group_new_tests
+from milkspec.records.heads import HeadState, read_heads
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
 from milkspec.records.settling import supplier_shown
@@ -23,7 +25,6 @@ from milkspec_head.messages import SAMPLE, topic_of
 # Whoever can reach the broker can send these, and must not be able to fill the disk.
 MAX_SET_ASIDE = 1000
 MAX_UNVERIFIED_RESULTS = 500_000
-MAX_UNVERIFIED_HEADS = 500
 _MAX_UNVERIFIED_OF_A_NUMBER = 10
 
 _IDENTITIES = select(*results.c["sequence", "fingerprint", "boot", "head_time"]).where(
@@ -52,9 +53,10 @@ def add_results(connection: Connection, arrivals: Sequence[Arrival]) -> list[int
 
     signed = [arrival.result for arrival in arrivals if arrival.verified]
     ledgers = Ledgers(connection, (result["head"] for result in signed))
+    ledgers.look_up(signed)
     ledgers.note_results(signed)
     ledgers.save()
-    return _insert(connection, fresh) if fresh else []
+    return _insert(connection, fresh, ledgers) if fresh else []
 
 
 def _with_room(connection: Connection, arrivals: Sequence[Arrival]) -> Sequence[Arrival]:
@@ -87,12 +89,16 @@ def _unseen(connection: Connection, theirs: list[Arrival]) -> list[Arrival]:
     return new
 
 
-def _insert(connection: Connection, fresh: list[Arrival]) -> list[int]:
+def _insert(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> list[int]:
     first = (connection.scalar(select(func.max(results.c.id))) or 0) + 1
     numbered = list(enumerate(fresh, first))
-    rows = [arrival.row() | {"id": number} for number, arrival in numbered]
-    for row in rows:
-        row["delivery"] = row["id"] if row["kind"] == SAMPLE else None
+    heads = read_heads(connection, {arrival.result["head"] for arrival in fresh})
+    rows = [
+        arrival.row()
+        | _date(arrival, ledgers, heads)._asdict()
+        | {"id": number, "delivery": number if arrival.result["kind"] == SAMPLE else None}
+        for number, arrival in numbered
+    ]
     _name_suppliers(connection, [row for row in rows if row["supplier"]])
     connection.execute(insert(results), rows)
     messages = [
@@ -104,6 +110,15 @@ def _insert(connection: Connection, fresh: list[Arrival]) -> list[int]:
     if strangers := sum(not arrival.verified for arrival in fresh):
         write_counter(connection, "unverified", read_counter(connection, "unverified") + strangers)
     return [number for number, _ in numbered]
+
+
+def _date(arrival: Arrival, ledgers: Ledgers, heads: dict[str, HeadState]) -> Dated:
+    if not arrival.verified:
+        return date_of(arrival.head_time, arrival.arrived)
+    result, head = arrival.result, heads.get(arrival.result["head"])
+    estimate = by_uptime(ledgers.boot_of(result), result.get("uptime_s"))
+    not_before = head.not_before(result) if head and head.verified else None
+    return date_of(arrival.head_time, arrival.arrived, estimate, not_before)
 
 
 def _name_suppliers(connection: Connection, rows: list[dict[str, Any]]) -> None:
@@ -138,32 +153,3 @@ def put_aside(connection: Connection, refused: Sequence[SetAside]) -> None:
     connection.execute(insert(table), rows[-MAX_SET_ASIDE:])
     outdated = earlier + len(rows) - MAX_SET_ASIDE
     connection.execute(delete(table).where(table.c.number <= outdated))
-
-
-def note_heads(connection: Connection, reports: dict[str, dict[str, Any]]) -> None:
-    """Each head's report has `verified`, and its new `status` or `online` or both."""
-    if not reports:
-        return
-    table = schema.heads
-    rows = connection.execute(select(table).where(table.c.name.in_(reports)))
-    known = {row.name: row._asdict() for row in rows}
-    strangers = select(func.count()).select_from(table).where(~table.c.verified)
-    room = MAX_UNVERIFIED_HEADS - connection.execute(strangers).scalar_one()
-    states = []
-    for name, report in reports.items():
-        if not report["verified"] and name not in known and (room := room - 1) < 0:
-            continue
-        state = known.get(name, {"name": name, "online": None})
-        if report["verified"] != state.get("verified"):
-            state |= {"status": None, "heard": now()}  # a stranger's word is not the head's
-        if report.get("status", state["status"]) != state["status"]:
-            state["heard"] = now()
-        states.append(state | report)
-    upsert(connection, table, states)
-
-    signed = {name: r["status"] for name, r in reports.items() if r["verified"] and "status" in r}
-    ledgers = Ledgers(connection, signed)
-    for name, status in signed.items():
-        held = status["first_sequence"], status["last_sequence"]
-        ledgers.note_status(name, status["journal"], *held)
-    ledgers.save()

@@ -16,6 +16,7 @@ from milkspec.calibration.readings import known_readings
 from milkspec.calibration.suggestions import suggestions
 from milkspec.calibration.training_table import training_table
 from milkspec.fleet.results import parse_result
+from milkspec.records.heads import Report
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
 from milkspec.terminal import write_csv
@@ -109,7 +110,7 @@ def test_simulated_and_real_readings_never_share_a_table(desk, home, store):
 
     # A real sensor that runs the demo's model flags its results, but its spectra are real.
     status = keep_status(store, desk.remote) | {"simulated": False}
-    store.add(reports={"desk": {"verified": True, "status": status}})
+    store.add(reports=[Report("desk", True, status)])
     assert len(training_table(store).rows) == 2
 
 

@@ -40,7 +40,7 @@ def test_bad_messages_are_set_aside_and_good_ones_still_arrive(home, store, conn
     stray = result(head="stranger")
     bad = [
         ("head-0", "result", good, "not signed"),
-        ("head-0", "status", report(head="head-0", last=99)["head-0"]["status"], "not signed"),
+        ("head-0", "status", report(head="head-0", last=99)[0].status, "not signed"),
         ("head-0", "availability", b"maybe", "neither online"),
         ("stranger", "result", good, "another head"),
         ("stranger", "result", b"\xff{", "not JSON"),
@@ -84,7 +84,7 @@ def test_silent_heads_hold_up_no_other_and_the_date_is_set(home, store, connecti
     monkeypatch.setattr(linux, "_SYNCHRONISED", home.path / "absent")
     *silent, live, idle = enrol_many(home, connection.broker, 22)
     for name in silent:
-        status = report(head=name, last=500)[name]["status"]
+        status = report(head=name, last=500)[0].status
         publish(connection, name, "status", status, home.signer_of(name), retain=True)
     with Fleet(home, [live, idle]) as fleet:
         fleet.measure(live, 300)
@@ -93,8 +93,8 @@ def test_silent_heads_hold_up_no_other_and_the_date_is_set(home, store, connecti
             wait_until(lambda: store.count() == 300 and fleet.clocks[idle].utc())
             fleet.measure(idle)
             wait_until(lambda: store.count() == 301)
-    dated = [record.head for record in store.records(limit=301) if not record.time_is_arrival]
-    assert dated == [idle]
+    dated = [record.head for record in store.records(limit=301) if not record.time_is_estimate]
+    assert dated == [idle] and not any(r.time_is_arrival for r in store.records(limit=301))
     assert {(gap.head, gap.lost) for gap in store.gaps()} == {(name, False) for name in silent}
 
 
@@ -153,6 +153,6 @@ def test_a_backlog_is_fetched_through_the_embedded_broker_too(home, store):
 
 def test_the_queue_drops_what_does_not_fit(monkeypatch):
     monkeypatch.setattr(queue, "_MAX_BYTES", 10_000)
-    waiting, message = queue.BoundedQueue(), Message("t", bytes(4000), False)
+    waiting, message = queue.BoundedQueue(), queue.Heard(Message("t", bytes(4000), False), None)
     assert [waiting.put(message) for _ in range(3)] == [True, True, False]
     assert waiting.take(1) == [message] and waiting.put(message)

@@ -9,16 +9,16 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from milkspec.collecting import Collecting
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.remote import reach
 from milkspec.readers.home_assistant import discovery_of
 from milkspec.readers.mosquitto import set_up_mosquitto
-from milkspec.records.collector import Collector
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_micropython import MicroPythonHead
-from milkspec_head.errors import FaultError, MilkspecError
+from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import fault_notice
 from milkspec_head.ports.paho_transport import new_client
 from tests.fleet import Fleet, enrol_many
@@ -57,7 +57,7 @@ def topics_until(inbox, last):
 def test_a_board_and_a_pi_work_through_it_and_their_results_audit(milkspec, secured, home, store):
     with (
         Connection(home.broker()) as connection,
-        Collector(home, store, connection),
+        Collecting(home, store, home.broker),
         MicroPythonHead(home, "pico", Holder()),
         Fleet(home, ["a"]) as fleet,
         reach(home, connection, "pico", 60) as board,
@@ -161,7 +161,7 @@ def test_home_assistant_never_keeps_the_last_farmers_numbers():
     assert (good["fat_pct"], good["supplier"], good["verdict"]) == ("4.1", "7", "pass")
     assert len(good["reason"]) == 255
 
-    fault = states(fault_notice(FaultError("dark", "Check the LED."), "desk", []), "latest")
+    fault = states(fault_notice(["dark", "Check the LED."], "desk", []), "latest")
     assert fault == dict.fromkeys(good, "None") | {"reason": "Check the LED."}
     for changes in ({"values": {"fat_pct": None}}, {"flags": ["simulated", "check_failed"]}):
         shown = states(result(reason="", **changes), "latest")
@@ -183,7 +183,7 @@ def test_heads_are_described_again_when_the_broker_has_forgotten(home, store, mo
         Fleet(home, enrol_many(home, broker, 1)),
         Connection(broker) as connection,
         connection.listen("homeassistant/#") as inbox,
-        Collector(home, store, connection),
+        Collecting(home, store, home.broker),
     ):
         described = inbox.get(timeout=30)
         mosquitto.kill()

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from milkspec.records import schema, writer
+from milkspec.records import heads, schema, writer
 from milkspec.records.adjustments import (
     LoggedAdjustment,
     adjustment_log,
@@ -85,10 +85,11 @@ def test_a_stranger_takes_no_number_and_closes_no_gap(any_store):
 
 
 def test_what_strangers_can_store_is_bounded(any_store, monkeypatch):
-    for limit in ("MAX_SET_ASIDE", "MAX_UNVERIFIED_RESULTS", "MAX_UNVERIFIED_HEADS"):
+    for limit in ("MAX_SET_ASIDE", "MAX_UNVERIFIED_RESULTS"):
         monkeypatch.setattr(writer, limit, 3)
+    monkeypatch.setattr(heads, "MAX_UNVERIFIED_HEADS", 3)
     for n in range(1, 7):
-        stranger = {f"s{n}": {"verified": False, "online": True}}
+        stranger = [heads.Report(f"s{n}", False, online=True)]
         any_store.add([arrival(n, verified=False)], stranger, [SetAside("t", "bad", b"\0\xff")])
     any_store.add([arrival(1)], report(last=1))
     assert (any_store.count(), any_store.set_aside_count(), len(any_store.set_aside())) == (4, 9, 3)
@@ -195,7 +196,7 @@ numbers = st.integers(1, 40)
 
 @given(st.lists(st.lists(numbers, min_size=1)), numbers, numbers, numbers)
 def test_the_ledger_agrees_with_plain_sets(batches, announced, kept_from, refused):
-    ledger = Ledger("desk", "j", kept_from=kept_from)
+    ledger = Ledger("desk", "j")
     ledger.expect(announced)
     ledger.give_up([(refused, refused + 3)])
     for batch in batches:
@@ -206,7 +207,8 @@ def test_the_ledger_agrees_with_plain_sets(batches, announced, kept_from, refuse
         for n in range(1, max(received | {announced}) + 1)
         if n not in received
     ]
-    assert [(n, g.lost) for g in ledger.gaps() for n in range(g.first, g.last + 1)] == expected
+    found = ledger.gaps(kept_from, [])
+    assert sorted((n, g.lost) for g in found for n in range(g.first, g.last + 1)) == expected
 
 
 def test_water_that_passes_the_limit_departs_from_a_rich_herds_history(any_store):

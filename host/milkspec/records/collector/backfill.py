@@ -1,4 +1,4 @@
-"""Asks heads for the results that never arrived, and tells the date to those that lack it."""
+"""Asks heads for the results that never arrived, and keeps their clocks right."""
 
 import threading
 import time
@@ -9,8 +9,10 @@ from milkspec.connection import Connection, Inbox, Message
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import BrokerLink
 from milkspec.fleet.remote import RemoteHead
-from milkspec.records.gaps import Gap, Ranges
-from milkspec.records.store import HeadState, Store
+from milkspec.records.gaps import Gap
+from milkspec.records.heads import HeadState
+from milkspec.records.ranges import Ranges, joined
+from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 
 # Mosquitto drops what it cannot queue for a client, which by default is past 1,000 messages.
@@ -57,22 +59,25 @@ class Backfill:
     def is_busy(self) -> bool:
         return any(_on_the_way(request) for request in self._requests.values())
 
-    def hear(self, head: str, reply: Message) -> None:
+    def hear(self, head: str, reply: Message) -> bool:
+        """Return whether an answer was awaited."""
         request = self._requests.get(head)
-        if request and request.is_running and request.replies.qsize() < _MAX_REPLIES:
-            request.replies.put(reply)
+        if not (request and request.is_running and request.replies.qsize() < _MAX_REPLIES):
+            return False
+        request.replies.put(reply)
+        return True
 
     def welcome(self, head: str) -> None:
         """The head has reconnected, so whatever kept it silent may be over."""
         if request := self._requests.get(head):
             request.failures = request.in_vain = 0
 
-    def ask_for_gaps(self) -> None:
+    def ask_for_gaps(self, heads: list[HeadState]) -> None:
         """Call often, once all that has arrived is stored."""
         gaps = defaultdict(list)
         for gap in self._store.gaps():
             gaps[gap.head].append(gap)
-        heads = [head for head in self._store.heads() if head.verified and head.status]
+        heads = [head for head in heads if head.verified and head.status]
         heads.sort(key=lambda head: self._requests[head.name].moved_s)
         due = [head for head in heads if self._is_due(head, gaps[head.name])]
         room = _MAX_ON_THE_WAY - sum(map(_on_the_way, self._requests.values()))
@@ -80,7 +85,7 @@ class Backfill:
             request = self._requests[head.name]
             ranges = _wanted(head, gaps[head.name], time.monotonic() > request.retry_lost_s)
             size = sum(last - first + 1 for first, last in ranges)
-            if size <= room and (ranges or not (head.status or {})["clock_set"]):
+            if size <= room and (ranges or head.needs_the_time):
                 room -= size
                 self._ask(head.name, request, ranges, size)
 
@@ -127,9 +132,9 @@ class Backfill:
             for first, last in request.ranges:
                 head.resend(first, last)
             if not request.ranges:
-                head.status()  # any signed command carries the date
+                head.status()
             request.answered = True
-        except (MilkspecError, OSError):
+        except (MilkspecError, OSError, ValueError, LookupError):
             pass  # it is asked again later, and its gaps show until then
 
 
@@ -148,7 +153,9 @@ def _wanted(head: HeadState, gaps: list[Gap], retry_lost: bool) -> Ranges:
     for gap in sorted(gaps, key=lambda gap: gap.lost):
         first = max(gap.first, status["first_sequence"])
         last = min(gap.last, sent, first + room - 1)
+        if gap.boot not in (None, status.get("boot")):  # its own boot has the numbers from here
+            last = min(last, (status.get("boot_first") or 0) - 1)
         if gap.journal == status["journal"] and first <= last and (retry_lost or not gap.lost):
             ranges.append((first, last))
             room -= last - first + 1
-    return sorted(ranges[:_MAX_RANGES])
+    return joined(ranges[:_MAX_RANGES])

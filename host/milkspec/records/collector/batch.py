@@ -1,12 +1,12 @@
 """Messages from the broker, checked and sorted into what one transaction stores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from milkspec.connection import Message
-from milkspec.fleet.home import HEAD_NAME
+from milkspec.fleet.arrivals import decode
 from milkspec.fleet.keyring import Keyring
-from milkspec.fleet.results import parse_result, parse_status
+from milkspec.records.collector.queue import Heard
+from milkspec.records.heads import Report
 from milkspec.records.record import Arrival
 from milkspec.records.writer import SetAside
 from milkspec_head.errors import MilkspecError
@@ -15,42 +15,51 @@ from milkspec_head.errors import MilkspecError
 @dataclass
 class Batch:
     arrivals: list[Arrival] = field(default_factory=list)
-    reports: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reports: list[Report] = field(default_factory=list)
     refused: list[SetAside] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.arrivals or self.reports or self.refused)
 
 
-def read_batch(messages: list[Message], keyring: Keyring) -> Batch:
-    batch = Batch()
-    keyring.look_again()
-    for message in messages:
-        try:
-            _read(message, keyring, batch)
-        except MilkspecError as error:
-            topic = message.topic if message.topic.isprintable() else ascii(message.topic)
-            batch.refused.append(SetAside(topic, str(error), message.payload))
-    return batch
+class BatchReader:
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+        self.refusing: dict[str, str] = {}
+        """Enrolled heads whose last result or status was refused, each with the reason."""
+
+    def read(self, messages: Iterable[Heard]) -> Batch:
+        batch = Batch()
+        self._keyring.look_again()
+        for heard in messages:
+            _, head, topic = heard.message.topic.split("/")
+            if not heard.message.payload and topic != "result":
+                continue  # somebody has cleared what the broker retained
+            try:
+                self._read(heard, batch)
+            except MilkspecError as error:
+                if not (heard.message.retain and head in self.refusing):  # said already
+                    batch.refused.append(set_aside(heard, str(error)))
+                if head in self._keyring and topic != "availability":
+                    self.refusing[head] = str(error)
+            else:
+                if topic != "availability":
+                    self.refusing.pop(head, None)
+        self.refusing = {head: why for head, why in self.refusing.items() if head in self._keyring}
+        return batch
+
+    def _read(self, heard: Heard, batch: Batch) -> None:
+        message, time = heard
+        head, topic, verified, body = decode(message, self._keyring)
+        live = None if message.retain else time
+        if topic == "result":
+            batch.arrivals.append(Arrival(body, message.payload, verified, time))
+        elif topic == "availability":
+            batch.reports.append(Report(head, verified, online=body["online"], heard=live))
+        elif status := body if topic == "status" else body.get("status"):
+            batch.reports.append(Report(head, verified, status, heard=live))
 
 
-def _read(message: Message, keyring: Keyring, batch: Batch) -> None:
-    _, head, topic = message.topic.split("/")
-    if not message.payload and topic != "result":
-        return  # somebody has cleared what the broker retained
-    if not HEAD_NAME.fullmatch(head):
-        raise MilkspecError("its topic names no head")
-    signer = keyring.signer_of(head)
-    verified = signer is not None
-    if topic == "result":
-        result = parse_result(head, message.payload, signer)
-        batch.arrivals.append(Arrival(result, message.payload, verified))
-        return
-    report: dict[str, Any] = {"verified": verified}
-    if topic == "status":
-        report["status"] = parse_status(head, message.payload, signer)
-    elif message.payload in (b"online", b"offline"):
-        report["online"] = message.payload == b"online"
-    else:
-        raise MilkspecError("it says neither online nor offline")
-    batch.reports.setdefault(head, {}).update(report)
+def set_aside(heard: Heard, reason: str) -> SetAside:
+    topic, payload, _ = heard.message
+    return SetAside(topic if topic.isprintable() else ascii(topic), reason, payload, heard.time)

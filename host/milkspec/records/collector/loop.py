@@ -1,31 +1,34 @@
-"""Keeps what the heads publish.
+"""The collector's thread: from what the broker delivers to what the database holds.
 
 with Store(home) as store, Connection(home.broker()) as connection:
     with Collector(home, store, connection) as collector:
         collector.subscribe(print)
-        collector.wait()
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Self
+from contextlib import ExitStack, suppress
+from typing import Self, TypeVar
 
 from milkspec.connection import Connection, Message
 from milkspec.fleet.home import Home
 from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.results import MAX_RESULT_BYTES
-from milkspec.readers.home_assistant import Announcer
+from milkspec.records import health
 from milkspec.records.collector.backfill import Backfill
-from milkspec.records.collector.batch import Batch, read_batch
-from milkspec.records.collector.queue import BoundedQueue
+from milkspec.records.collector.batch import Batch, BatchReader, set_aside
+from milkspec.records.collector.queue import BoundedQueue, Heard
 from milkspec.records.collector.status_refresh import StatusRefresh
+from milkspec.records.collector.watchdog import PROBE, Watchdog
 from milkspec.records.database import DatabaseError
-from milkspec.records.record import Record
+from milkspec.records.heads import Report
+from milkspec.records.record import Record, now
 from milkspec.records.store import Store
-from milkspec.terminal import say
 from milkspec_head.messages import topic_of
+
+log = logging.getLogger(__name__)
 
 _TOPICS = ("result", "status", "availability", "reply")
 _BATCH = 2000
@@ -33,35 +36,39 @@ _GATHER_S = 0.05  # one transaction for all that comes in this time
 _BACKFILL_S = 0.1
 _IDLE_S = 1.0
 _RETRY_S = 1.0
+_STUCK_S = 60
 _RUSH = 100  # messages waiting
+_WAITING = "New results wait on the heads."
 
-Subscriber = Callable[[Record], object]
+News = TypeVar("News")
 
 
 class Collector:
     """Collects from entry to exit, through outages of the broker and of the database."""
 
-    def __init__(
-        self, home: Home, store: Store, connection: Connection, home_assistant: bool = True
-    ) -> None:
+    def __init__(self, home: Home, store: Store, connection: Connection) -> None:
         self._store = store
         self._connection = connection
         self._keyring = Keyring(home)
+        self._reader = BatchReader(self._keyring)
         self._backfill = Backfill(home, store, connection)
-        self._announcer = Announcer(connection) if home_assistant else None
+        self._refresh = StatusRefresh(store, connection)
+        self._watchdog = Watchdog(home, connection)
         # Apart, so that a flood from strangers crowds out nothing from an enrolled head.
         self._enrolled, self._strangers = BoundedQueue(), BoundedQueue()
-        self._subscribers: list[Subscriber] = []
+        self._subscribers: list[Callable[[Record], object]] = []
+        self._report_subscribers: list[Callable[[Report], object]] = []
         self._wake, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="collector", daemon=True)
         self._running = ExitStack()
-        self._refresh = StatusRefresh(store, connection)
-        self._batch: Batch | None = None
+        self._unstored: list[Heard] = []
         self._untold: list[int] = []
-        self._asked_s = 0.0
         self._unreviewed = True
-        self.problem: str | None = None
-        """Why nothing is being stored just now, if that is so."""
+        self._twins: list[str] = []
+        self._failure: str | None = None
+        self._logged: str | None = None
+        self._round_s = time.monotonic()
+        self._asked_s = self._heartbeat_s = -float("inf")
 
     def __enter__(self) -> Self:
         self._refresh.start()
@@ -75,29 +82,52 @@ class Collector:
         self._stop.set()
         self._wake.set()
         self._thread.join()
+        with suppress(DatabaseError):  # its heartbeat will run out
+            health.note_stopped(self._store)
 
-    def subscribe(self, subscriber: Subscriber) -> Callable[[], None]:
-        """Have it called with each new record, on the collector's thread, so it must be quick.
-
-        Returns the function that ends the subscription.
-        """
+    def subscribe(self, subscriber: Callable[[Record], object]) -> None:
+        """Have it called with each new record, on the collector's thread, so it must be quick."""
         self._subscribers.append(subscriber)
-        return lambda: self._subscribers.remove(subscriber)
 
-    def wait(self) -> None:
-        """Block until Ctrl-C."""
-        self._thread.join()
+    def subscribe_to_reports(self, subscriber: Callable[[Report], object]) -> None:
+        """As `subscribe`, for each status and availability."""
+        self._report_subscribers.append(subscriber)
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def problem(self) -> str | None:
+        """In words, whatever is not being stored just now, or cannot be trusted."""
+        if self._failure:
+            return self._failure
+        if time.monotonic() - self._round_s > _STUCK_S:
+            return f"The collector is not responding. {_WAITING}"
+        found = self._watchdog.problems
+        if not (found or self._connection.is_connected()):
+            found.append(f"The connection to the broker is lost. {_WAITING}")
+        for head, why in sorted(self._reader.refusing.copy().items()):
+            if head not in self._watchdog.ignored:
+                found.append(f"The last message from {head} was not stored: {why}.")
+        found += [
+            f"Two heads are using the name and key of {head}, and take turns. Both are stored. "
+            "Switch one off, and enrol it under another name."
+            for head in self._twins
+        ]
+        return " ".join(found[:3]) or None
 
     def _hear(self, message: Message) -> None:
         """On the connection's thread, which must never wait for the database."""
         _, head, topic = message.topic.split("/")
         if len(message.payload) > MAX_RESULT_BYTES:
             message = message._replace(payload=message.payload[: MAX_RESULT_BYTES + 1])
-        if topic == "reply":
-            self._backfill.hear(head, message)
+        self._watchdog.hear(head, message)
+        # The answer to our own question holds a status, and a sure time for it.
+        if topic == "reply" and (head == PROBE or not self._backfill.hear(head, message)):
             return
-        fits = (self._enrolled if head in self._keyring else self._strangers).put(message)
-        if not message.retain:
+        queue = self._enrolled if head in self._keyring else self._strangers
+        fits = queue.put(Heard(message, now()))
+        if not (message.retain and fits):
             self._refresh.note(dropped=not fits)
         if not self._wake.is_set():
             self._wake.set()
@@ -105,55 +135,86 @@ class Collector:
     def _run(self) -> None:
         while True:
             is_last = self._stop.is_set() and not self._waiting()
+            self._round_s = time.monotonic()
             try:
                 self._round()
-                self._report(None)
-            except DatabaseError as error:
-                self._report(f"{error} Results wait on the heads until it is back.")
+                self._failure = None
+            except Exception as error:  # noqa: BLE001 (nothing may end the records)
+                self._note_failure(error)
                 is_last = self._stop.wait(_RETRY_S)
-            except Exception as error:  # noqa: BLE001 (one bad batch must not end the records)
-                self._report(f"Could not store some messages ({type(error).__name__}).")
-                self._batch, self._untold = None, []
-                self._refresh.note(dropped=True)
-                is_last = self._stop.wait(_RETRY_S)
+            self._report()
             if is_last:
                 return
 
+    def _note_failure(self, error: Exception) -> None:
+        if isinstance(error, DatabaseError):
+            self._failure = f"{error} {_WAITING}"
+            return
+        if not self._failure:
+            log.error("The collector failed, and tries again.", exc_info=error)
+        self._failure = f"The collector failed ({type(error).__name__}): see its log. {_WAITING}"
+
     def _round(self) -> None:
-        if not (self._waiting() or self._unreviewed or self._batch or self._stop.is_set()):
+        if not (self._waiting() or self._unreviewed or self._unstored or self._stop.is_set()):
             self._wake.wait(_BACKFILL_S if self._backfill.is_busy else _IDLE_S)
         self._wake.clear()
         if 0 < self._waiting() < _BATCH:
             self._stop.wait(_GATHER_S)
+        if not self._stop.is_set():
+            self._watchdog.check()
         self._tell()  # in case the database went away just after the last batch
         self._refresh.forget_if_away()
-        self._keep(self._enrolled.take, _BATCH)
-        self._keep(self._strangers.take, _BATCH // 10 if self._enrolled else _BATCH)
+        self._keep(self._enrolled, _BATCH)
+        self._keep(self._strangers, _BATCH // 10 if self._enrolled else _BATCH)
         self._review(0)
         is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _BATCH
         if is_due and not self._stop.is_set():
-            self._refresh.refresh_if_due()
-            self._backfill.ask_for_gaps()
+            self._refresh.refresh_if_due(in_doubt=bool(self._reader.refusing))
+            heads = self._store.heads()
+            self._twins = [head.name for head in heads if head.has_twin]
+            unheard = self._watchdog.ignored
+            self._backfill.ask_for_gaps([head for head in heads if head.name not in unheard])
             self._asked_s = time.monotonic()
+        if self._failure or time.monotonic() - self._heartbeat_s > health.HEARTBEAT_S:
+            self._failure, self._heartbeat_s = None, time.monotonic()
+            health.note_collecting(self._store, self.problem)
 
     def _waiting(self) -> int:
         return len(self._enrolled) + len(self._strangers)
 
-    def _keep(self, take: Callable[[int], list[Message]], most: int) -> None:
-        """A batch that the database refuses is held, and offered again before any other."""
-        batch = self._batch = self._batch or read_batch(take(most), self._keyring)
+    def _keep(self, queue: BoundedQueue, most: int) -> None:
+        """Messages that the database is away for are held, and offered again before any other."""
+        messages = self._unstored = self._unstored or queue.take(most)
+        if messages:
+            self._store_or_set_aside(messages)
+            self._unstored = []
+            self._tell()
+
+    def _store_or_set_aside(self, messages: list[Heard]) -> None:
+        """Halving finds a message that cannot be stored, so that no other is lost with it."""
+        try:
+            self._add(self._reader.read(messages))
+        except DatabaseError:
+            raise
+        except Exception as error:
+            if half := len(messages) // 2:
+                self._store_or_set_aside(messages[:half])
+                self._store_or_set_aside(messages[half:])
+            else:
+                log.exception("A message could not be stored, and is set aside.")
+                reason = f"it could not be stored ({type(error).__name__})"
+                self._add(Batch(refused=[set_aside(messages[0], reason)]))
+
+    def _add(self, batch: Batch) -> None:
         if not batch:
             return
         ids = self._store.add(batch.arrivals, batch.reports, batch.refused, review=False)
-        self._batch = None
         self._unreviewed |= bool(ids)
-        for head, report in batch.reports.items():
-            if "online" in report:
-                self._backfill.welcome(head)
-            if self._announcer and report["verified"]:
-                self._announcer.announce(head, report.get("status"), "online" in report)
-        self._untold = ids if self._subscribers else []
-        self._tell()
+        self._untold += ids if self._subscribers else []
+        for report in batch.reports:
+            if report.status is None:
+                self._backfill.welcome(report.head)
+            _tell_each(self._report_subscribers, report)
 
     def _review(self, new: int) -> None:
         """In a rush, storing comes first; the comparison with history follows when it is over."""
@@ -161,18 +222,21 @@ class Collector:
             self._unreviewed = self._store.review(_BATCH)
 
     def _tell(self) -> None:
-        if not self._untold:
-            return
-        self._review(len(self._untold))
-        records, self._untold = self._store.with_ids(self._untold), []
-        for record in records:
-            for subscriber in list(self._subscribers):
-                try:
-                    subscriber(record)
-                except Exception as error:  # noqa: BLE001 (the others are still to be told)
-                    say(f"A reader of new results failed: {error!r}")
+        if self._untold:
+            self._review(len(self._untold))
+            records, self._untold = self._store.with_ids(self._untold), []
+            for record in records:
+                _tell_each(self._subscribers, record)
 
-    def _report(self, problem: str | None) -> None:
-        if problem != self.problem:
-            say(problem or "Results are being stored again.")
-            self.problem = problem
+    def _report(self) -> None:
+        if (problem := self.problem) != self._logged:
+            log.warning(problem or "Results are being stored again.")
+            self._logged, self._heartbeat_s = problem, -float("inf")
+
+
+def _tell_each(subscribers: list[Callable[[News], object]], news: News) -> None:
+    for subscriber in subscribers:
+        try:
+            subscriber(news)
+        except Exception as error:  # noqa: BLE001 (the others are still to be told)
+            log.error("A subscriber of the collector failed: %r", error)

@@ -13,6 +13,7 @@ from milkspec_head.messages import topic_of
 
 _RUSH = 500  # messages; no broker is likely to have dropped any of fewer
 _QUIET_S = 1
+_IN_DOUBT_S = 5
 _MAX_WAIT_S = 60
 
 
@@ -41,8 +42,11 @@ class StatusRefresh:
             self._session = session
             self.note(dropped=True)
 
-    def refresh_if_due(self) -> None:
+    def refresh_if_due(self, in_doubt: bool) -> None:
+        """`in_doubt` is for while a head is being refused, as its key may have been mended."""
         now_s = time.monotonic()
+        if in_doubt and now_s - self._called_s > _IN_DOUBT_S:
+            self._heard += _RUSH
         is_time = now_s - self._heard_s > _QUIET_S or now_s - self._called_s > _MAX_WAIT_S
         if self._heard >= _RUSH and is_time and self._connection.is_connected():
             topics = topic_of("+", "status"), topic_of("+", "availability")

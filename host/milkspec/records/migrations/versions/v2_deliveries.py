@@ -20,6 +20,7 @@ def upgrade() -> None:
     _register_suppliers()
     _make_deliveries()
     _make_corrections()
+    _follow_boots_and_collectors()
     _mark_logs_confirmed()
 
 
@@ -150,6 +151,30 @@ def _make_corrections() -> None:
         *(sa.Column(name, sa.Text, nullable=False) for name in ("change", "who", "why")),
         sa.Column("time", sa.BigInteger, nullable=False),
     )
+
+
+def _follow_boots_and_collectors() -> None:
+    op.create_table(
+        "boots",
+        sa.Column("boot", sa.Text, primary_key=True),
+        sa.Column("head", sa.Text, primary_key=True),
+        sa.Column("journal", sa.Text, nullable=False),
+        *(sa.Column(name, sa.Integer, nullable=False) for name in ("first", "highest")),
+        *(sa.Column(name, sa.JSON, nullable=False) for name in ("missing", "given_up")),
+        sa.Column("has_gaps", sa.Boolean, nullable=False, index=True),
+        sa.Column("started", sa.BigInteger),
+        sa.Column("uptime_s", sa.BigInteger),
+    )
+    op.create_table(
+        "collectors",
+        sa.Column("computer", sa.Text, primary_key=True),
+        sa.Column("process", sa.Integer),
+        sa.Column("alive", sa.BigInteger, nullable=False),
+        sa.Column("problem", sa.Text),
+    )
+    is_live = sa.Column("is_live", sa.Boolean, nullable=False, server_default=sa.false())
+    op.add_column("heads", is_live)
+    op.add_column("heads", sa.Column("twins_seen", sa.BigInteger))
 
 
 def _run(statement: str, changes: Mapping[Any, Any]) -> None:

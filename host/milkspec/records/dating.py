@@ -1,0 +1,77 @@
+"""When a result was made, if its head did not know the date or had the wrong one.
+
+A head always knows how long it has been on. A status that is heard as it is sent ties that count
+to this computer's clock, and so dates every result of the same boot.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from milkspec.records.gaps import Boot
+from milkspec.records.schema import messages, results
+from milkspec.records.settling import settle
+
+# More than clocks drift or messages wait, and less than a wrong time zone.
+TOLERANCE = timedelta(minutes=15)
+
+
+class Dated(NamedTuple):
+    time: datetime
+    time_is_arrival: bool
+    time_is_estimate: bool
+
+
+def date_of(
+    head_time: datetime | None,
+    arrived: datetime,
+    by_uptime: datetime | None = None,
+    not_before: datetime | None = None,
+) -> Dated:
+    """The head's own date stands unless there is evidence against it."""
+    if by_uptime:
+        if head_time and abs(head_time - by_uptime) <= TOLERANCE:
+            return Dated(head_time, False, False)
+        return Dated(min(by_uptime, arrived), False, True)
+    if head_time and (not_before or head_time) - TOLERANCE <= head_time <= arrived + TOLERANCE:
+        return Dated(head_time, False, False)
+    return Dated(arrived, True, True)
+
+
+def by_uptime(boot: Boot | None, uptime_s: int | None) -> datetime | None:
+    if boot is None or boot.started is None or uptime_s is None:
+        return None
+    return boot.started + timedelta(seconds=uptime_s)
+
+
+def note_uptime(connection: Connection, boot: Boot, uptime_s: int, moment: datetime) -> None:
+    """The head had been on for `uptime_s` at `moment`. Date again what that throws doubt on."""
+    earlier, confirmed_s = boot.started, boot.uptime_s
+    boot.started, boot.uptime_s = moment - timedelta(seconds=uptime_s), uptime_s
+    if earlier and abs(boot.started - earlier) < TOLERANCE / 3:
+        return
+    # A date that an earlier status bore out stays: it may be this computer that is wrong now.
+    is_open = results.c.time_is_estimate | (results.c.uptime_s > (confirmed_s or -1))
+    columns = results.c[("id", "delivery", "head_time", "uptime_s", *Dated._fields)]
+    query = (
+        select(*columns, messages.c.arrived)
+        .join_from(results, messages)
+        .where(
+            results.c.head == boot.head,
+            results.c.sequence >= boot.first,
+            results.c.boot == boot.boot,
+            results.c.verified,
+            is_open,
+        )
+    )
+    changes: list[dict[str, Any]] = []
+    moved = set()
+    for row in connection.execute(query):
+        dated = date_of(row.head_time, row.arrived, by_uptime(boot, row.uptime_s))
+        if dated != (row.time, row.time_is_arrival, row.time_is_estimate):
+            changes.append(dated._asdict() | {"number": row.id})
+            moved.add(row.delivery)
+    if changes:
+        connection.execute(update(results).filter_by(id=bindparam("number")), changes)
+        settle(connection, moved - {None}, moment)
