@@ -61,9 +61,9 @@ class Dairy:
 class Station:
     """An enrolled head with no broker, whose results go to the store."""
 
-    def __init__(self, home, store, name, model=None, dairy=None):
+    def __init__(self, home, store, name, model=None, dairy=None, holder=None):
         self.home, self.store, self.dairy = home, store, dairy or Dairy()
-        self.bench = Bench(**enrol_head(home, name, "pico"))
+        self.bench = Bench(rig=holder, **enrol_head(home, name, "pico"))
         self.remote = self.bench.remote
         self.remote.read_white()
         if model:

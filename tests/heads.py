@@ -167,10 +167,10 @@ class Pipe:
 class Bench:
     """A head, and the host's link to it. `mangle` turns each command into those that arrive."""
 
-    def __init__(self, flash=None, make_desk=None, **settings):
+    def __init__(self, flash=None, make_desk=None, rig=None, **settings):
         self.settings = SETTINGS | settings
         self.flash = flash or Flash()
-        self.holder = Holder()
+        self.holder = rig or Holder()
         self.make_desk = make_desk
         self.mangle = lambda message: [message]
         self.sent = []

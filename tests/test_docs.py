@@ -14,9 +14,10 @@ from pathlib import Path
 import pytest
 
 from milkspec import cli
-from milkspec.calibration.rehearsal import SharedHolder, milk_labelled
 from milkspec.fleet.home import Home
+from milkspec.rig.dairy import DairyHolder
 from milkspec.rig.on_cpython import cpython_head
+from milkspec.simulator.bottles import milk_labelled
 from milkspec_models.model.file import save_model
 from tests.heads import quick_model
 from tests.support import ROOT, Mosquitto, free_port, is_listening, running_milkspec, wait_until
@@ -101,7 +102,9 @@ class Reader:
 
     def add_head(self, name):
         self.type(f"milkspec enrol {name}")
-        self.running.enter_context(cpython_head(self.home, name, SharedHolder(self.home, name, 1)))
+        self.running.enter_context(
+            cpython_head(self.home, name, DairyHolder(self.home, name, seed=1))
+        )
 
     def open_intake(self):
         """What heads.md leaves: a broker, and a head named desk with a model."""

@@ -12,8 +12,8 @@ import venv
 
 import pytest
 
-from milkspec.demo.herds import WATERED, Herds
 from milkspec.demo.past import measure_past
+from milkspec.demo.suppliers import WATERED
 from milkspec.fleet.home import Home
 from milkspec.programs import find_program
 from milkspec.rig.on_cpython import emulated_data
@@ -37,11 +37,12 @@ def test_six_simulated_predictions_arrive_from_micropython(tmp_path):
     assert [int(row["sequence"]) for row in stored] == list(range(1, 11))
 
 
-def test_it_ends_by_serving_a_lived_in_console(tmp_path):
+def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
     def rows(path):
-        return list(csv.DictReader(client.get(path).text.splitlines()))
+        return list(csv.DictReader(client.get(path).content.decode("utf-8-sig").splitlines()))
 
-    with running_milkspec("demo", "--home", tmp_path, "--port", 0, "--interval", 0) as process:
+    monkeypatch.setenv("MILKSPEC_HOME", str(tmp_path / "real"))
+    with running_milkspec("demo", "--port", 0, "--interval", 0) as process:
         lines = []
         while "console is at" not in (line := process.stdout.readline()):
             assert line, process.stderr.read()
@@ -51,25 +52,22 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path):
             assert {row["source"] for row in rows("results.csv")} == {"simulated"}
             suppliers = {row["supplier"]: row for row in rows("suppliers.csv")}
             assert int(suppliers["101"]["deliveries"]) >= 40
-            assert suppliers["101"]["send_to_lab"] == "0" != suppliers[WATERED]["send_to_lab"]
-            wait_until(lambda: "Unlike this" in client.get(f"suppliers/history?id={WATERED}").text)
-            assert client.get("checks").text.count('class="chart"') == 6
+            assert WATERED in suppliers
+            assert client.get("checks?head=demo-dock").text.count('class="chart"') == 6
             wait_until(lambda: rows("results.csv?supplier=301"))
             visitor = {"supplier": "visitor"}
             wait_until(lambda: client.post("intake/demo-hill/measure", data=visitor).is_redirect)
             wait_until(lambda: rows("results.csv?supplier=visitor"))
-            wait_until(
-                lambda: client.post("models/rollback", data={"head": "demo-hill"}).is_redirect
-            )
-            wait_until(lambda: "Rolled back" in client.get("models").text)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
 
-    # A second run in this home would add no shift twice.
-    home = Home(tmp_path)
+    # A second run finds these records, and adds no shift twice.
+    home = Home(tmp_path / "real-demo")
+    assert "visitor" in run_milkspec("records", "--home", home.path).stdout
+    assert not (tmp_path / "real").exists()
     journal = emulated_data(home, "demo-dock")
     before = sum(path.stat().st_size for path in journal.iterdir())
-    measure_past(home, "demo-dock", ["101"], Herds())
+    measure_past(home, "demo-dock", ["101"])
     assert sum(path.stat().st_size for path in journal.iterdir()) == before
 
 

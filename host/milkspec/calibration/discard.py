@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete
 
-from milkspec.calibration.rehearsal import lab_mark
+from milkspec.calibration.lab_values import simulated_lab_mark
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import ModelStore
 from milkspec.records import schema
@@ -24,7 +24,7 @@ def discard_rehearsal(home: Home, store: Store) -> None:
     with store.writing() as connection:
         connection.execute(delete(schema.lab_values))
         connection.execute(delete(schema.mixes))
-    lab_mark(home).unlink(missing_ok=True)
+    simulated_lab_mark(home).unlink(missing_ok=True)
     models = ModelStore(home)
     for entry in models.entries():
         if entry.simulated:

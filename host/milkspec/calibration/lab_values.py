@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -15,6 +16,7 @@ from sqlalchemy import (
     update,
 )
 
+from milkspec.fleet.home import Home
 from milkspec.records import schema
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
@@ -86,6 +88,11 @@ def keep_lab_values(
             connection.execute(update(_table).filter_by(number=number).values(replaced=True))
         connection.execute(insert(_table).values(origin=origin, time=now()), rows)
     return len(rows), conflicts
+
+
+def simulated_lab_mark(home: Home) -> Path:
+    """Exists once the simulated lab has served this home. Its values must label no real milk."""
+    return home.path / "simulated-lab"
 
 
 def bottle_of(record: Record) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from milkspec.calibration.lab_values import simulated_lab_mark
 from milkspec.calibration.measuring import keep_status, measure_and_keep
 from milkspec.calibration.plan import planned_mixes
-from milkspec.calibration.rehearsal import lab_mark, milk_labelled, put_in_holder
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
 from milkspec.records.store import Store
@@ -25,7 +25,7 @@ class Scanner:
 
     def status(self) -> dict[str, Any]:
         status = keep_status(self.store, self.head)
-        if not status["simulated"] and lab_mark(self.home).exists():
+        if not status["simulated"] and simulated_lab_mark(self.home).exists():
             raise MilkspecError(
                 f"{self.home.path} has simulated lab values, which would label real milk: "
                 f"enrol {self.head.name} in another home."
@@ -37,13 +37,13 @@ class Scanner:
 
     def read(self, sample_id: str) -> int:
         """Return the number of the stored result."""
-        status = self.status()
-        if "reference" in status["needs"]:
+        if self.needs_white():
             raise WhiteNeededError("The head needs the white standard first.")
-        if status["simulated"]:
-            milk = milk_labelled(sample_id, planned_mixes(self.store))
-            put_in_holder(self.home, self.head.name, milk)
-        details = {"kind": CALIBRATION, "sample_id": sample_id}
+        details: dict[str, Any] = {"kind": CALIBRATION, "sample_id": sample_id}
+        # An emulated head pours its own tubes, and so needs the recipe.
+        for mix in planned_mixes(self.store):
+            if mix.sample_id == sample_id:
+                details["poured"] = mix.bottles | {"water": mix.water_ml}
         result = measure_and_keep(self.home, self.store, self.head, **details)
         if "reference_drifted" in result["flags"]:
             raise WhiteNeededError(

@@ -1,12 +1,13 @@
 """`milkspec adjust`"""
 
-from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.log_options import LogOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality import adjustment
 from milkspec.quality.adjustment import MIN_FOR_BIAS, BiasTest
 from milkspec.quality.holds import read_status
+from milkspec.report.blocks import Table
+from milkspec.report.text import show
 from milkspec_models.wording import named
 
 
@@ -50,12 +51,10 @@ def adjust(
 
 
 def _show(tests: list[BiasTest]) -> None:
-    show_figures(
-        ("Target", "Samples", "Bias", "Chance, ±", "Slope", "Correction"),
-        (
-            (f.target, f.samples, f.bias, f.bias_limit, f.slope, f.correction_in_words)
-            for f in tests
-        ),
-    )
+    header = ("Target", "Samples", "Bias", "Chance, ±", "Slope", "Correction")
+    rows = [
+        (f.target, f.samples, f.bias, f.bias_limit, f.slope, f.correction_in_words) for f in tests
+    ]
+    show([Table("", header, rows)])
     if strays := sorted({bottle for test in tests for bottle in test.strays}):
         print(f"Left out where far from the others: {named(strays)}. Were bottles swapped?")

@@ -1,10 +1,11 @@
 """`milkspec check`"""
 
-from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.commands.table_options import Columns
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
+from milkspec.report.blocks import Table
+from milkspec.report.text import show
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.wording import named
@@ -41,19 +42,12 @@ def check(
     flags = f" [{', '.join(record.flags)}]" if record.flags else ""
     print(f"{head.name} #{record.sequence}, check {sample}{flags}")
     if outcome.differences:
-        show_figures(
-            ("Target", "Read", "Known", "Off, in SEP", ""),
-            (
-                (
-                    each.target,
-                    f"{each.value:g}",
-                    f"{each.known:g}",
-                    f"{each.in_sep:+.1f}",
-                    each.zone,
-                )
-                for each in outcome.differences
-            ),
-        )
+        header = ("Target", "Read", "Known", "Off, in SEP", "")
+        rows = [
+            (each.target, each.value, each.known, each.in_sep, each.zone)
+            for each in outcome.differences
+        ]
+        show([Table("", header, rows, digits=4, decimals={"Off, in SEP": 1})])
     if hold:
         raise MilkspecError(
             f"{head.name} is on hold ({hold.rstrip('.')}): once the cause is mended, run "

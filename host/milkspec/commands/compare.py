@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from milkspec.calibration.comparison import compare_with_live
-from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality.adjustment import adjustment_of
+from milkspec.report.blocks import Table
+from milkspec.report.text import show
 from milkspec_models.model.file import load_model, model_id
 
 
@@ -33,10 +34,9 @@ def compare(
     which = "that are new to the live model" if found.is_new_to_live else "with lab values"
     print(f"Candidate {model_id(candidate)} against {status['model']}, live on {head.name}.")
     print(f"Errors on {found.samples} {kind} {which}, each from a fit that never saw its milk:")
-    show_figures(
-        ("Target", "Samples", "Live RMSE", "Candidate RMSE", "Candidate"),
-        ((t.target, t.samples, t.live_rmse, t.candidate_rmse, t.outcome) for t in found.targets),
-    )
+    header = ("Target", "Samples", "Live RMSE", "Candidate RMSE", "Candidate")
+    rows = [(t.target, t.samples, t.live_rmse, t.candidate_rmse, t.outcome) for t in found.targets]
+    show([Table("", header, rows)])
     print(
         f"Withheld as unknown: {found.live_unknown} by the live model, "
         f"{found.candidate_unknown} by the candidate."

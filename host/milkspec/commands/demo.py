@@ -27,7 +27,8 @@ def demo(
 ) -> None:
     """Train a model, push it to an emulated head, show what arrives by MQTT, and serve the console.
 
-    Without --home it works in a temporary folder, and without --broker on an embedded broker.
+    Without --home it keeps its records in a folder of its own, beside the real home; with --samples
+    it keeps none. Without --broker it works on an embedded broker.
 
     Args:
         samples: End once this many results have arrived, with no console.
@@ -53,7 +54,12 @@ def demo(
             signal.signal(number, signal.default_int_handler)
         if samples is None:
             stack.enter_context(suppress(KeyboardInterrupt))  # the one way that it ends
-        home = Home(options.home or Path(stack.enter_context(TemporaryDirectory())))
+        if options.home:
+            home = Home(options.home)
+        elif samples:
+            home = Home(Path(stack.enter_context(TemporaryDirectory())))
+        else:
+            home = Home(Path(f"{Home.at(None).path.resolve()}-demo"))
         home.private_folder()
 
         # Only now, so that a mistake is refused without waiting for the learners to load.

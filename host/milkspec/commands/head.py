@@ -1,6 +1,5 @@
 """`milkspec head`"""
 
-import secrets
 from pathlib import Path
 
 from milkspec.fleet.home import Home
@@ -38,11 +37,11 @@ def head(
         linux.run(settings, folder.private_folder("local", name), stop)
         return
 
-    from milkspec.calibration.rehearsal import SharedHolder
+    from milkspec.rig.dairy import DairyHolder
     from milkspec.rig.on_cpython import run_emulated
     from milkspec.rig.on_micropython import MicroPythonHead
 
-    holder = SharedHolder(folder, name, seed=secrets.randbits(16))
+    holder = DairyHolder(folder, name)
     if is_pi:
         run_emulated(folder, settings, holder, stop, attended=True)
         return

@@ -4,13 +4,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from milkspec.commands.figure_table import show_figures
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.log_options import LogOptions
 from milkspec.commands.records_options import DatabaseOptions
 from milkspec.quality.adjustment import send_adjustment
 from milkspec.quality.holds import read_status
 from milkspec.quality.transfer import plan_transfer
+from milkspec.report.blocks import Table
+from milkspec.report.text import show
 from milkspec_models.wording import named
 
 
@@ -35,10 +36,9 @@ def transfer(
         found = plan_transfer(home, store, first, status)
         kind = "simulated samples" if status["simulated"] else "samples"
         print(f"How far {head.name} reads from {first}, on {len(found.samples)} shared {kind}:")
-        show_figures(
-            ("Target", "SEP", "Before", "After", ""),
-            ((each.target, each.sep, each.before, each.after, "") for each in found.agreements),
-        )
+        header = ("Target", "SEP", "Before", "After")
+        rows = [(each.target, each.sep, each.before, each.after) for each in found.agreements]
+        show([Table("", header, rows)])
         if found.left_out:
             print(f"Left out {named(found.left_out)}: not the same milk on both heads.")
         if (change := found.change(status)) is None:

@@ -1,6 +1,5 @@
 """The heads that need this computer: emulated ones, and boards on its USB ports."""
 
-import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -99,10 +98,10 @@ class LocalHeads:
             stop.wait(_RETRY_S)
 
     def _emulate(self, head: str, stop: threading.Event) -> None:
-        from milkspec.calibration.rehearsal import SharedHolder
+        from milkspec.rig.dairy import DairyHolder
         from milkspec.rig.on_cpython import run_emulated
 
-        holder = SharedHolder(self._home, head, seed=secrets.randbits(16))
+        holder = DairyHolder(self._home, head)
         self.problems.pop(head, None)
         run_emulated(self._home, self._home.settings_of(head), holder, stop, attended=False)
 

@@ -19,7 +19,7 @@ class Comparison:
     def describe(self, result: dict[str, Any], tube: Tube) -> str:
         verdict = result["verdict"].replace("_", " ").upper()
         lines = [
-            f"{topic_of(result['head'], 'result')} #{result['sequence']}  {result['sample_id']}  "
+            f"{topic_of(result['head'], 'result')} #{result['sequence']}  {result['supplier']}  "
             f"{verdict}  flags: {', '.join(result['flags'])}"
         ]
         order = [*tube.known, *result["values"]]

@@ -7,15 +7,14 @@ from datetime import datetime
 
 from milkspec.connection import Connection
 from milkspec.console.centre import Centre
-from milkspec.demo.herds import Herds
 from milkspec.demo.line import DemoHead, demo_head
 from milkspec.demo.milks import Tube
 from milkspec.demo.past import measure_past
+from milkspec.demo.suppliers import NEWCOMERS, ROUNDS
+from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
 
-_ROUNDS = {"demo-dock": ("101", "102", "103", "104", "105"), "demo-hill": ("201", "202", "203")}
-_NEWCOMERS = ("301", "302", "303")
 _BACKLOG_S = 60
 _ARRIVAL_S = 20
 _LEFT_TO_VISITOR_S = 120
@@ -29,23 +28,20 @@ class Life:
         self._first = first.remote.name
         self._tubes = tubes
         self._heads = {self._first: first}
-        self._herds = Herds()
-        self._turns = dict.fromkeys((*_ROUNDS, self._first), 0)
-        self._measured = dict(self._turns)
-        centre.fill_holder = self._fill_holder
+        self._turns = dict.fromkeys((*ROUNDS, self._first), 0)
 
     @contextmanager
     def with_history(self, connection: Connection, models: Sequence[Model]) -> Iterator[None]:
         """Start the other heads, once they have measured their past and it has arrived."""
         home, store = self._centre.home, self._centre.store
         with ExitStack() as stack:
-            for name, suppliers in _ROUNDS.items():
+            for name, suppliers in ROUNDS.items():
                 with demo_head(home, connection, name, "pi", models):
                     pass  # it has its models, and now leaves the network
-                measure_past(home, name, suppliers, self._herds)
+                measure_past(home, name, suppliers)
                 self._heads[name] = stack.enter_context(demo_head(home, connection, name, "pi"))
             deadline = time.monotonic() + _BACKLOG_S
-            for name in _ROUNDS:
+            for name in ROUNDS:
                 status = self._heads[name].remote.status()
                 last = name, status["journal"], status["last_sequence"]
                 while not store.find(*last) and time.monotonic() < deadline:
@@ -55,32 +51,32 @@ class Life:
     def go_on(self) -> None:
         """Bring milk to each head for ever, except to one that a visitor is using."""
         due_s = dict.fromkeys(self._turns, 0.0)
+        seen = {name: self._last_result(name) for name in self._turns}
         while True:
-            for name, turn in self._turns.items():
-                if self._measured[name] > turn:
+            self._refill()
+            for name in self._turns:
+                if self._last_result(name) > seen[name]:
                     due_s[name] = time.monotonic() + _LEFT_TO_VISITOR_S
+                    seen[name] = self._last_result(name)
                 elif time.monotonic() >= due_s[name]:
                     due_s[name] = time.monotonic() + _ARRIVAL_S
                     with suppress(MilkspecError):  # it is busy with a push, say
-                        self._deliver(name, turn)
-                self._turns[name] = self._measured[name]
+                        seen[name] = self._deliver(name)
             time.sleep(0.5)
 
-    def _deliver(self, name: str, turn: int) -> None:
+    def _last_result(self, name: str) -> int:
         status = self._centre.screen(name).status
-        if status and "reference" in status["needs"]:
-            self._centre.read_white(name).join()
-        suppliers = _ROUNDS.get(name, _NEWCOMERS)
-        supplier = suppliers[turn % len(suppliers)]
-        self._centre.measure(name, supplier=supplier, litres=self._herds.litres(supplier)).join()
+        return int(status["last_sequence"]) if status else 0
 
-    def _fill_holder(self, name: str, supplier: str | None) -> None:
-        if name not in self._heads:
-            return
-        self._measured[name] += 1
-        tubes = self._heads[name].holder.tubes
-        tubes.clear()
-        if self._tubes and name == self._first:
-            tubes.append(next(self._tubes).reflectance)
-        else:
-            tubes.append(self._herds.tube(supplier or "", datetime.now()))
+    def _deliver(self, name: str) -> int:
+        """Return the result's number."""
+        suppliers, head = ROUNDS.get(name, NEWCOMERS), self._heads[name]
+        supplier = suppliers[self._turns[name] % len(suppliers)]
+        self._turns[name] += 1
+        litres = Herd(supplier).litres(shift_of(datetime.now()))
+        return int(head.measure(None, supplier=supplier, litres=litres)["sequence"])
+
+    def _refill(self) -> None:
+        waiting = self._heads[self._first].holder.tubes
+        if self._tubes and not waiting and (tube := next(self._tubes).reflectance) is not None:
+            waiting.append(tube)

@@ -8,10 +8,12 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from milkspec.connection import Connection
+from milkspec.demo.suppliers import Suppliers
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead, reach
+from milkspec.rig.dairy import DairyHolder
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head
 from milkspec.rig.on_micropython import MicroPythonHead
@@ -23,8 +25,9 @@ class DemoHead:
     remote: RemoteHead
     holder: Holder
 
-    def measure(self, tube: ArrayLike, **details: Any) -> dict[str, Any]:
-        self.holder.tubes.append(tube)
+    def measure(self, tube: ArrayLike | None, **details: Any) -> dict[str, Any]:
+        if tube is not None:
+            self.holder.tubes.append(tube)
         result = self.remote.measure(**details)
         if "reference_old" in result["flags"]:
             self.remote.read_white()
@@ -38,7 +41,7 @@ def demo_head(
     """The last of `models` is live."""
     wifi = {} if board == "pi" else {"wifi": {"name": "emulated", "password": ""}}
     enrol_head(home, name, board, broker=asdict(connection.broker), **wifi)
-    holder = Holder()
+    holder = DairyHolder(home, name, Suppliers(home).can)
     running: AbstractContextManager[object] = (
         cpython_head(home, name, holder) if board == "pi" else MicroPythonHead(home, name, holder)
     )

@@ -1,13 +1,16 @@
 """What the demo trains on, and the unseen tubes that it then measures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from itertools import count, cycle, islice
 
 import numpy as np
 
+from milkspec.demo.suppliers import NEWCOMERS, flooded_or_honest_can
 from milkspec.emulator.playback import as_reflectances, bands_of
 from milkspec.emulator.readings import as_measured
+from milkspec.simulator.appearance import WHITE_STANDARD, placed
 from milkspec.simulator.samples import simulated_samples
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
@@ -23,7 +26,7 @@ _TRAINING_SAMPLES = 200
 @dataclass(frozen=True, eq=False)
 class Tube:
     name: str
-    reflectance: Floats
+    reflectance: Floats | None  # None for a simulated supplier's can, which the holder pours itself
     known: dict[str, float]  # what the lab or the simulator says is in it
 
 
@@ -35,17 +38,20 @@ class Milks:
 
 
 def simulated_milks() -> Milks:
-    samples = simulated_samples(seed=0)
-    known = list(islice(samples, _TRAINING_SAMPLES))
+    known = list(islice(simulated_samples(seed=0), _TRAINING_SAMPLES))
+    hand = np.random.default_rng(0)
+    whites = [placed(WHITE_STANDARD, hand) for _ in {sample.group for sample in known}]
     training = Dataset(
         inputs=Inputs("reflectance", tuple(map(float, WAVELENGTHS_NM))),
         sample_ids=tuple(sample.sample_id for sample in known),
-        rows=as_measured([sample.reflectance for sample in known]),
+        rows=as_measured([sample.reflectance for sample in known], whites=whites),
         labels={name: np.array([s.labels[name] for s in known]) for name in MILK_TARGET_NAMES},
         groups=tuple(sample.group for sample in known),
         simulated=True,
     )
-    tubes = (Tube(sample.sample_id, sample.reflectance, sample.labels) for sample in samples)
+    suppliers = map(str, count(int(NEWCOMERS[0])))
+    cans = ((name, flooded_or_honest_can(name, datetime.now())) for name in suppliers)
+    tubes = (Tube(name, None, asdict(milk.composition)) for name, milk in cans)
     return Milks(training, tubes, "simulated")
 
 

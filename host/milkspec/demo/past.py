@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from itertools import product
 
-from milkspec.demo.herds import Herds
+from milkspec.demo.suppliers import CHECK_VALUES, PAST, Suppliers
 from milkspec.fleet.home import Home
-from milkspec.rig.holder import Holder
+from milkspec.rig.dairy import DairyHolder
 from milkspec.rig.on_cpython import emulated_data
+from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.analyser import Analyser
 from milkspec_head.messages import CHECK
 from milkspec_head.ports.calendar import format_utc
@@ -16,7 +17,6 @@ from milkspec_head.ports.folder import Folder
 from milkspec_head.ports.linux import SystemClock
 from milkspec_head.verdict import RETEST
 
-_DAYS = 21
 _MORNING, _EVENING = timedelta(hours=6), timedelta(hours=17)
 _TURN = timedelta(minutes=4)
 _SHIFT_S = 3600
@@ -29,26 +29,27 @@ class _SetBackClock(SystemClock):
         return format_utc(int(self.moment.timestamp()))
 
 
-def measure_past(home: Home, name: str, suppliers: Sequence[str], herds: Herds) -> None:
+def measure_past(home: Home, name: str, suppliers: Sequence[str]) -> None:
     """Work each shift since the head's last result. The results wait in its journal."""
-    holder, clock, storage = Holder(), _SetBackClock(), Folder(str(emulated_data(home, name)))
+    holder = DairyHolder(home, name, Suppliers(home).can)
+    clock, storage = _SetBackClock(), Folder(str(emulated_data(home, name)))
     analyser = Analyser(home.settings_of(name), holder.sensor, clock, storage, holder.place)
     newest = analyser.journal.newest
     since_s = datetime.fromisoformat(newest["time"]).timestamp() if newest else 0
     today = datetime.fromordinal(date.today().toordinal())
-    for days_ago, hour in product(range(_DAYS, -1, -1), (_MORNING, _EVENING)):
+    for days_ago, hour in product(range(PAST.days, -1, -1), (_MORNING, _EVENING)):
         clock.moment = today - timedelta(days=days_ago) + hour
         if not since_s < clock.moment.timestamp() < time.time() - _SHIFT_S:
             continue
         analyser.read_white()
         if hour == _MORNING:
-            tube, known = herds.check_sample()
-            holder.tubes.append(tube)
-            analyser.measure({"kind": CHECK, "sample_id": "check-milk", "expected": known})
+            analyser.measure({"kind": CHECK, "sample_id": "check-milk", "expected": CHECK_VALUES})
         for supplier in suppliers:
-            delivery = {"supplier": supplier, "litres": herds.litres(supplier)}
-            for _ in ("first test", "retest"):
+            delivery = {
+                "supplier": supplier,
+                "litres": Herd(supplier).litres(shift_of(clock.moment)),
+            }
+            clock.moment += _TURN
+            if analyser.measure(delivery)["verdict"] == RETEST:
                 clock.moment += _TURN
-                holder.tubes.append(herds.tube(supplier, clock.moment))
-                if analyser.measure(delivery)["verdict"] != RETEST:
-                    break
+                analyser.measure({"retest_of": analyser.journal.last, "supplier": supplier})

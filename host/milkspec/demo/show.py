@@ -48,8 +48,8 @@ class Show:
         from milkspec.console.centre import Centre
         from milkspec.console.server import Address
         from milkspec.console.service import serving
-        from milkspec.demo.herds import WATERED
         from milkspec.demo.life import Life
+        from milkspec.demo.suppliers import WATERED
 
         home, simulated = self.home, simulated_milks()
         milks = self.table or simulated
@@ -63,12 +63,13 @@ class Show:
             head = stack.enter_context(demo_head(home, connection, self._name, self.board, [model]))
             self._compare(connection, head, milks, _FIRST_RESULTS)
 
-            say("\nTwo more emulated heads now measure three weeks of simulated deliveries.")
+            say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")
             plain = train(simulated.training, learners=["pls"], features=["raw"], board=self.board)
             better = train(simulated.training, board=self.board) if self.table else model
             life = Life(centre, head, self.table.tubes if self.table else None)
             stack.enter_context(life.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101 at the intake, then {WATERED}, whose milk is lately watered.")
+            say(f"The demo's records are kept in {home.path}, apart from any real ones.")
             print(f"The console is at {url} until Ctrl-C.", flush=True)
             life.go_on()
 
@@ -92,7 +93,8 @@ class Show:
             for number, tube in enumerate(islice(milks.tubes, count)):
                 time.sleep(self.pause_s if number else 0)
                 label = " ".join(tube.name.split())[:MAX_ID_CHARACTERS]
-                asked = head.measure(tube.reflectance, supplier=label, sample_id=label)
+                bottle = None if tube.reflectance is None else label
+                asked = head.measure(tube.reflectance, supplier=label, sample_id=bottle)
                 result = next(r for r in arriving if r["sequence"] == asked["sequence"])
                 print(comparison.describe(result, tube), flush=True)
         print(comparison.summary(), flush=True)

@@ -7,7 +7,6 @@ from typing import Self
 from milkspec.calibration.lab_values import Values, keep_lab_values, lab_values
 from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.readings import live_model
-from milkspec.calibration.rehearsal import milk_with, put_in_holder
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
@@ -67,10 +66,7 @@ def run_check(
     home: Home, store: Store, head: RemoteHead, sample: str, known: Values
 ) -> tuple[CheckOutcome, str | None]:
     """Read the sample that is in the holder, and apply the rules. Return any hold as well."""
-    status = head.status()
-    model = live_model(home, status)
-    if status["simulated"]:
-        put_in_holder(home, head.name, milk_with(known))
+    model = live_model(home, head.status())
     details = {"kind": CHECK, "sample_id": sample, "expected": known}
     result = measure_and_keep(home, store, head, **details)
     record = store.find(head.name, result["journal"], result["sequence"])

@@ -15,15 +15,15 @@ from milkspec.calibration.lab_files import (
     match_lab_file,
     read_lab_file,
 )
-from milkspec.calibration.plan import planned_mixes
 from milkspec.calibration.progress import calibration_progress
-from milkspec.calibration.rehearsal import LAB_HEADER, lab_mark, lab_results
+from milkspec.calibration.suggestions import suggestions
 from milkspec.console.centre import Centre
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
 from milkspec.console.rendering import TheCentre, TheForm, TheUpkeep, go_to, render
 from milkspec.console.wording import MILK
 from milkspec.quality.enforcement import after_lab_results
+from milkspec.rig.lab import LAB_HEADER, simulated_lab_results
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import options_spelled
@@ -110,8 +110,7 @@ def type_in(centre: TheCentre, form: TheForm) -> Response:
 def simulate(centre: TheCentre, upkeep: TheUpkeep) -> Response:
     if not upkeep.local_heads.emulated():
         raise MilkspecError("Only a rehearsal has a simulated lab.")
-    rows = lab_results(planned_mixes(centre.store))
-    lab_mark(centre.home).touch()
+    rows = simulated_lab_results(centre.home, centre.store, suggestions(centre.store))
     return go_to(f"/calibrate/lab/{keep_rows(centre.home, 'simulated lab', LAB_HEADER, rows)}")
 
 
