@@ -30,8 +30,6 @@ class Centre:
         self.connection: Connection | None = None
         self.collector: Collector | None = None
         self.broker_problem: str | None = "Connecting to the broker."
-        self.fill_holder: Callable[[str, str | None], None] | None = None
-        """For emulated heads, which have no operator: told the head and the supplier."""
         self._keyring = Keyring(home)
         self._stations: dict[str, Station] = {}
 
@@ -52,8 +50,6 @@ class Centre:
         sample_details(details)
 
         def work(remote: RemoteHead) -> None:
-            if self.fill_holder:
-                self.fill_holder(head, details["supplier"])
             self._station(head).hear_answer(remote.measure(**details))
 
         return self.start(head, Job("measure", details["supplier"] or ""), work)

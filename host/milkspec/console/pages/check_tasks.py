@@ -116,9 +116,9 @@ def transfer_page(
     others = [name for name in centre.home.heads() if name != head]
     first = centre.home.choose_head(first) if first else transfer.likely_first(centre.home, status)
     try:
-        found, problem = transfer.plan_transfer(centre.home, centre.store, first, status), None
+        found, obstacle = transfer.plan_transfer(centre.home, centre.store, first, status), None
     except MilkspecError as error:
-        found, problem = None, str(error)
+        found, obstacle = None, str(error)
     return render(
         request,
         "checks_transfer.html",
@@ -132,7 +132,7 @@ def transfer_page(
         wanted=transfer.READINGS_AVERAGED,
         found=found,
         change=found and found.change(status),
-        problem=problem,
+        obstacle=obstacle,
     )
 
 
