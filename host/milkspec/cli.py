@@ -50,6 +50,7 @@ COMMANDS = {
     },
     "Control quality": {
         "check": "Have a head read a check sample.",
+        "screen": "Look for watering and skimming in a log of deliveries.",
         "suggest": "List the milks that are worth sending to the lab.",
         "quality": "Show control charts, holds and adjustments.",
         "clear-hold": "Let a head that failed a check judge milk again.",

@@ -22,7 +22,7 @@ from milkspec_models.learners.catalogue import CLASSIFIERS, REGRESSORS, chosen_t
 from milkspec_models.learners.search import find_candidates
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
-from milkspec_models.model.model import Byproducts, ComparedLearner
+from milkspec_models.model.model import Byproducts, ComparedLearner, example_places
 from milkspec_models.model.program import Program
 from milkspec_models.options import option
 from milkspec_models.preprocessing.imputation import complete
@@ -34,8 +34,6 @@ from milkspec_models.validation.class_metrics import class_figures, class_grade
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.novelty import Distance, novelty_limit
 from milkspec_models.wording import named
-
-_MAX_EXAMPLES = 2_000
 
 
 def train(
@@ -91,10 +89,8 @@ def train(
         "warnings": [*grouping.notes, *model.training.get("warnings", ())],
         "notes": list(dataset.notes),
     }
-    examples = np.linspace(0, len(groups) - 1, min(len(groups), _MAX_EXAMPLES)).astype(int)
-    return replace(
-        model, examples=model.examples[examples], simulated=dataset.simulated, training=training
-    )
+    examples = model.examples[example_places(len(groups))]
+    return replace(model, examples=examples, simulated=dataset.simulated, training=training)
 
 
 def _train_amounts(

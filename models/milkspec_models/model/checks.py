@@ -13,6 +13,7 @@ import numpy as np
 
 from milkspec_head.sensor.exposure import check_exposure
 from milkspec_models.model import Board, Grade, InputKind, Inputs, Model, Target, stages
+from milkspec_models.model.model import example_places
 from milkspec_models.model.program import Program
 
 MAX_VALUES = 50_000
@@ -57,6 +58,8 @@ def check_model(model: Model) -> None:
     _check_program(model.program, sum(widths) + 1)
     examples = model.examples
     _require(examples.dtype.kind == "f" and examples.shape[1:] == (model.program.inputs,))
+    samples = model.training.get("held_out", {}).get("group")
+    _require(samples is None or len(example_places(len(samples))) == len(examples))
     with np.errstate(all="ignore"):
         _require(
             np.isfinite(examples).all() and np.isfinite(model.program.run(examples[:1])[0]).all()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from milkspec_models.arrays import Floats
+from milkspec_models.arrays import Floats, Indices
 from milkspec_models.columns import as_inputs
 from milkspec_models.errors import InputError
 from milkspec_models.model.program import Program
@@ -18,6 +18,13 @@ InputKind = Literal["reflectance", "counts", "calibrated", "unstated"]
 # The best grade is `quantitative` for an amount, and `reliable` for classes.
 Grade = Literal["quantitative", "reliable", "screening", "unusable"]
 Board = Literal["pi", "pico", "esp32"]
+
+_MAX_EXAMPLES = 2_000
+
+
+def example_places(samples: int) -> Indices:
+    """Which of its training samples a model keeps as examples."""
+    return np.linspace(0, samples - 1, min(samples, _MAX_EXAMPLES)).astype(int)
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,18 @@ class Model:
         parts.append(np.where(np.isnan(outputs[:, -1]), np.inf, outputs[:, -1]))
         names = tuple(target.name for target in self.targets)
         return Prediction(names, *(part[0] if given.ndim == 1 else part for part in parts))
+
+    def example_labels(self) -> tuple[dict[str, Floats], Indices]:
+        """The examples' lab values by target, NaN where there was none, and their groups."""
+        groups = self.training.get("held_out", {}).get("group")
+        if self.is_classifier or not groups:
+            return {}, np.arange(len(self.examples))
+        places = example_places(len(groups))
+        labels = {
+            target.name: np.array(target.figures["held_out"]["reference"], dtype=float)[places]
+            for target in self.targets
+        }
+        return labels, np.unique(groups, return_inverse=True)[1][places]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file in one step, so that a failure leaves an earlier one whole."""

@@ -1,0 +1,79 @@
+"""How water and fat move a spectrum, and how spectra scatter apart from that.
+
+This is classical calibration, from the contents to the spectrum. It needs few lab values: a
+handful of milks with their dilutions give the two directions, and any milk shows the scatter.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from milkspec_models.arrays import Floats, Indices
+
+WATER, FAT = "added_water_pct", "fat_pct"
+_SOLIDS_NOT_FAT = (("snf_pct",), ("protein_pct", "lactose_pct"))
+_MAX_WATER_PCT = 90
+# Casein scatters light about as much as 1 % of fat does, so skim milk is still white.
+_CASEIN_AS_FAT_PCT = 1.0
+_SHRINKAGE = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Dilution:
+    """A direction is None if the lab values cannot show it."""
+
+    water: Floats | None  # the move for each percent of added water, at first
+    fat: Floats | None  # the move for each percent more of an ordinary milk's fat
+    scatter: Floats  # the covariance of everything else
+
+
+def fit_dilution(spectra: Floats, labels: Mapping[str, Floats], groups: Indices) -> Dilution:
+    """`spectra` should be logarithms, in which both moves are nearly straight."""
+    water_pct = np.minimum(labels.get(WATER, np.full(len(spectra), np.nan)), _MAX_WATER_PCT)
+    causes: dict[str, Floats] = {}
+    if _varies(water_pct):
+        causes[WATER] = -100 * np.log1p(-water_pct / 100)
+        known = np.isfinite(water_pct)
+    else:
+        solids = next((each for each in _SOLIDS_NOT_FAT if labels.keys() & set(each)), ())
+        for name in labels.keys() & set(solids):
+            if _varies(labels[name]):
+                causes[name] = 100 * labels[name] / np.nanmean(labels[name])
+        known = np.full(len(spectra), True)
+    if _varies(fat := labels.get(FAT, np.empty(0))):
+        fat = np.maximum(fat, 0) / (1 - np.nan_to_num(water_pct) / 100)
+        usual = np.nanmedian(fat) + _CASEIN_AS_FAT_PCT
+        causes[FAT] = 100 * usual / np.nanmedian(fat) * np.log(fat + _CASEIN_AS_FAT_PCT)
+
+    # A milk with no lab values counts as an ordinary one, so its fat is part of the scatter.
+    columns = [np.nan_to_num(cause - np.nanmedian(cause)) for cause in causes.values()]
+    design, spectra = np.column_stack([*columns, np.ones(len(known))])[known], spectra[known]
+    slopes = np.linalg.lstsq(_within(design, groups[known]), _within(spectra, groups[known]))[0]
+    moves = dict(zip(causes, slopes, strict=False))
+    if WATER not in moves and moves.keys() - {FAT}:
+        moves[WATER] = -sum(moves.values())  # water thins all the solids alike
+    return Dilution(moves.get(WATER), moves.get(FAT), _covariance(spectra - design @ slopes))
+
+
+def _varies(values: Floats) -> bool:
+    return len(np.unique(values[np.isfinite(values)])) > 1
+
+
+def _within(values: Floats, groups: Indices) -> Floats:
+    """Take off most of each group's mean: a milk is best compared with its own dilutions."""
+    _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), values.shape[1]))
+    np.add.at(sums, codes, values)
+    shared: Floats = sums * ((1 - 1 / np.sqrt(1 + sizes)) / sizes)[:, None]
+    return values - shared[codes]
+
+
+def _covariance(residuals: Floats) -> Floats:
+    """The faintest directions look fainter than they are, the more so with few samples."""
+    count, bands = residuals.shape
+    covariance = residuals.T @ residuals / count
+    variances = np.linalg.eigvalsh(covariance)[::-1]
+    faint = variances[3 * min(bands, count // 2) // 4]
+    floor = max(_SHRINKAGE * bands / count * faint, 1e-9 * variances[0], 1e-18)
+    return np.asarray(covariance + floor * np.eye(bands))
