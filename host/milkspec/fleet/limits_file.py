@@ -14,7 +14,7 @@ FORMAT = 1
 MAX_BYTES = 100_000
 MAX_MILK_KINDS = 6  # with every limit, they still fit a board's largest message
 
-_MILK_KIND = re.compile(r"[^\W\d_][^\s*]{0,19}")  # an operator types it between stars
+_MILK_KIND = re.compile(r"[^\W\d_][^\s*.,;:]{0,19}")  # an operator types it between stars
 _COMMANDS = ("retest", "new", "white", "setup", "check", "help")
 _KEYS = ("min", "max", "resolution")
 # A limit outside these is in another unit or has lost its sign, and would fail every farmer.

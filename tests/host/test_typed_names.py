@@ -1,0 +1,20 @@
+"""A slip in how a name is saved must not make a new supplier or a new kind of milk."""
+
+from milkspec.fleet.home import Home
+from milkspec.fleet.limits_file import parse_limits
+from milkspec.records.register import import_suppliers, registered
+from milkspec.records.store import Store
+from tests.models.tables.sheets import refused, save
+
+
+def test_a_suppliers_number_is_the_same_with_a_decimal_point(tmp_path):
+    path = save(tmp_path / "members.csv", {"ID": [12.0], "Name": ["Asha"], "Cows": [4]})
+    with Store(Home(tmp_path)) as store:
+        _, notes = import_suppliers(store, path, ["cow"])
+        assert [supplier.id for supplier in registered(store)] == ["12"]
+    assert "Did not use the numbers in 'Cows' of members.csv." in notes
+
+
+def test_a_kind_of_milk_with_a_full_stop_is_refused():
+    with refused("line 1: name a kind of milk with one word"):
+        parse_limits(b'milk = "buffalo."\n[fat_pct]\nmin = 3\nresolution = 0.3\n', "limits.toml")
