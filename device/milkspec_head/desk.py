@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
     from milkspec_head.interfaces import Clock, Pin, SerialLine
 
-_BOUNCE_US = 30_000
-_LONG_PRESS_US = 2_000_000
+_LONG_PRESS_MS = 2_000
 _BLINK_US = 250_000
 # A light or a scanned ID that stayed longer could be taken for the next farmer's.
 _SHOWN_US = 30_000_000
@@ -36,16 +35,14 @@ class Desk:
         clock: "Clock",
         say: "Callable[[str], None]",
         keyboard: "SerialLine | None" = None,
-        is_pressed: "Callable[[], bool] | None" = None,
+        take_press: "Callable[[], int] | None" = None,
         lights: "dict[str, Pin] | None" = None,
     ) -> None:
         self._clock = clock
         self._print = say
         self._keyboard = LineReader(keyboard, _MAX_LINE_BYTES) if keyboard else None
-        self._is_pressed = is_pressed
+        self._take_press = take_press
         self._lights = lights or {}
-        self._pressed_at_us: int | None = None
-        self._held_us = 0
         self._scanned: dict[str, Any] = {}
         self._scanned_at_us = 0
         self._shown: str | None = None
@@ -60,7 +57,6 @@ class Desk:
         return self._read_keyboard() or self._read_button()
 
     def show_busy(self) -> None:
-        self._pressed_at_us = None
         self._show(None)
 
     def show_verdict(self, record: "dict[str, Any]") -> None:
@@ -75,15 +71,18 @@ class Desk:
             shown = (
                 SEND_TO_LAB if "check_failed" in record["flags"] else RETEST if is_unsure else PASS
             )
+        self._drop_press()
         self._show(shown)
 
     def show_result(self, result: "dict[str, Any]") -> None:
         self._say(summary_of(result))
 
     def show_reference(self, change_pct: float) -> None:
+        self._drop_press()
         self._say(f"White reference stored; it changed by at most {change_pct:.1f} %.")
 
     def show_fault(self, reason: str) -> None:
+        self._drop_press()
         self._show(_FAULT)
         self._say("NO RESULT. " + reason)
 
@@ -126,24 +125,22 @@ class Desk:
             # Such as `*retest` from a printed card, which adds to the ID that was scanned before.
             is_answer, entry = self._shown == _QUESTION, dict(earlier, **entry)
         self._scanned, self._scanned_at_us = entry, self._clock.now_us()
-        if self._is_typed_ahead and not self._is_pressed:
+        if self._is_typed_ahead and not self._take_press:
             self._say("That came while the last tube was in. Put the next tube in, then type *")
             return None
         self._show(None)
-        return self._request() if is_answer or not self._is_pressed else None
+        return self._request() if is_answer or not self._take_press else None
 
     def _read_button(self) -> "dict[str, Any] | None":
-        now_us = self._clock.now_us()
-        if self._is_pressed and self._is_pressed():
-            if self._pressed_at_us is None:
-                self._pressed_at_us = now_us
-            # Only what it has seen: a tap that ends while the head is busy is no long press.
-            self._held_us = now_us - self._pressed_at_us
+        held_ms = self._take_press() if self._take_press else 0
+        if not held_ms:
             return None
-        pressed_at_us, self._pressed_at_us = self._pressed_at_us, None
-        if pressed_at_us is None or now_us - pressed_at_us < _BOUNCE_US:
-            return None
-        return {"action": "reference"} if self._held_us >= _LONG_PRESS_US else self._request()
+        return {"action": "reference"} if held_ms >= _LONG_PRESS_MS else self._request()
+
+    def _drop_press(self) -> None:
+        """One that came while the sensor was busy was for the tube that it has just read."""
+        if self._take_press:
+            self._take_press()
 
     def _request(self) -> "dict[str, Any]":
         scanned, self._scanned = self._scanned, {}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from milkspec.simulator.samples import simulated_samples
 from milkspec_head.desk import Desk
 from milkspec_head.lines import LineReader
+from milkspec_head.ports.button import Button
 from tests.heads import Bench
 
 WILD = [0.05, 0.9] * 9  # unlike any milk, so that the head asks for a retest
@@ -28,8 +29,13 @@ class Operator:
     def __init__(self, has_button=True):
         self.typed, self.pressed, self.said = b"", False, []
         self.lights = {name: Light() for name in ("pass", "retest", "send_to_lab")}
-        button = (lambda: self.pressed) if has_button else None
-        self.bench = Bench(make_desk=lambda c: Desk(c, self.said.append, self, button, self.lights))
+
+        def make_desk(clock):
+            self.button = Button(lambda: self.pressed, lambda: clock.now_us() // 1000)
+            take_press = self.button.take_press if has_button else None
+            return Desk(clock, self.said.append, self, take_press, self.lights)
+
+        self.bench = Bench(make_desk=make_desk)
         self.bench.set_up().pipe.session = 0
         self.journal = self.bench.analyser.journal
 
@@ -54,11 +60,14 @@ class Operator:
         self.bench.settle()
 
     def press(self, seconds=0.2):
-        self.pressed = True
-        self.wait(0)
+        self.move_button(True)
         self.wait(seconds)
-        self.pressed = False
-        self.wait(0)
+        self.move_button(False)
+        self.wait(0.03)
+
+    def move_button(self, is_down):
+        self.pressed = is_down
+        self.button.on_edge()
 
     def lit(self):
         return [name for name, light in self.lights.items() if light.lit]
@@ -99,9 +108,20 @@ def test_an_id_does_not_outlast_a_measurement_that_the_host_asked_for():
 
 def test_a_tap_that_ends_while_the_head_is_busy_does_not_take_milk_for_the_white_standard():
     operator = Operator()
-    operator.pressed = True
-    operator.wait(0)
-    operator.pressed = False
+    operator.move_button(True)
+    operator.wait(0.1)
+    operator.move_button(False)
+    operator.wait(5)
+    assert operator.journal.last == 1
+
+
+def test_a_press_is_kept_while_the_head_is_held_up_but_not_while_it_measures_that_tube():
+    operator = Operator()
+    clock = operator.bench.holder.clock
+    for start_us in (500_000, 4_000_000):
+        clock.after(start_us, lambda: operator.move_button(True))
+        clock.after(start_us + 100_000, lambda: operator.move_button(False))
+    operator.wait(3.4)  # as in a TLS handshake, with no look at the button
     operator.wait(5)
     assert operator.journal.last == 1
 

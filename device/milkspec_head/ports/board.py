@@ -10,6 +10,7 @@ import machine
 from milkspec_head.analyser import Analyser
 from milkspec_head.desk import Desk
 from milkspec_head.head import Head
+from milkspec_head.ports.button import Button
 from milkspec_head.ports.cable import CableTransport
 from milkspec_head.ports.calendar import EPOCH_UNIX_S, Calendar
 from milkspec_head.ports.folder import Folder
@@ -139,14 +140,25 @@ def _open_sensor(settings: "dict[str, Any]", clock: "Clock") -> "Sensor":
     return Triad(I2CChip(_I2CBus(pins), clock, reset_pin), clock)
 
 
+def _open_button(number: int) -> Button:
+    pin = machine.Pin(number, machine.Pin.IN, machine.Pin.PULL_UP)
+    is_esp32 = sys.platform == "esp32"  # which has no hard interrupts
+    button = Button(lambda: not pin.value(), _ticks.ticks_ms, late_edges=is_esp32)
+    if is_esp32:
+        pin.irq(button.on_edge)
+    else:
+        pin.irq(button.on_edge, hard=True)
+    return button
+
+
 def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
     pins, pin = settings["pins"], machine.Pin
     lights = {v: pin(pins[v], pin.OUT, value=0) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
-    button = pin(pins["button"], pin.IN, pin.PULL_UP) if "button" in pins else None
+    take_press = _open_button(pins["button"]).take_press if "button" in pins else None
     scanner = None
     if "scanner" in pins:
         scanner = machine.UART(settings["scanner_uart"], 9600, rx=pin(pins["scanner"]))
-    return Desk(clock, print, scanner, (lambda: not button.value()) if button else None, lights)
+    return Desk(clock, print, scanner, take_press, lights)
 
 
 def _tidy_heap() -> None:
@@ -169,13 +181,14 @@ def run(
     settings = load_settings(Folder(root))
     clock = BoardClock(settings["enrolled_unix_s"])
     sensor = _open_sensor(settings, sensor_clock or clock)
+    desk = _open_desk(settings, clock)  # early, so that it keeps a press made during the start
     transports: list[Transport] = [CableTransport(_UsbLine(), clock, settings["max_message_bytes"])]
     wifi = None
     if settings["wifi"]:
         wifi = Wifi(settings, clock)
         transports.append(MqttTransport(settings, clock, wifi.locate_broker))
     analyser = Analyser(settings, sensor, clock, Folder(root + "/data").create(), place)
-    head = Head(settings, analyser, clock, transports, _open_desk(settings, clock))
+    head = Head(settings, analyser, clock, transports, desk)
     try:
         sensor.wake()  # last, since the chip must be left alone for its first second anyway
         _tidy_heap()

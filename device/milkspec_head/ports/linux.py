@@ -21,6 +21,7 @@ from milkspec_head.desk import Desk
 from milkspec_head.errors import FaultError, MilkspecError, SensorError
 from milkspec_head.head import Head
 from milkspec_head.interfaces import Clock, Pin, Sensor, SerialLine, Transport
+from milkspec_head.ports.button import Button
 from milkspec_head.ports.cable import CableTransport
 from milkspec_head.ports.calendar import Calendar, format_utc
 from milkspec_head.ports.folder import Folder
@@ -148,13 +149,19 @@ def _gpio() -> Any:
     return gpiozero
 
 
+def _open_button(number: int) -> Button:
+    pin = _gpio().Button(number)
+    button = Button(lambda: bool(pin.is_pressed), lambda: time.monotonic_ns() // 1_000_000)
+    pin.when_pressed = pin.when_released = button.on_edge
+    return button
+
+
 def _open_desk(settings: dict[str, Any], clock: Clock) -> Desk:
     pins = settings["pins"]
     lights = {v: _gpio().LED(pins[v]) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
-    button = _gpio().Button(pins["button"]) if "button" in pins else None
+    take_press = _open_button(pins["button"]).take_press if "button" in pins else None
     keyboard: SerialLine = Pluggable(settings["scanner"]) if settings["scanner"] else _Terminal()
-    is_pressed = (lambda: bool(button.is_pressed)) if button else None
-    return Desk(clock, partial(print, flush=True), keyboard, is_pressed, lights)
+    return Desk(clock, partial(print, flush=True), keyboard, take_press, lights)
 
 
 def _lock(descriptor: Any, refusal: str) -> None:

@@ -61,6 +61,9 @@ class Machine:
         def value(self) -> int:
             return wire.signal(PIN_READ, self._number)
 
+        def irq(self, *_: "Any", **__: "Any") -> None:
+            pass  # a process has no interrupts, and the firmware looks at the pin as well
+
         def on(self) -> None:
             self._drive(1)
 
