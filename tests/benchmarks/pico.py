@@ -11,11 +11,11 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from milkspec.demo.milks import simulated_milks
+from milkspec.fleet.bundler import bundle
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.firmware import compile_for_board
 from milkspec.fleet.home import Home
-from milkspec.fleet.linker import link
 from milkspec.fleet.links import CableLink
 from milkspec.fleet.remote import RemoteHead
 from milkspec.fleet.viper import prefer_viper
@@ -125,7 +125,7 @@ def button_to_verdict(board, pins):
 
 def time_prediction(board, model):
     """With the head's code in the heap, and collecting as often as the head has it do."""
-    tree = link((PackedModel.__module__, PackedModel.__name__))
+    tree = bundle((PackedModel.__module__, PackedModel.__name__))
     prefer_viper(tree)
     board.copy("reader.mpy", compile_for_board(ast.unparse(tree), "reader"))
     board.copy("model", pack(model))

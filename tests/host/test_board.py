@@ -16,7 +16,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from milkspec.connection import Broker, Connection
 from milkspec.emulator.behaviour import Quirks
-from milkspec.fleet import linker
+from milkspec.fleet import bundler
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.deployment import push_model
@@ -196,14 +196,14 @@ def test_the_printed_command_installs_the_folder(tmp_path):
 
 
 @pytest.mark.parametrize("changes", [{}, {"sensor": "uart"}, {"sensor": "uart", "wifi": WIFI}])
-def test_linking_leaves_no_name_undefined(tmp_path, changes):
+def test_bundling_leaves_no_name_undefined(tmp_path, changes):
     source = board_source(enrol_head(Home(tmp_path), "pico", "pico", **changes))
     check = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F821,F811", "-"]
     assert subprocess.run(check, input=source, text=True, capture_output=True).returncode == 0
     assert ("class UartChip" in source, "class Wifi" in source) == (bool(changes), len(changes) > 1)
 
 
-def test_linking_leaves_locals_that_share_a_globals_name(tmp_path, monkeypatch):
+def test_bundling_leaves_locals_that_share_a_globals_name(tmp_path, monkeypatch):
     (tmp_path / "module.py").write_text("""
 error, inner = 1, 2
 def entry():
@@ -214,10 +214,10 @@ def entry():
     except ValueError as error:
         return str(error)
 """)
-    monkeypatch.setattr(linker, "_ROOT", tmp_path)
-    linked = {}
-    exec(ast.unparse(linker.link(("module", "entry"))), linked)
-    assert linked["entry"]() == "caught"
+    monkeypatch.setattr(bundler, "_ROOT", tmp_path)
+    bundled = {}
+    exec(ast.unparse(bundler.bundle(("module", "entry"))), bundled)
+    assert bundled["entry"]() == "caught"
 
 
 def test_the_clock_outlasts_its_ticks_sets_a_date_for_tls_only_and_a_hang_starves_the_watchdog():

@@ -12,8 +12,8 @@ import mpy_cross
 
 import milkspec_head
 from milkspec.fleet import viper
-from milkspec.fleet.linker import link
-from milkspec.fleet.thrift import compress_sentences, intern_words, number_parameters
+from milkspec.fleet.bundler import bundle
+from milkspec.fleet.minify import compress_sentences, intern_words, number_parameters
 from milkspec_head.errors import MilkspecError
 
 _FIRMWARE = Path(milkspec_head.__file__).parent
@@ -41,7 +41,7 @@ def board_source(settings: dict[str, Any]) -> str:
         left_out += ["ports.wifi", "ports.mqtt"]
     if "scanner" not in settings["pins"]:
         left_out += ["entries"]
-    tree = link(("milkspec_head.ports.board", "main"), [f"milkspec_head.{m}" for m in left_out])
+    tree = bundle(("milkspec_head.ports.board", "main"), [f"milkspec_head.{m}" for m in left_out])
     number_parameters(tree)
     compress_sentences(tree)
     intern_words(tree)

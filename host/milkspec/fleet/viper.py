@@ -6,14 +6,14 @@ no viper runs the same loop as bytecode.
 
 import ast
 
-from milkspec.fleet.linker import SHORT_NAMES, link
+from milkspec.fleet.bundler import SHORT_NAMES, bundle
 from milkspec_head.fixed_point import add_similarities
 
 MODULE = "native"
 
 
 def viper_source() -> str:
-    tree = link((add_similarities.__module__, add_similarities.__name__))
+    tree = bundle((add_similarities.__module__, add_similarities.__name__))
     [function] = (node for node in tree.body if isinstance(node, ast.FunctionDef))
     function.decorator_list = [ast.Attribute(ast.Name("micropython"), "viper")]
     del function.body[0]  # its docstring

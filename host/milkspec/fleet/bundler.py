@@ -24,11 +24,11 @@ SHORT_NAMES = [
 Symbol = tuple[str, str]  # a module, and a name in it
 
 
-def link(entry: Symbol, left_out: Collection[str] = ()) -> ast.Module:
+def bundle(entry: Symbol, left_out: Collection[str] = ()) -> ast.Module:
     """A module that defines `entry`. It must not call on the modules that are `left_out`."""
-    linker = _Linker(left_out)
-    linker.resolve(entry)
-    return ast.Module([*linker.imports.values(), *linker.statements], [])
+    bundler = _Bundler(left_out)
+    bundler.resolve(entry)
+    return ast.Module([*bundler.imports.values(), *bundler.statements], [])
 
 
 class _Module:
@@ -63,7 +63,7 @@ class _Module:
             self.foreign[alias.asname or alias.name] = ast.ImportFrom(source, [alias], 0)
 
 
-class _Linker:
+class _Bundler:
     def __init__(self, left_out: Collection[str]) -> None:
         self.imports: dict[str, ast.stmt] = {}
         self.statements: list[ast.stmt] = []
@@ -119,10 +119,10 @@ class _Linker:
 class _Rewriter(ast.NodeTransformer):
     """Points one definition's globals at the joined module's, and shortens private members."""
 
-    def __init__(self, linker: _Linker, source: str) -> None:
-        self._linker = linker
+    def __init__(self, bundler: _Bundler, source: str) -> None:
+        self._bundler = bundler
         self._source = source
-        self._module = linker.module(source)
+        self._module = bundler.module(source)
         self._locals: frozenset[str] = frozenset()
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -168,7 +168,7 @@ class _Rewriter(ast.NodeTransformer):
     visit_Lambda = visit_FunctionDef  # noqa: N815
 
     def _global(self, symbol: Symbol) -> ast.expr:
-        resolved = self._linker.resolve(symbol)
+        resolved = self._bundler.resolve(symbol)
         if isinstance(resolved, ast.Name) and resolved.id in self._locals:
             raise NotImplementedError(f"In {self._source} a local would hide {'.'.join(symbol)}")
         return resolved

@@ -1,4 +1,4 @@
-"""Savings on linked firmware, for what MicroPython keeps in its heap and seldom needs."""
+"""Savings on bundled firmware, for what MicroPython keeps in its heap and seldom needs."""
 
 import ast
 import builtins
