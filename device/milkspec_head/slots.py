@@ -4,6 +4,7 @@ A model is a file named after its SHA-256, with a manifest beside it. One small 
 is live, and replacing that document is the only step that switches.
 """
 
+from array import array
 from binascii import hexlify
 from hashlib import sha256
 
@@ -40,7 +41,7 @@ class LoadedModel:
             self._code = self._load_code(is_compiled=manifest["form"] == "mpy")
         # It gave them all when it came. After that one will do, as each holds up a board's start.
         for bands, answers in manifest["known_answers"][: None if is_new else 1]:
-            outputs = self.outputs(bands)
+            outputs = self.outputs(list(bands))
             margins = manifest["margins"]
             if len(outputs) != len(answers) or not all(
                 abs(output - answer) <= margin
@@ -109,7 +110,8 @@ class Slots:
             size = 0
         if size < manifest["size"]:
             self._make_room(manifest["size"] - size + reserved_bytes + _SPARE_BYTES, name)
-        self._offered = manifest
+        # In lists they would hold 5 kB of a board's heap until the model has been tried.
+        self._offered = _with_answers_as(lambda numbers: array("d", numbers), manifest)
         return size
 
     def receive(self, offset: int, chunk: bytes) -> int:
@@ -124,7 +126,7 @@ class Slots:
         manifest = self._incoming()
         self._offered = None
         model = LoadedModel(self._storage, manifest, is_new=True)
-        documents.save(self._storage, model.file + ".json", manifest)
+        documents.save(self._storage, model.file + ".json", _with_answers_as(list, manifest))
         self._switch(model)
 
     def roll_back(self, model_id: str) -> None:
@@ -180,6 +182,11 @@ class Slots:
         for name in self._storage.names():
             if name.startswith(_PREFIX) and name.replace(".json", "") not in kept:
                 self._storage.remove(name)
+
+
+def _with_answers_as(kind: "Callable[[Any], Any]", manifest: "dict[str, Any]") -> "dict[str, Any]":
+    known = [[kind(bands), kind(answers)] for bands, answers in manifest["known_answers"]]
+    return dict(manifest, known_answers=known)
 
 
 def _file_name(manifest: "dict[str, Any]") -> str:

@@ -19,6 +19,7 @@ from milkspec.emulator.behaviour import Quirks
 from milkspec.fleet import bundler
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.bridge import relay
+from milkspec.fleet.comprehensions import unroll_comprehensions
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head, install_command
 from milkspec.fleet.firmware import board_source
@@ -28,9 +29,10 @@ from milkspec.fleet.remote import RemoteHead, reach
 from milkspec.programs import find_program
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_micropython import MicroPythonHead
+from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.model.budget import share_used
 from milkspec_models.model.program import Program
-from milkspec_models.model.stages import Kernel, Linear, Neighbours
+from milkspec_models.model.stages import Derived, Kernel, Linear, Neighbours
 from tests.export.programs import add_estimator
 from tests.heads import quick_model
 from tests.support import ROOT, Mosquitto, make_certificates, run_micropython, wait_until
@@ -147,6 +149,11 @@ def many_neighbours(program, random):
     return program.add(stage, range(18))
 
 
+def derived_features(program, random):
+    features = program.add(Derived(np.array(WAVELENGTHS_NM, dtype=float)), range(18))
+    return program.add(Linear(random.normal(size=(len(features), 1)), np.zeros(1)), features)
+
+
 def deep_trees(program, random):
     forest = RandomForestRegressor(2, random_state=0)
     forest.fit(random.random((2900, 18)), random.normal(size=2900))
@@ -162,11 +169,11 @@ def test_the_hungriest_models_that_fit_run_while_a_backlog_is_resent(tmp_path, m
         reach(home, connection, "pico", 60) as head,
     ):
         head.read_white()
-        for add_stages in (wide_kernel, many_neighbours, deep_trees):
+        for add_stages in (wide_kernel, many_neighbours, deep_trees, derived_features):
             program = Program(18, list(quick_model().program.steps))
             value = add_stages(program, np.random.default_rng(0))[0]
             program.outputs = (value, value, value, *quick_model().program.outputs[3:])
-            assert share_used(program, "pico") > 0.95
+            assert share_used(program, "pico") > 0.95 or add_stages is derived_features
             live = push_model(home, head, replace(quick_model(), program=program))
             for _ in range(5):
                 last = head.measure()
@@ -201,6 +208,23 @@ def test_bundling_leaves_no_name_undefined(tmp_path, changes):
     check = [sys.executable, "-m", "ruff", "check", "--isolated", "--select", "F821,F811", "-"]
     assert subprocess.run(check, input=source, text=True, capture_output=True).returncode == 0
     assert ("class UartChip" in source, "class Wifi" in source) == (bool(changes), len(changes) > 1)
+
+
+def test_comprehensions_give_the_same_as_loops():
+    source = """
+def entry(x):
+    calls = []
+    pairs = [[x * y for y in range(x)] for x in range(x) if x != 1]
+    both = calls.append(1) or [len(calls) for _ in "ab"]
+    if max(len(row) for row in pairs) > x or any(calls.append(y) is None for y in (2, 3)):
+        return {x: row for x, row in enumerate(pairs)}, x, both, calls
+"""
+    unroll_comprehensions(tree := ast.parse(source))
+    written, unrolled = {}, {}
+    exec(source, written)
+    exec(ast.unparse(tree), unrolled)
+    assert unrolled["entry"](4) == written["entry"](4)
+    assert sum(isinstance(node, ast.For) for node in ast.walk(tree)) == 2
 
 
 def test_bundling_leaves_locals_that_share_a_globals_name(tmp_path, monkeypatch):

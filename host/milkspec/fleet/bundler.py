@@ -24,11 +24,21 @@ SHORT_NAMES = [
 Symbol = tuple[str, str]  # a module, and a name in it
 
 
-def bundle(entry: Symbol, left_out: Collection[str] = ()) -> ast.Module:
-    """A module that defines `entry`. It must not call on the modules that are `left_out`."""
-    bundler = _Bundler(left_out)
-    bundler.resolve(entry)
+def bundle(
+    *entries: Symbol, left_out: Collection[str] = (), on_demand: Collection[str] = ()
+) -> ast.Module:
+    """A module that defines the entries. It must not call on the modules that are `left_out`.
+
+    It imports each module that is `on_demand` when it first calls on it, by `short_name`.
+    """
+    bundler = _Bundler(left_out, on_demand)
+    for entry in entries:
+        bundler.resolve(entry)
     return ast.Module([*bundler.imports.values(), *bundler.statements], [])
+
+
+def short_name(module: str) -> str:
+    return module.rpartition(".")[2]
 
 
 class _Module:
@@ -64,10 +74,11 @@ class _Module:
 
 
 class _Bundler:
-    def __init__(self, left_out: Collection[str]) -> None:
+    def __init__(self, left_out: Collection[str], on_demand: Collection[str]) -> None:
         self.imports: dict[str, ast.stmt] = {}
         self.statements: list[ast.stmt] = []
         self._left_out = left_out
+        self._on_demand = on_demand
         self._modules: dict[str, _Module] = {}
         self._resolved: dict[Symbol, ast.expr] = {}
         self._taken = set(dir(builtins))
@@ -82,6 +93,8 @@ class _Bundler:
         source, name = symbol
         if source in self._left_out:
             return ast.Constant(None)
+        if source in self._on_demand:
+            return ast.parse(f"__import__({short_name(source)!r}).{name}", mode="eval").body
         module = self.module(source)
         if name in module.borrowed:
             return self.resolve(module.borrowed[name])

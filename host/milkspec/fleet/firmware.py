@@ -12,11 +12,17 @@ import mpy_cross
 
 import milkspec_head
 from milkspec.fleet import viper
-from milkspec.fleet.bundler import bundle
+from milkspec.fleet.bundler import bundle, short_name
+from milkspec.fleet.comprehensions import unroll_comprehensions
 from milkspec.fleet.minify import compress_sentences, intern_words, number_parameters
 from milkspec_head.errors import MilkspecError
 
 _FIRMWARE = Path(milkspec_head.__file__).parent
+# Few models need these, so they are files of their own and take no heap until one does.
+_ON_DEMAND = {
+    "milkspec_head.features": ["derived"],
+    "milkspec_head.packed_trees": ["compare", "run_trees"],
+}
 
 
 def write_pi_firmware(folder: Path) -> None:
@@ -30,6 +36,12 @@ def write_pi_firmware(folder: Path) -> None:
 def write_board_firmware(folder: Path, settings: dict[str, Any]) -> None:
     """Compiled ahead, since compiling would take more than a board's heap."""
     (folder / "firmware.mpy").write_bytes(compile_for_board(board_source(settings), "firmware"))
+    for module, names in _ON_DEMAND.items():
+        tree = bundle(*((module, name) for name in names))
+        number_parameters(tree)
+        unroll_comprehensions(tree)
+        compiled = compile_for_board(ast.unparse(tree), short_name(module))
+        (folder / f"{short_name(module)}.mpy").write_bytes(compiled)
     (folder / f"{viper.MODULE}.py").write_text(viper.viper_source())
     (folder / "main.py").write_text("import firmware\n\nfirmware.main()\n")
 
@@ -41,8 +53,13 @@ def board_source(settings: dict[str, Any]) -> str:
         left_out += ["ports.wifi", "ports.mqtt"]
     if "scanner" not in settings["pins"]:
         left_out += ["entries"]
-    tree = bundle(("milkspec_head.ports.board", "main"), [f"milkspec_head.{m}" for m in left_out])
+    tree = bundle(
+        ("milkspec_head.ports.board", "main"),
+        left_out=[f"milkspec_head.{module}" for module in left_out],
+        on_demand=_ON_DEMAND,
+    )
     number_parameters(tree)
+    unroll_comprehensions(tree)
     compress_sentences(tree)
     intern_words(tree)
     viper.prefer_viper(tree)
