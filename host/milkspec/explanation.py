@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from milkspec.fleet.home import Home
 from milkspec.fleet.pushed import pushed_model
 from milkspec.quantities import Quantity
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.database import Database
-from milkspec_head.assessment import model_bands
+from milkspec.records.replay import replay
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.explanations.row import Account, Contribution, Explanation, explain_row
@@ -20,8 +18,6 @@ from milkspec_models.wording import listed
 
 _NAMED_MOVES = 4
 _NEAR, _NOTABLE_CONTRAST, _FAR = 0.5, 1.0, 2.5  # standard deviations
-# A board works in float32, and a threshold of a tree may fall between its value and ours.
-_AGREEMENT_RMSE = 0.25
 
 
 def model_of(home: Home, result: Mapping[str, Any]) -> Model:
@@ -37,23 +33,18 @@ def explain_result(model: Model, result: dict[str, Any], database: Database) -> 
 
     `model` is from `model_of`. An adjustment that the result names is looked up in the records.
     """
-    adjustment = _adjustment(database, result["adjustment"])
-    try:
-        bands = model_bands(vars(model.inputs), result, adjustment)
-    except (TypeError, ValueError, ZeroDivisionError):
-        raise MilkspecError("The result lacks what its model reads: it is damaged.") from None
-    explanation = explain_row(model, np.array(bands))
+    adjustment = find_adjustment(database, result["adjustment"])
+    again = replay(model, result, adjustment)
+    if again.differences:
+        raise MilkspecError(
+            f"That result was changed after it was measured: {again.differences[0]}"
+        )
+    explanation = explain_row(model, again.bands)
     shown = {}
     for target in model.targets:
-        if (stated := result["values"].get(target.name)) is not None:
+        if result["values"].get(target.name) is not None:
             line = adjustment.get("targets", {}).get(target.name, (1, 0))
-            shown[target.name] = account = _adjusted(explanation.targets[target.name], *line)
-            rounding = 10.0 ** -Quantity.of(target.name, target.rmse).decimals
-            if abs(account.value - stated) > rounding + _AGREEMENT_RMSE * target.rmse:
-                raise MilkspecError(
-                    f"The result says {target.name} is {stated:g}, but its counts and model give "
-                    f"{account.value:.5g}: it was changed after it was measured."
-                )
+            shown[target.name] = _adjusted(explanation.targets[target.name], *line)
     return replace(explanation, targets=shown)
 
 
@@ -107,16 +98,6 @@ def _level(move: Contribution) -> str:
 def _height(deviations: float) -> str:
     degree = "very " if abs(deviations) > _FAR else ""
     return degree + ("high" if deviations > 0 else "low") if abs(deviations) > _NEAR else ""
-
-
-def _adjustment(database: Database, name: str | None) -> dict[str, Any]:
-    if name is None:
-        return {}
-    if adjustment := find_adjustment(database, name):
-        return adjustment
-    raise MilkspecError(
-        f"The records lack the result's adjustment {name!r}: give the --home that made it."
-    )
 
 
 def _adjusted(account: Account, slope: float, bias: float) -> Account:

@@ -71,7 +71,7 @@ def test_an_adjustment_is_taken_from_the_records(home, bench):
     bench.remote.configure(adjustment=adjustment)
     result = bench.remote.measure()
     with Store(home) as store:
-        with pytest.raises(MilkspecError, match="adjustment 'a1'"):
+        with pytest.raises(MilkspecError, match="Adjustment 'a1'"):
             explain_result(quick_model(), result, store)
         log_adjustment(store, LoggedAdjustment("desk", adjustment, "lab", "bias"))
         account = explain_result(quick_model(), result, store).targets["fat_pct"]

@@ -12,9 +12,9 @@ from milkspec.calibration.readings import (
     known_readings,
     learnt_by,
     live_model,
-    values_of,
 )
 from milkspec.fleet.home import Home
+from milkspec.records.replay import values_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE

@@ -1,25 +1,27 @@
 """The records whose milk is known: from the lab, or from the plan and the lab."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from sqlalchemy import ColumnElement, select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import mix_ids, planned_mixes
-from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.pushed import pushed_model
+from milkspec.records import replay
 from milkspec.records.record import Record
 from milkspec.records.schema import results
 from milkspec.records.selection import equals
-from milkspec.records.store import Store
+from milkspec.records.store import DamagedError, Store
 from milkspec_head import assessment
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +67,16 @@ def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[Readi
     records = store.fetch(select(results).where(lab.IS_A_READING, *conditions))
     readings = []
     for record in sorted(records, key=lambda record: (record.time, record.id)):
+        try:
+            message = store.message(record.id)
+        except DamagedError as error:
+            log.warning("%s It is left out.", error)
+            continue
         bottle = lab.bottle_of(record)
         mix = mixes.get(bottle)
         reading = Reading(
             record,
-            store.message(record.id),
+            message,
             simulated=record.source != "real" and (record.head, record.journal) not in real,
             labels=mix.labels(found) if mix else found.get(bottle, {}),
             analysed=bottle in found,
@@ -98,23 +105,8 @@ def learnt_by(model: Model, readings: Sequence[Reading]) -> list[bool]:
 
 def bands_of(model: Model, readings: Sequence[Reading], adjustment: dict[str, Any]) -> Floats:
     """What a head with this model and adjustment would feed it, from the raw counts."""
-    inputs = asdict(model.inputs)
-    for message in (reading.message for reading in readings):
-        assessment.check_inputs(inputs, message["measurement"]["exposure"], message["holder"])
-        if inputs["kind"] == "calibrated" and not message["factors"]:
-            raise MilkspecError(
-                "The model reads calibrated values, which these records lack: train it on "
-                "reflectance."
-            )
-    rows = [assessment.model_bands(inputs, reading.message, adjustment) for reading in readings]
-    return np.reshape(rows, (len(rows), len(model.inputs.wavelengths_nm)))
-
-
-def values_of(model: Model, bands: Floats, adjustment: dict[str, Any]) -> Floats:
-    """Rows × targets as a head would report them, with NaN for what it would withhold."""
-    targets = head_targets(model)
-    with np.errstate(all="ignore"):
-        outputs = model.program.run(bands).tolist() if len(bands) else []
-    rows = [assessment.readings_of(row, targets, adjustment)[0].values() for row in outputs]
-    values = [[reading[0] if reading else np.nan for reading in row] for row in rows]
-    return np.reshape(values, (len(values), len(targets)))
+    messages = [reading.message for reading in readings]
+    for message in messages:
+        exposure = message["measurement"]["exposure"]
+        assessment.check_inputs(vars(model.inputs), exposure, message["holder"])
+    return replay.bands_of(model, messages, adjustment)

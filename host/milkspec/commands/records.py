@@ -3,6 +3,8 @@
 from json import dumps, loads
 
 from milkspec.commands.selection_options import SelectionOptions
+from milkspec.records.selection import Selection
+from milkspec.records.store import Store
 from milkspec.records.tables import (
     corrections_table,
     deliveries_table,
@@ -11,6 +13,7 @@ from milkspec.records.tables import (
     set_aside_table,
 )
 from milkspec_head.errors import MilkspecError
+from milkspec_models.wording import listed
 
 
 def records(
@@ -40,8 +43,7 @@ def records(
     selection, zone = options.selection(), options.time_zone()
     with options.reading() as store:
         if json:
-            for record, payload in store.with_payloads(selection):
-                print(dumps(loads(payload) | {"source": record.source}))
+            _print_whole(store, selection)
         elif deliveries:
             options.write(deliveries_table(store, selection, zone))
         elif corrections:
@@ -52,3 +54,14 @@ def records(
             options.write(set_aside_table(store, zone))
         else:
             options.write(records_table(store, selection, zone))
+
+
+def _print_whole(store: Store, selection: Selection) -> None:
+    damaged = []
+    for record, payload in store.with_payloads(selection):
+        if payload:
+            print(dumps(loads(payload) | {"source": record.source}))
+        else:
+            damaged.append(record.name)
+    if damaged:
+        raise MilkspecError(f"Left out, as their stored messages are damaged: {listed(damaged)}.")

@@ -49,7 +49,7 @@ def console_app(
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    for kind in (MilkspecError, HTTPException, RequestValidationError):
+    for kind in (MilkspecError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     return Guard(app, access, names)
 
@@ -60,6 +60,8 @@ def _explain(request: Request, error: Exception) -> Response:
         words = "There is no such page." if code == 404 else str(error.detail)
     elif isinstance(error, RequestValidationError):
         code, words = 400, f"Check the {str(error.errors()[0]['loc'][-1]).replace('_', ' ')}."
+    elif isinstance(error, OSError):
+        code, words = 503, f"This computer could not read or write a file: {error.strerror}."
     else:
         code, words = _CODES.get(type(error), 400), str(error)
     # Anybody may ask for a static file, and a page would tell them of the broker or the database.

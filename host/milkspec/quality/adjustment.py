@@ -14,7 +14,6 @@ from milkspec.calibration.readings import (
     known_readings,
     learnt_by,
     live_model,
-    values_of,
 )
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
@@ -22,7 +21,13 @@ from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.charts import is_watered
 from milkspec.quality.holds import Status, read_status
 from milkspec.records.accountability import accounted_for
-from milkspec.records.adjustments import LoggedAdjustment, find_adjustment, log_adjustment
+from milkspec.records.adjustments import (
+    LoggedAdjustment,
+    UnknownAdjustmentError,
+    find_adjustment,
+    log_adjustment,
+)
+from milkspec.records.replay import values_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
@@ -154,14 +159,10 @@ def removal(status: Status) -> Change:
 
 def adjustment_of(store: Store, status: Status) -> Adjustment:
     """What the head applies now; empty if nothing."""
-    if status["adjustment"] is None:
-        return {}
-    if (adjustment := find_adjustment(store, status["adjustment"])) is None:
-        raise MilkspecError(
-            f"{status['head']} has an adjustment that is not in these records: use the records "
-            "that it was made from, or `milkspec adjust --remove`."
-        )
-    return adjustment
+    try:
+        return find_adjustment(store, status["adjustment"])
+    except UnknownAdjustmentError as error:
+        raise MilkspecError(f"{error} Or use `milkspec adjust --remove`.") from None
 
 
 def send_adjustment(store: Store, head: RemoteHead, change: Change, who: str, why: str) -> str:

@@ -12,6 +12,10 @@ from milkspec.records.schema import adjustments
 from milkspec_head.errors import MilkspecError
 
 
+class UnknownAdjustmentError(MilkspecError):
+    pass
+
+
 @dataclass(frozen=True)
 class LoggedAdjustment:
     head: str
@@ -50,10 +54,17 @@ def confirm_adjustment(database: Database, head: str, live: str | None) -> None:
             connection.execute(confirming.values(confirmed=True))
 
 
-def find_adjustment(database: Database, adjustment_id: str) -> dict[str, Any] | None:
+def find_adjustment(database: Database, adjustment_id: str | None) -> dict[str, Any]:
+    """The one that a result or a status names; empty if it names none."""
+    if adjustment_id is None:
+        return {}
     with database.reading() as connection:
         query = select(adjustments.c.adjustment).filter_by(id=adjustment_id).limit(1)
         adjustment: dict[str, Any] | None = connection.scalar(query)
+    if adjustment is None:
+        raise UnknownAdjustmentError(
+            f"Adjustment {adjustment_id!r} is not in these records: give the --home that made it."
+        )
     return adjustment
 
 

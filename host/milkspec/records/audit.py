@@ -1,11 +1,9 @@
-"""Works a stored result out again, from its raw counts, by the steps that the head took."""
+"""Checks that a stored result is what its head signed, and follows from its raw counts."""
 
 import json
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any, Literal
-
-import numpy as np
 
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
@@ -14,6 +12,7 @@ from milkspec.fleet.limits import kept_limits
 from milkspec.fleet.pushed import pushed_model
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
+from milkspec.records.replay import reading_in, replay
 from milkspec.records.settling import DETAILS, edited_details
 from milkspec.records.store import Store
 from milkspec_head import assessment, verdict
@@ -24,7 +23,6 @@ from milkspec_models.model.file import model_id
 
 # With any of these the head does not look at the limits.
 _UNJUDGED_FLAGS = UNSOUND_FLAGS | {"no_model"}
-_BOARD_MARGIN_SEP = 0.1  # what a push allows a board's 32-bit arithmetic
 _AS_SENT = (
     *("head", "journal", "sequence", "kind", "sample_id", "retest_of", "expected"),
     *("verdict", "reason", "flags", "model", "adjustment"),
@@ -32,7 +30,7 @@ _AS_SENT = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class AuditOutcome:
     outcome: Literal["agrees", "differs", "unchecked"]
     detail: str
     readings: "assessment.Readings"
@@ -45,28 +43,34 @@ class Auditor:
         self._store = store
         self._signers = cache(partial(all_signers, home))
         self._model = lru_cache(8)(self._load_model)
-        self._adjustment = lru_cache(64)(self._load_adjustment)
+        self._adjustment = lru_cache(64)(partial(find_adjustment, store))
         self._limits = lru_cache(64)(partial(kept_limits, home))
 
-    def audit(self, record: Record, payload: bytes) -> Finding:
+    def audit(self, record: Record, payload: bytes) -> AuditOutcome:
         """`payload` is the record's own, from `Store.payload` or `Store.with_payloads`."""
         signers = self._signers(record.head) if record.verified else []
         if not signers:
-            return Finding("unchecked", "No head that was ever enrolled here signed it.", {})
+            return AuditOutcome("unchecked", "No head that was ever enrolled here signed it.", {})
+        if not payload:
+            return AuditOutcome("differs", "Its stored message is damaged.", {})
         if not any(signer.is_genuine("result", payload) for signer in signers):
-            return Finding("differs", "It was altered after its head signed it.", {})
+            return AuditOutcome("differs", "It was altered after its head signed it.", {})
         result = json.loads(payload)
         differences = _edits(record, result, Arrival(result, payload, verified=True).row())
         differences += self._delivery_edits(record)
         readings: assessment.Readings = {}
         try:
             if result["model"]:
-                readings = self._recompute(result, differences)
+                model, _ = self._model(result["model"])
+                again = replay(model, result, self._adjustment(result["adjustment"]))
+                readings, differences = again.readings, differences + again.differences
             differences += self._misjudgements(result)
         except MilkspecError as error:
             outcome: Literal["differs", "unchecked"] = "differs" if differences else "unchecked"
-            return Finding(outcome, " ".join([*differences, str(error)]), readings)
-        return Finding("differs" if differences else "agrees", " ".join(differences), readings)
+            return AuditOutcome(outcome, " ".join([*differences, str(error)]), readings)
+        except (ArithmeticError, LookupError, ValueError):
+            differences.append("It was signed, but no head could have worked it out.")
+        return AuditOutcome("differs" if differences else "agrees", " ".join(differences), readings)
 
     def _delivery_edits(self, record: Record) -> list[str]:
         if record.delivery is None:
@@ -77,33 +81,16 @@ class Auditor:
             f"The delivery's {name} is not what its tests and corrections give." for name in names
         ]
 
-    def _recompute(self, result: dict[str, Any], differences: list[str]) -> "assessment.Readings":
-        model, targets = self._model(result["model"])
-        adjustment = self._adjustment(result["adjustment"]) if result["adjustment"] else {}
-        bands = assessment.model_bands(vars(model.inputs), result, adjustment)
-        outputs = model.program.run(np.array([bands]))[0].tolist()
-        readings, _ = assessment.readings_of(outputs, targets, adjustment)
-        for target in targets:
-            name = target["name"]
-            ours, theirs = readings[name], _reading(result, name)
-            margin = 1.001 * 10 ** -target["decimals"] + _BOARD_MARGIN_SEP * target["sep"]
-            if ours is None or theirs is None:
-                agree = ours is theirs
-            else:
-                agree = all(abs(a - b) <= margin for a, b in zip(ours, theirs, strict=True))
-            if not agree:
-                differences.append(f"{name} works out as {_words(ours)}, not {_words(theirs)}.")
-        return readings
-
     def _misjudgements(self, result: dict[str, Any]) -> list[str]:
         """From the head's own readings, as a last digit's difference could cross a limit."""
         if result["kind"] != SAMPLE:
             return []
         findings = result["findings"]
         if _UNJUDGED_FLAGS.isdisjoint(result["flags"]):
-            readings = {name: _reading(result, name) for name in result["values"]}
+            readings = {name: reading_in(result, name) for name in result["values"]}
             is_retest = result["retest_of"] is not None
-            targets, limits = self._model(result["model"])[1], self._limits(result["limits"])
+            _, targets = self._model(result["model"])
+            limits = self._limits(result["limits"], result.get("milk"))
             findings = verdict.compare(readings, targets, limits, is_retest)
         ours = verdict.verdict_of(findings)
         if ours == result["verdict"]:
@@ -115,12 +102,6 @@ class Auditor:
         if model_id(model) != name:
             raise MilkspecError(f"{self._home.model_file(name)} holds another model.")
         return model, head_targets(model)
-
-    def _load_adjustment(self, name: str) -> dict[str, Any]:
-        adjustment = find_adjustment(self._store, name)
-        if adjustment is None:
-            raise MilkspecError(f"Adjustment {name} is not in the log.")
-        return adjustment
 
 
 def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[str]:
@@ -135,14 +116,5 @@ def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[
         names += [name] * (is_edited and not is_inherited)
     for name, value in record.values.items():
         stored = None if value is None else [value, *(record.intervals[name] or ())]
-        names += [name] * (stored != _reading(result, name))
+        names += [name] * (stored != reading_in(result, name))
     return [f"The stored {name} is not what the head signed." for name in names]
-
-
-def _reading(result: dict[str, Any], name: str) -> list[float] | None:
-    value = result["values"].get(name)
-    return None if value is None else [value, *result["intervals"][name]]
-
-
-def _words(reading: list[float] | None) -> str:
-    return "no value" if reading is None else "{:g} ({:g} to {:g})".format(*reading)

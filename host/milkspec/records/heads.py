@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from milkspec.records.database import upsert
-from milkspec.records.dating import note_uptime
+from milkspec.records.dating import TOLERANCE, note_uptime
 from milkspec.records.gaps import Ledgers
 from milkspec.records.record import believable, now
 from milkspec.records.schema import heads
@@ -65,6 +65,24 @@ class HeadState:
         is_unchecked = status.get("boot") is not None and not self.is_live
         is_wrong = self.clock_error is not None and not status.get("clock_synchronised")
         return not status["clock_set"] or is_unchecked or is_wrong
+
+    @property
+    def doubt(self) -> str | None:
+        """In words, what the person in charge should look into, though all is being stored."""
+        if self.has_twin:
+            return (
+                f"Two heads are using the name and key of {self.name}, and take turns. "
+                "Switch one off, and enrol it under another name."
+            )
+        is_far = abs(self.clock_error or timedelta()) > TOLERANCE
+        if (
+            is_far
+            and self.verified
+            and self.online
+            and (self.status or {}).get("clock_synchronised")
+        ):
+            return f"This computer's clock differs from the network time of {self.name}: set it."
+        return None
 
     def not_before(self, result: dict[str, Any]) -> datetime | None:
         """A result that the head had not yet made at its last status cannot be older than that."""

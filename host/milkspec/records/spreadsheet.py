@@ -33,6 +33,15 @@ def save_table(table: Table, path: Path, encoding: str = "utf-8") -> None:
 
 def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None:
     """Rows past Excel's limit go on to further sheets. `scratch` holds them meanwhile."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        _write_workbook(table, file, scratch)
+    except FileCreateError as error:
+        raise error.args[0] from None  # the OSError that it wraps, such as a full disk
+
+
+def _write_workbook(table: Table, file: BinaryIO, scratch: str | None) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch}

@@ -26,9 +26,14 @@ from milkspec.records.selection import DELIVERIES, Selection
 from milkspec.records.shifts import Shift, Shifts
 from milkspec.records.summaries import Totals
 from milkspec.records.writer import SetAside
+from milkspec_head.errors import MilkspecError
 
 EVERYTHING = Selection()
 _PAGE = 500
+
+
+class DamagedError(MilkspecError):
+    """What was stored cannot be read back."""
 
 
 class Store(Database):
@@ -109,21 +114,28 @@ class Store(Database):
 
     def message(self, record_id: int) -> dict[str, Any]:
         """A stored result as its head sent it, with its raw counts."""
-        message: dict[str, Any] = json.loads(self.payload(record_id))
+        if not (payload := self.payload(record_id)):
+            name = (record := self.record(record_id)) and record.name
+            raise DamagedError(
+                f"The stored message of {name} is damaged, so its raw counts cannot be read. "
+                "Its values and litres still count. A backup may have it whole."
+            )
+        message: dict[str, Any] = json.loads(payload)
         return message
 
     def payload(self, record_id: int) -> bytes:
+        """Empty if it is damaged."""
         with self.reading() as connection:
             query = select(schema.messages.c.payload).filter_by(id=record_id)
-            return zlib.decompress(connection.execute(query).scalar_one())
+            return _decompressed(connection.scalar(query))
 
     def with_payloads(self, selection: Selection = EVERYTHING) -> Iterator[tuple[Record, bytes]]:
-        """Every selected record with its JSON, oldest first, in little memory."""
-        query = select(results, schema.messages.c.payload).join(schema.messages)
+        """Every selected record with its `payload`, oldest first, in little memory."""
+        query = select(results, schema.messages.c.payload).outerjoin(schema.messages)
         query = query.where(*selection.conditions()).order_by(results.c.time, results.c.id)
         with self.reading() as connection:
             for row in connection.execute(query.execution_options(yield_per=_PAGE)):
-                yield Record.from_row(row), zlib.decompress(row.payload)
+                yield Record.from_row(row), _decompressed(row.payload)
 
     def count(self, selection: Selection = EVERYTHING) -> int:
         with self.reading() as connection:
@@ -196,3 +208,10 @@ class Store(Database):
         """For a query of your own on all the columns of `schema.results`."""
         with self.reading() as connection:
             return [Record.from_row(row) for row in connection.execute(query)]
+
+
+def _decompressed(stored: bytes | None) -> bytes:
+    try:
+        return zlib.decompress(stored or b"")
+    except zlib.error:
+        return b""

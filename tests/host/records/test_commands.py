@@ -117,7 +117,7 @@ def test_an_audit_finds_edits_and_miscalculations_and_says_what_it_lacks(
         [
             ({"measurement": store.message(7)["measurement"]}, "differs: fat_pct works out as"),
             ({"verdict": "retest" if honest["verdict"] == "pass" else "pass"}, "differs: The verd"),
-            ({"adjustment": "a2"}, "unchecked: Adjustment a2"),
+            ({"adjustment": "a2"}, "unchecked: Adjustment 'a2'"),
             ({"limits": "../gone"}, "unchecked: Limits"),
             ({"model": model_id(quick_model(1))}, "unchecked: Model"),
         ],

@@ -6,16 +6,20 @@ from fastapi import APIRouter, Request, Response
 
 from milkspec.console.centre import Centre
 from milkspec.console.rendering import TheCentre, render
+from milkspec.fleet.key_history import retired_heads
+from milkspec.fleet.model_store import ModelStore
 
 router = APIRouter(prefix="/heads")
 _SET_ASIDE_SHOWN = 10
+_GAPS_SHOWN = 50
 
 
 @router.get("")
 def heads(request: Request, centre: TheCentre) -> Response:
     store = centre.store
     refused = {"refused": store.set_aside(_SET_ASIDE_SHOWN), "total": store.set_aside_count()}
-    return render(request, "heads.html", **_health(centre), **refused)
+    lost = [gap for gap in store.gaps() if gap.lost]
+    return render(request, "heads.html", **_health(centre), **refused, lost=lost, most=_GAPS_SHOWN)
 
 
 @router.get("/health")
@@ -26,8 +30,12 @@ def health(request: Request, centre: TheCentre) -> Response:
 def _health(centre: Centre) -> dict[str, Any]:
     screens, stored = centre.screens(), centre.store.heads()
     enrolled = {screen.head for screen in screens}
+    known = enrolled | set(retired_heads(centre.home))
+    models = {screen.status["model"] for screen in screens if screen.status}
+    shelf = ModelStore(centre.home)
     return {
+        "model_names": {model: shelf.name_of(model) for model in models if model},
         "screens": screens,
         "stored": {head.name: head for head in stored if head.verified},
-        "strangers": [head.name for head in stored if head.name not in enrolled],
+        "strangers": [head.name for head in stored if head.name not in known],
     }

@@ -15,6 +15,7 @@ from milkspec.console.figures import Figure, moves_chart
 from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.limits import kept_limits, milk_kinds
+from milkspec.fleet.model_store import ModelStore
 from milkspec.quantities import Quantity
 from milkspec.records.corrections import Amendment, correct_delivery, corrections_of
 from milkspec.records.record import Record
@@ -98,6 +99,7 @@ def result(request: Request, centre: TheCentre, record_id: int) -> Response:
         corrections=corrections_of(store, delivery) if delivery else [],
         supplier=find_supplier(store, record.supplier) if record.supplier else None,
         kinds=milk_kinds(centre.home),
+        model_name=ModelStore(centre.home).name_of(record.model) if record.model else "none",
         limits=_limits_in_words(centre, message),
         figures=figures,
         unexplained=unexplained,

@@ -38,6 +38,7 @@ _IDLE_S = 1.0
 _RETRY_S = 1.0
 _STUCK_S = 60
 _RUSH = 100  # messages waiting
+_MAX_PROBLEMS = 3  # said at once
 _WAITING = "New results wait on the heads."
 
 News = TypeVar("News")
@@ -64,7 +65,7 @@ class Collector:
         self._unstored: list[Heard] = []
         self._untold: list[int] = []
         self._unreviewed = True
-        self._twins: list[str] = []
+        self._doubts: list[str] = []
         self._failure: str | None = None
         self._logged: str | None = None
         self._round_s = time.monotonic()
@@ -109,12 +110,7 @@ class Collector:
         for head, why in sorted(self._reader.refusing.copy().items()):
             if head not in self._watchdog.ignored:
                 found.append(f"The last message from {head} was not stored: {why}.")
-        found += [
-            f"Two heads are using the name and key of {head}, and take turns. Both are stored. "
-            "Switch one off, and enrol it under another name."
-            for head in self._twins
-        ]
-        return " ".join(found[:3]) or None
+        return " ".join([*found, *self._doubts][:_MAX_PROBLEMS]) or None
 
     def _hear(self, message: Message) -> None:
         """On the connection's thread, which must never wait for the database."""
@@ -171,7 +167,7 @@ class Collector:
         if is_due and not self._stop.is_set():
             self._refresh.refresh_if_due(in_doubt=bool(self._reader.refusing))
             heads = self._store.heads()
-            self._twins = [head.name for head in heads if head.has_twin]
+            self._doubts = [doubt for head in heads if (doubt := head.doubt)]
             unheard = self._watchdog.ignored
             self._backfill.ask_for_gaps([head for head in heads if head.name not in unheard])
             self._asked_s = time.monotonic()
