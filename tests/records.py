@@ -15,8 +15,7 @@ from unittest import mock
 from sqlalchemy import Column, Integer, MetaData, String, Table, case, cast, insert, literal, select
 
 from milkspec.programs import find_program
-from milkspec.records import history, schema
-from milkspec.records.database import write_counter
+from milkspec.records import schema
 from milkspec.records.grouping import _open_deliveries
 from milkspec.records.heads import Report
 from milkspec.records.record import Arrival
@@ -109,7 +108,6 @@ def fill(store, count=1_000_000, heads=200, suppliers=1400, days=365):
         _open_deliveries(connection, 1)
         register_new(connection, [f"S{number}" for number in range(suppliers)])
         scratch.drop_all(connection)
-        write_counter(connection, history.REVIEWED, count)
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql("ANALYZE")  # as its autovacuum would have done by now
     for name in (f"head-{number}" for number in range(heads)):

@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol, Self
 
+from milkspec.alerts.service import alerts_kept
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.home import Home
 from milkspec.quality.enforcement import rules_enforced
 from milkspec.readers.home_assistant import Announcer
 from milkspec.records.collector import Collector
+from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 
@@ -44,10 +46,11 @@ class Collecting:
         address: Callable[[], Broker],
         home_assistant: bool = True,
         listener: Listener | None = None,
+        shifts: Shifts = Shifts(),  # noqa: B008 (it is frozen)
     ) -> None:
         self._home, self._store, self._address = home, store, address
         self._home_assistant = home_assistant
-        self._listener = listener
+        self._listener, self._shifts = listener, shifts
         self._stop, self._tried = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
         self._failure: str | None = None
@@ -95,7 +98,11 @@ class Collecting:
         self, broker: Broker, on_loss: Callable[[], None]
     ) -> Iterator[tuple[Connection, Collector]]:
         home, store, listener = self._home, self._store, self._listener
-        with Connection(broker, on_loss) as line, rules_enforced(home, store, line) as enforce:
+        with (
+            Connection(broker, on_loss) as line,
+            rules_enforced(home, store, line) as enforce,
+            alerts_kept(home, store, line, self._shifts),
+        ):
             collector = Collector(home, store, line)
             collector.subscribe(enforce)
             if self._home_assistant:

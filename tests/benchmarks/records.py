@@ -18,8 +18,6 @@ from sqlalchemy import func, select
 
 from milkspec.connection import Broker
 from milkspec.fleet.home import Home
-from milkspec.records import history
-from milkspec.records.database import read_counter
 from milkspec.records.record import now
 from milkspec.records.schema import results
 from milkspec.records.selection import Selection
@@ -130,18 +128,11 @@ def rush(folder, count):
             stored_s, cpu_s = time.monotonic() - started, _cpu_s(collector) - cpu_s
             client.disconnect()
             client.loop_stop()
-            wait_until(lambda: _reviewed(store) == len(messages), 600)
-            reviewed_s = time.monotonic() - started
             peak_mb = _peak_mb(collector)
         finally:
             collector.kill()
             collector.communicate()
-    return *(len(messages) / seconds for seconds in (stored_s, cpu_s, reviewed_s)), peak_mb
-
-
-def _reviewed(store):
-    with store.reading() as connection:
-        return read_counter(connection, history.REVIEWED)
+    return *(len(messages) / seconds for seconds in (stored_s, cpu_s)), peak_mb
 
 
 def _cpu_s(process):
@@ -199,21 +190,6 @@ def time_export(home):
     return f"`milkspec records`: {lines:,} rows in {seconds:.0f} s, {peak_mb:.0f} MB."
 
 
-def departure_rate(water_pct, deliveries, trials=20_000):
-    """The share flagged, for a simulated herd whose solids and freezing point vary day by day."""
-    random = np.random.default_rng(deliveries)
-    days = random.standard_normal((trials, deliveries + 1, 4))
-    fat, protein = 4.2 + 0.3 * days[..., 0], 3.4 + 0.1 * days[..., 1]
-    snf, freezing = protein + 5.5 + 0.08 * days[..., 2], -0.540 + 0.005 * days[..., 3]
-    names = ("fat_pct", "protein_pct", "snf_pct", "freezing_point_c")
-    flagged = 0
-    for herd in np.stack([fat, protein, snf, freezing], axis=1):
-        today = dict(zip(names, herd[:, -1] * (1 - water_pct / 100), strict=True))
-        past = dict(zip(names, herd[:, :-1].tolist(), strict=True))
-        flagged += history.departure_of(today, past) is not None
-    return flagged / trials
-
-
 def run(data):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -223,8 +199,8 @@ def run(data):
             f"{doubled} doubled, {set_aside} set aside, in {seconds:.0f} s."
         )
         yield (
-            "\nIn a rush the collector stores {:,.0f} a second ({:,.0f} a second of its CPU), or "
-            "{:,.0f} with the comparison to suppliers' histories, in {:.0f} MB.\n"
+            "\nIn a rush the collector stores {:,.0f} a second ({:,.0f} a second of its CPU), "
+            "in {:.0f} MB.\n"
         ).format(*rush(folder, 50_000))
         home = Home(folder / "million")
         with Store(home) as store:
@@ -236,9 +212,3 @@ def run(data):
         for name, sqlite_ms in on_sqlite.items():
             yield f"| {name} | {sqlite_ms:.0f} ms | {on_postgresql[name]:.0f} ms |"
         yield "\n" + time_export(home)
-    yield "\n| Earlier deliveries | Flagged, no water | 3 % water | 5 % | 8 % |"
-    yield "|---|---|---|---|---|"
-    for deliveries in (history.FEWEST_DELIVERIES, 20, history.MOST_DELIVERIES):
-        cells = [f"{departure_rate(0, deliveries):.2%}"]
-        cells += [f"{departure_rate(water, deliveries, 2000):.0%}" for water in (3, 5, 8)]
-        yield f"| {deliveries} | {' | '.join(cells)} |"

@@ -52,7 +52,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
             assert {row["source"] for row in rows("results.csv")} == {"simulated"}
             suppliers = {row["supplier"]: row for row in rows("suppliers.csv")}
             assert int(suppliers["101"]["deliveries"]) >= 40
-            assert WATERED in suppliers
+            assert "has looked thinner" in client.get(f"suppliers/history?id={WATERED}").text
             assert client.get("checks?head=demo-dock").text.count('class="chart"') == 6
             wait_until(lambda: rows("results.csv?supplier=301"))
             visitor = {"supplier": "visitor"}

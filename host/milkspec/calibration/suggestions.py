@@ -13,12 +13,14 @@ from milkspec.calibration.readings import Reading, known_readings, readings_wher
 from milkspec.records.record import Record, now
 from milkspec.records.schema import results
 from milkspec.records.selection import Selection
+from milkspec.records.standings import alerts_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.verdict import SEND_TO_LAB
 from milkspec_models.arrays import Floats
 
-MOST_CONSIDERED = 2000
+MAX_CONSIDERED = 2000
+_MAX_HOURS = 24 * 366
 _DARKEST = 1e-3
 _NOISE = 0.002  # in the logarithm of a band; smaller differences are not news
 
@@ -34,22 +36,27 @@ class Suggestion:
 def suggestions(
     store: Store, count: int = 6, hours: float = 24, head: str | None = None
 ) -> list[Suggestion]:
-    """The plan's bottles and every doubtful delivery, then `count` that serve the calibration.
+    """The plan's bottles, alerts and doubtful deliveries, then `count` that serve the calibration.
 
     Half of those are the least like any milk that has lab values, and teach a model the most. The
     others are drawn at random, since only such a sample shows the head's true bias.
     """
-    if count < 0 or not 0 < hours <= 24 * 366:
-        raise MilkspecError("Ask for a count of zero or more, from the last hours or days.")
+    if count < 0 or not 0 < hours <= _MAX_HOURS:
+        raise MilkspecError(
+            f"--count must be 0 or more, and --hours above 0 and at most {_MAX_HOURS}."
+        )
     known = known_readings(store)
     recent = Selection(head=head, since=now() - timedelta(hours=hours))
     newest = select(results.c.id).where(*recent.conditions(), lab.IS_A_READING)
-    newest = newest.order_by(results.c.time.desc()).limit(MOST_CONSIDERED).correlate(None)
+    newest = newest.order_by(results.c.time.desc()).limit(MAX_CONSIDERED).correlate(None)
     planned = {mix.sample_id for mix in planned_mixes(store)}
     bottles = {each.bottle: each for each in readings_where(store, results.c.id.in_(newest))}
     untested = [each for each in bottles.values() if not each.labels and each.bottle not in planned]
 
-    chosen = {each: why for each in untested if (why := _doubt(each.record))}
+    chosen = _alerted(store, untested)
+    chosen |= {
+        each: why for each in untested if each not in chosen and (why := _doubt(each.record))
+    }
     drawn = sorted((each for each in untested if each not in chosen), key=_lot)
     chosen |= dict.fromkeys(drawn[: count - count // 2], "At random, to show the head's bias.")
     others = drawn[count - count // 2 :]
@@ -74,12 +81,23 @@ def awaited_bottles(store: Store) -> list[str]:
     return [name for name in bottles if "fat_pct" not in found.get(name, {})]
 
 
+def _alerted(store: Store, untested: list[Reading]) -> dict[Reading, str]:
+    """The newest milk of each supplier for whom the screen wants a sample."""
+    newest = {(r.record.supplier, r.record.milk, r.record.source): r for r in untested}
+    chosen = {}
+    for alert in alerts_of(store):
+        reading = newest.get((alert.supplier, alert.milk, alert.source))
+        if reading and alert.wants_sample and alert.since and reading.record.time >= alert.since:
+            chosen[reading] = f"{alert.reason} {alert.lab_test}"
+    return chosen
+
+
 def _doubt(record: Record) -> str | None:
     # With no model, or on hold, a head sends every milk to the lab and singles out none.
     can_judge = not {"no_model", "check_failed"} & set(record.flags)
     if "unknown_sample" in record.flags:
         return "Unlike the calibration's milk."
-    return record.reason if can_judge and record.verdict == SEND_TO_LAB else record.departure
+    return record.reason if can_judge and record.verdict == SEND_TO_LAB else None
 
 
 def _label(record: Record) -> str:

@@ -50,7 +50,7 @@ class SelectionOptions(StoreOptions):
     "Only those from this source."
 
     departed: bool = False
-    "Only deliveries that depart from their supplier's history."
+    "Only deliveries that were under an alert of the supplier screen."
 
     since: str | None = None
     "From this day or moment: 2027-01-31 or 2027-01-31T16:00."

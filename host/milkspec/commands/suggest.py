@@ -1,8 +1,11 @@
 """`milkspec suggest`"""
 
+from milkspec.alerts.screening import screen_deliveries
 from milkspec.calibration.suggestions import suggestions
 from milkspec.commands.records_options import StoreOptions
+from milkspec.records.standings import alerts_of
 from milkspec.terminal import say, write_csv
+from milkspec_models.wording import named
 
 
 def suggest(
@@ -19,13 +22,18 @@ def suggest(
         hours: How long you keep a sample of each delivery.
         head: Only this head's deliveries.
     """
-    with options.open_store(options.open_home()) as store:
-        chosen = suggestions(store, count, hours, head)
+    home = options.open_home()
+    with options.open_store(home) as store:
+        screen_deliveries(home, store)
+        chosen, alerts = suggestions(store, count, hours, head), alerts_of(store)
     rows = []
     for each in chosen:
         record = each.record
         about = (record.supplier, record.time.isoformat(), record.source) if record else ("",) * 3
         rows.append([each.label, *about, each.why])
     write_csv(["sample_id", "supplier", "time", "source", "why"], rows)
+    listed = {each.record.supplier for each in chosen if each.record}
+    if awaited := [a.supplier for a in alerts if a.wants_sample and a.supplier not in listed]:
+        say(f"Also keep a sample of the next delivery from {named(list(dict.fromkeys(awaited)))}.")
     if not chosen:
         say(f"The records have no milk of the last {hours:g} hours that lacks lab values.")

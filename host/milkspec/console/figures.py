@@ -1,8 +1,10 @@
 """The console's charts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from itertools import compress
 
 import numpy as np
 from markupsafe import Markup
@@ -15,6 +17,7 @@ from milkspec.quality.charts import ControlChart
 from milkspec.quality.run_rules import WARNING_SEP
 from milkspec.quantities import Quantity
 from milkspec.records.record import Record
+from milkspec.records.standings import ScreenPoint
 from milkspec_head.check import ACTION_SEP
 from milkspec_head.verdict import PASS
 from milkspec_models.explanations.row import Account
@@ -23,6 +26,7 @@ _DAY_S = 86_400
 _HEIGHT = 200
 _DATES = 5
 _BARS = 8
+_MAX_EVIDENCE_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,45 @@ class Figure:
 
 
 def history_figures(records: Sequence[Record]) -> list[Figure]:
-    """Deliveries that did not pass, or are unlike the supplier's others, stand out."""
+    """Deliveries that did not pass stand out. One with no values is marked on the bottom edge."""
     figures = []
+    all_s = np.array([record.time.timestamp() for record in records])
     for quantity in wording.MILK:
-        shown = [r for r in records if r.sound and r.values[quantity.name] is not None]
+        has_value = np.array([r.sound and r.values[quantity.name] is not None for r in records])
+        shown = list(compress(records, has_value))
         if len(shown) < 2:
             continue
-        moments_s = np.array([record.time.timestamp() for record in shown])
+        moments_s = all_s[has_value]
         values = np.array([record.values[quantity.name] for record in shown])
         ends = np.array([r.intervals[quantity.name] or (np.nan, np.nan) for r in shown])
-        is_odd = np.array([bool(r.departure) or r.verdict != PASS for r in shown])
-        title = quantity.titled(quantity.label)
-        plot = Plot(title, _dates(moments_s), Axis.around("", values, ends), height=_HEIGHT)
+        is_odd = np.array([record.verdict != PASS for record in shown])
+        title, axis = quantity.titled(quantity.label), Axis.around("", values, ends)
+        plot = Plot(title, _dates(all_s), axis, height=_HEIGHT)
         plot.ribbon(moments_s, ends[:, 0], ends[:, 1]).line(moments_s, values, thin=True)
         plot.dots(moments_s[~is_odd], values[~is_odd])
-        figures.append(Figure(title, plot.dots(moments_s[is_odd], values[is_odd], "alert").svg()))
+        plot.dots(moments_s[is_odd], values[is_odd], "alert")
+        plot.dots(all_s[~has_value], np.full(len(records) - len(shown), axis.start), "other")
+        figures.append(Figure(title, plot.svg()))
+    return figures
+
+
+def evidence_figures(points: Sequence[ScreenPoint]) -> list[Figure]:
+    """One for each head and kind of milk, since the screen keeps those apart."""
+    series = defaultdict(list)
+    for point in points:
+        series[point.head, point.milk].append(point)
+    figures = []
+    for about, theirs in series.items():
+        moments_s = np.array([point.time.timestamp() for point in theirs])
+        evidence = np.minimum([point.evidence for point in theirs], _MAX_EVIDENCE_SHOWN)
+        is_alerted = np.array([point.alert is not None for point in theirs])
+        title = "Evidence that the milk has changed"
+        title += f" ({', '.join(filter(None, about))})" if len(series) > 1 else ""
+        axis = Axis.around("", evidence, (0, 1.2))
+        plot = Plot(title, _dates(moments_s), axis, height=_HEIGHT)
+        plot.rule(1, "", "other").line(moments_s, evidence)
+        plot.dots(moments_s[is_alerted], evidence[is_alerted], "other")
+        figures.append(Figure(title, plot.svg()))
     return figures
 
 

@@ -37,7 +37,12 @@ def serving(
         address.listen() as listener,
         upkeep.running(),
         Collecting(
-            centre.home, centre.store, lambda: upkeep.broker.address, home_assistant, Uplink(centre)
+            centre.home,
+            centre.store,
+            lambda: upkeep.broker.address,
+            home_assistant,
+            Uplink(centre),
+            centre.shifts,
         ),
         web_server(app, address, listener),
     ):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 
+from milkspec.alerts.screening import screen_deliveries
 from milkspec.connection import Connection
 from milkspec.console.centre import Centre
 from milkspec.demo.line import DemoHead, demo_head
@@ -32,7 +33,7 @@ class Life:
 
     @contextmanager
     def with_history(self, connection: Connection, models: Sequence[Model]) -> Iterator[None]:
-        """Start the other heads, once they have measured their past and it has arrived."""
+        """Start the other heads, once they have measured their past and it has been screened."""
         home, store = self._centre.home, self._centre.store
         with ExitStack() as stack:
             for name, suppliers in ROUNDS.items():
@@ -46,6 +47,7 @@ class Life:
                 last = name, status["journal"], status["last_sequence"]
                 while not store.find(*last) and time.monotonic() < deadline:
                     time.sleep(0.1)
+            screen_deliveries(home, store, self._centre.shifts)
             yield
 
     def go_on(self) -> None:

@@ -49,7 +49,7 @@ class Show:
         from milkspec.console.server import Address
         from milkspec.console.service import serving
         from milkspec.demo.life import Life
-        from milkspec.demo.suppliers import WATERED
+        from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
         home, simulated = self.home, simulated_milks()
         milks = self.table or simulated
@@ -68,7 +68,8 @@ class Show:
             better = train(simulated.training, board=self.board) if self.table else model
             life = Life(centre, head, self.table.tubes if self.table else None)
             stack.enter_context(life.with_history(connection, [plain, better]))
-            say(f"\nTry supplier 101 at the intake, then {WATERED}, whose milk is lately watered.")
+            say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")
+            say("One tube cannot show that, but Suppliers shows the evidence of many.")
             say(f"The demo's records are kept in {home.path}, apart from any real ones.")
             print(f"The console is at {url} until Ctrl-C.", flush=True)
             life.go_on()

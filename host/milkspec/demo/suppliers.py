@@ -17,8 +17,8 @@ NEWCOMERS = ("301", "302", "303")
 PAST = timedelta(days=35)
 
 # One tube cannot show this much water, but a run of them does.
-WATERED, WATERED_PCT = "104", 13
-_WATERED_FOR = timedelta(days=12)
+WATERED, WATERED_PCT = "104", 15
+_WATERED_FOR = timedelta(days=14)
 # And one tube can show this much.
 FLOODED, _FLOODED_PCT = "303", 45
 

@@ -40,6 +40,14 @@ def kept_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
     return rules.limits_for(_kept(home, limits_id), milk)
 
 
+def kept_or_present_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
+    """As `kept_limits`, or the home's present ones if that set was sent from another home."""
+    try:
+        return kept_limits(home, limits_id, milk)
+    except MilkspecError:
+        return rules.limits_for(read_limits(home), milk)
+
+
 def own_limits(home: Home, head: str) -> Limits | None:
     """The limits that were sent to this head alone, if it has such."""
     limits_id = _assignments(home).get("own", {}).get(head)

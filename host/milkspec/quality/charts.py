@@ -16,7 +16,7 @@ from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import mix_ids
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
-from milkspec.fleet.limits import kept_limits, read_limits
+from milkspec.fleet.limits import kept_or_present_limits
 from milkspec.quality.holds import HoldEntry, hold_log
 from milkspec.quality.run_rules import Side, drifts
 from milkspec.quantities import Quantity
@@ -25,7 +25,6 @@ from milkspec.records.schema import results
 from milkspec.records.selection import equals
 from milkspec.records.store import Store
 from milkspec_head.check import is_controlled, miss_in_words
-from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK
 from milkspec_models.model import Model
 from milkspec_models.model.file import load_model
@@ -142,10 +141,7 @@ def _charts(
     pairs = [
         pair for pair in pairs if (pair[0].model, pair[0].source) == (newest.model, newest.source)
     ]
-    try:
-        limits = kept_limits(home, store.message(newest.id)["limits"])
-    except MilkspecError:  # they were sent from another home
-        limits = read_limits(home)["targets"]
+    limits = kept_or_present_limits(home, store.message(newest.id)["limits"])
     is_simulated = newest.source == "simulated"
     charts = []
     for target in head_targets(model):

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+from milkspec.alerts.screening import settle_alerts
 from milkspec.connection import Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead, reach
@@ -56,20 +57,20 @@ def enforce_rules(home: Home, store: Store, head: RemoteHead) -> str | None:
 
 
 def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
-    """Hold each head that the lab shows to be off, and say so in a sentence for each."""
-    held, failures = [], []
+    """Settle alerts and hold each head that is off. Return a sentence for each thing done."""
+    done, failures = settle_alerts(home, store), []
     for name in home.heads():
         if breaks_a_rule(home, store, name):
             try:
                 with reach(name) as head:
                     if why := enforce_rules(home, store, head):
-                        held.append(f"{name} is on hold. {why}")
+                        done.append(f"{name} is on hold. {why}")
             except MilkspecError as error:
                 failures.append(f"{name} is off, but could not be put on hold ({error})")
     if failures:
         advice = "Import the results again once the head answers, or keep `milkspec serve` running."
-        raise MilkspecError(" ".join(["The results are stored.", *held, *failures, advice]))
-    return held
+        raise MilkspecError(" ".join(["The results are stored.", *done, *failures, advice]))
+    return done
 
 
 @contextmanager
@@ -126,7 +127,8 @@ class _Enforcer:
                 self._holds.pop(head.name, None)
             elif self._holds.get(head.name, "") != head.status["hold"]:
                 self._holds[head.name] = head.status["hold"]
-                self._due.add(head.name)
+                if head.status["hold"] != logged_hold(self._store, head.name):
+                    self._due.add(head.name)
 
     def _look_at(self, name: str) -> None:
         logged = logged_hold(self._store, name)

@@ -133,7 +133,7 @@ class Record:
     verdict: str | None
     reason: str
     departure: str | None
-    """In words, how the delivery departs from its supplier's history, if it does."""
+    """A note in words, if the delivery was under an alert of the supplier screen."""
     expected: dict[str, float] | None
     model: str | None
     adjustment: str | None

@@ -293,3 +293,50 @@ holds = Table(
     Column("time", Moment, nullable=False),
     Column("confirmed", Boolean, nullable=False, server_default=true()),  # by the head's status
 )
+
+# The supplier screen's. All three can be worked out again from the deliveries and the lab's values.
+screen_checkpoints = Table(
+    "screen_checkpoints",
+    metadata,
+    Column("head", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("until", Moment, nullable=False),
+    Column("is_current", Boolean, nullable=False),
+    Column("state", LargeBinary),
+)
+
+screen_points = Table(
+    "screen_points",
+    metadata,
+    Column("delivery", Key, primary_key=True, autoincrement=False),
+    Column("head", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("supplier", Text, nullable=False),
+    Column("milk", Text),
+    Column("time", Moment, nullable=False),
+    Column("evidence", Double, nullable=False),
+    Column("alert", Text),
+    Index("screen_points_by_head", "head", "time"),
+    Index("screen_points_by_supplier", "supplier", "time"),
+)
+
+# `standings.Standing` says what the columns mean.
+standings = Table(
+    "standings",
+    metadata,
+    Column("number", Key, primary_key=True),
+    Column("head", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("supplier", Text, nullable=False),
+    Column("milk", Text),
+    Column("time", Moment, nullable=False),
+    Column("evidence", Double, nullable=False),
+    Column("alert", Text),
+    Column("since", Moment),
+    Column("deliveries", Integer, nullable=False),
+    Column("change_pct", Double),
+    Column("is_lifelong", Boolean, nullable=False),
+    Column("outcome", Text),
+    Column("finding", Text),
+)

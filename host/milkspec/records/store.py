@@ -14,7 +14,7 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
-from milkspec.records import history, schema, summaries, writer
+from milkspec.records import schema, summaries, writer
 from milkspec.records.database import Database
 from milkspec.records.deliveries import Delivery, fetch_deliveries
 from milkspec.records.gaps import Gap, Ledgers
@@ -42,25 +42,13 @@ class Store(Database):
         arrivals: Sequence[Arrival] = (),
         reports: Sequence[Report] = (),
         refused: Sequence[SetAside] = (),
-        review: bool = True,
     ) -> list[int]:
-        """Keep all of it or none. Return the IDs of the results that were new.
-
-        Without `review`, departures from
-        suppliers' histories wait for a call of that method.
-        """
+        """Keep all of it or none. Return the IDs of the results that were new."""
         with self.writing() as connection:
             ids = writer.add_results(connection, arrivals)
             note_heads(connection, reports)
             writer.put_aside(connection, refused)
-            while review and history.review(connection, _PAGE):
-                pass
         return ids
-
-    def review(self, most: int = _PAGE) -> bool:
-        """Compare new deliveries with their suppliers' histories; return whether more wait."""
-        with self.writing() as connection:
-            return history.review(connection, most)
 
     def records(
         self, selection: Selection = EVERYTHING, limit: int = 50, before: int | None = None

@@ -91,6 +91,15 @@ def by_supplier(
     return _by_first_column(rows)
 
 
+def of_suppliers(
+    connection: Connection, selection: Selection, ids: Sequence[str]
+) -> list[tuple[str | None, Totals]]:
+    """In the order given."""
+    conditions = [*selection.delivery_conditions(indexed=False), deliveries.c.supplier.in_(ids)]
+    rows = _by_first_column(connection.execute(_sums(conditions, deliveries.c.supplier)).all())
+    return sorted(rows, key=lambda row: ids.index(row[0]))
+
+
 def _suppliers(connection: Connection, selection: Selection, after: str, limit: int) -> list[str]:
     # A narrow selection is quickest by its own index, and a wide one in the suppliers' order.
     named = select(deliveries.c.supplier).select_from(DELIVERIES)

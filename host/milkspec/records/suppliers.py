@@ -1,7 +1,8 @@
 """Who an ID belongs to, and whether what the operator typed is likely to be a slip."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median
 
 from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
@@ -85,6 +86,15 @@ def find_supplier(database: Database, typed: str) -> Supplier | None:
     with database.reading() as connection:
         row = connection.execute(query).first()
     return Supplier(*row) if row else None
+
+
+def spellings_of(database: Database, ids: Sequence[str]) -> list[str]:
+    """Each of these registered IDs once, followed by those that are merged into it."""
+    query = select(suppliers.c.id.label("owner"), _typed.c.id).select_from(_OWNERS)
+    with database.reading() as connection:
+        rows = connection.execute(query.where(suppliers.c.id.in_(ids))).all()
+    spellings = ([owner, *(row.id for row in rows if row.owner == owner)] for owner in ids)
+    return list(dict.fromkeys(chain.from_iterable(spellings)))
 
 
 def names_of(database: Database, ids: Iterable[str | None] | None = None) -> dict[str, str]:

@@ -27,7 +27,7 @@ from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
 from milkspec.records.writer import SetAside
 from milkspec_head.errors import MilkspecError
-from tests.benchmarks.records import departure_rate, page_queries
+from tests.benchmarks.records import page_queries
 from tests.records import MORNING, arrival, fill, measured, report
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -209,49 +209,6 @@ def test_the_ledger_agrees_with_plain_sets(batches, announced, kept_from, refuse
     ]
     found = ledger.gaps(kept_from, [])
     assert sorted((n, g.lost) for g in found for n in range(g.first, g.last + 1)) == expected
-
-
-def test_water_that_passes_the_limit_departs_from_a_rich_herds_history(any_store):
-    noise = random.Random(0)
-
-    def delivery(n, snf=9.3, **changes):
-        values = {"snf_pct": round(noise.gauss(snf, 0.08), 2)}
-        return arrival(n, time=MORNING + n * 12 * HOUR, values=values, supplier="7", **changes)
-
-    any_store.add([delivery(n, 8.5 if n in (5, 19) else 9.3) for n in range(1, 21)])
-    innocent = [{"model": "new"}, {"head": "other"}, {"flags": ["simulated"]}, {"verified": False}]
-    innocent += [{"flags": ["reference_drifted"]}, {"adjustment": "new"}, {"snf": 10.1}]
-    any_store.add([delivery(n, **{"snf": 8.5} | why) for n, why in enumerate(innocent, 21)])
-    any_store.add([delivery(30, 8.5)], review=False)
-    assert not any_store.review()
-    departed = any_store.records(Selection(departed=True))
-    assert sequences(departed) == [30, 19]  # the fifth had too little history to go by
-    assert departed[0].departure.startswith("Unlike this supplier's recent milk: SNF 8.")
-
-
-def test_a_backlog_departs_as_its_deliveries_would_have_one_by_one(any_store):
-    def deliveries(head):
-        noise = random.Random(0)
-        for n in range(1, 121):
-            snf = 9.3 - n / 200 - 0.8 * (n % 9 == 0) + noise.gauss(0, 0.05)
-            time = MORNING + n // 4 * DAY + 70 * DAY * (n > 90)
-            yield arrival(n, head=head, time=time, supplier="7", values={"snf_pct": snf})
-
-    for delivery in deliveries("steady"):
-        any_store.add([delivery])
-    backlog = list(deliveries("rushed"))
-    any_store.add(backlog[:60])
-    any_store.add(backlog[60:])
-    steady, rushed = (
-        {r.sequence: r.departure for r in any_store.records(Selection(head=head, departed=True))}
-        for head in ("steady", "rushed")
-    )
-    assert steady == rushed and {18, 63, 90, 108} <= steady.keys() and 99 not in steady
-
-
-def test_honest_milk_seldom_departs_and_watered_milk_mostly_does():
-    assert departure_rate(0, 10, trials=3000) < 0.002
-    assert departure_rate(8, 40, trials=200) > 0.95
 
 
 def test_an_adjustments_id_never_changes_its_meaning(any_store):

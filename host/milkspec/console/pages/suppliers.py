@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from milkspec.console.downloads import Ending, download
-from milkspec.console.figures import history_figures
+from milkspec.console.figures import evidence_figures, history_figures
 from milkspec.console.pages.results import Day
 from milkspec.console.rendering import TheCentre, render
 from milkspec.fleet.limits import milk_kinds
@@ -15,7 +15,8 @@ from milkspec.records.record import Source
 from milkspec.records.register import merges
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
-from milkspec.records.summaries import Totals
+from milkspec.records.standings import screen_history, standings_of
+from milkspec.records.summaries import Totals, of_suppliers
 from milkspec.records.suppliers import find_supplier, names_of
 from milkspec.records.tables import deliveries_table, suppliers_table
 from milkspec_head.errors import MilkspecError
@@ -24,6 +25,7 @@ router = APIRouter(prefix="/suppliers")
 PAGE = 50
 _DAYS, _HISTORY_DAYS = 30, 60
 _MAX_LISTED = 200
+_NOTABLE_EVIDENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,22 @@ def supplier_page(rows: list[tuple[str | None, Totals]], size: int) -> str | Non
 def suppliers(
     request: Request, centre: TheCentre, period: Chosen, after: str | None = None
 ) -> Response:
-    period = period.filled(_DAYS, date.today())
-    rows = centre.store.supplier_summaries(period.selection(), PAGE, after)
+    """Those about whose milk the screen has most evidence come first, and then the rest by ID."""
+    period, standings = period.filled(_DAYS, date.today()), standings_of(centre.store)
+    notable = [each for each in standings if each.alert or each.evidence >= _NOTABLE_EVIDENCE]
+    first = list(dict.fromkeys(each.supplier for each in notable))[:PAGE]
+    by_id = centre.store.supplier_summaries(period.selection(), PAGE, after)
+    with centre.store.reading() as connection:
+        rows = of_suppliers(connection, period.selection(), first if after is None else [])
+    rows += [row for row in by_id if row[0] not in first]
     return render(
         request,
         "suppliers.html",
         rows=rows,
         names=names_of(centre.store, (supplier for supplier, _ in rows)),
-        more=supplier_page(rows, PAGE),
+        more=supplier_page(by_id, PAGE),
+        standings={(each.supplier, each.source): each for each in reversed(notable)},
+        wanted=list(dict.fromkeys(each.supplier for each in notable if each.wants_sample)),
         period=vars(period),
     )
 
@@ -106,6 +116,8 @@ def history(
         totals=[totals for _, totals in store.supplier_summaries(theirs)],
         deliveries=deliveries,
         is_cut_short=len(deliveries) == _MAX_LISTED,
+        standings=[each for each in standings_of(store, id) if each.source == theirs.source],
+        evidence=evidence_figures(screen_history(store, theirs)),
         figures=history_figures([each.test for each in deliveries if not each.void]),
     )
 

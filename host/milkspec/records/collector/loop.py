@@ -37,7 +37,6 @@ _BACKFILL_S = 0.1
 _IDLE_S = 1.0
 _RETRY_S = 1.0
 _STUCK_S = 60
-_RUSH = 100  # messages waiting
 _MAX_PROBLEMS = 3  # said at once
 _WAITING = "New results wait on the heads."
 
@@ -64,7 +63,6 @@ class Collector:
         self._running = ExitStack()
         self._unstored: list[Heard] = []
         self._untold: list[int] = []
-        self._unreviewed = True
         self._doubts: list[str] = []
         self._failure: str | None = None
         self._logged: str | None = None
@@ -151,7 +149,7 @@ class Collector:
         self._failure = f"The collector failed ({type(error).__name__}): see its log. {_WAITING}"
 
     def _round(self) -> None:
-        if not (self._waiting() or self._unreviewed or self._unstored or self._stop.is_set()):
+        if not (self._waiting() or self._unstored or self._stop.is_set()):
             self._wake.wait(_BACKFILL_S if self._backfill.is_busy else _IDLE_S)
         self._wake.clear()
         if 0 < self._waiting() < _BATCH:
@@ -162,7 +160,6 @@ class Collector:
         self._refresh.forget_if_away()
         self._keep(self._enrolled, _BATCH)
         self._keep(self._strangers, _BATCH // 10 if self._enrolled else _BATCH)
-        self._review(0)
         is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _BATCH
         if is_due and not self._stop.is_set():
             self._refresh.refresh_if_due(in_doubt=bool(self._reader.refusing))
@@ -204,22 +201,15 @@ class Collector:
     def _add(self, batch: Batch) -> None:
         if not batch:
             return
-        ids = self._store.add(batch.arrivals, batch.reports, batch.refused, review=False)
-        self._unreviewed |= bool(ids)
+        ids = self._store.add(batch.arrivals, batch.reports, batch.refused)
         self._untold += ids if self._subscribers else []
         for report in batch.reports:
             if report.status is None:
                 self._backfill.welcome(report.head)
             _tell_each(self._report_subscribers, report)
 
-    def _review(self, new: int) -> None:
-        """In a rush, storing comes first; the comparison with history follows when it is over."""
-        if self._unreviewed and new + self._waiting() < _RUSH:
-            self._unreviewed = self._store.review(_BATCH)
-
     def _tell(self) -> None:
         if self._untold:
-            self._review(len(self._untold))
             records, self._untold = self._store.with_ids(self._untold), []
             for record in records:
                 _tell_each(self._subscribers, record)

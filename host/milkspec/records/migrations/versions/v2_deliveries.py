@@ -22,6 +22,7 @@ def upgrade() -> None:
     _make_corrections()
     _follow_boots_and_collectors()
     _mark_logs_confirmed()
+    _make_supplier_screen()
 
 
 def _widen_results() -> None:
@@ -188,3 +189,37 @@ def _mark_logs_confirmed() -> None:
         op.add_column(
             log, sa.Column("confirmed", sa.Boolean, nullable=False, server_default=sa.true())
         )
+
+
+def _make_supplier_screen() -> None:
+    def about_a_supplier() -> list[sa.Column[Any]]:
+        return [
+            *(sa.Column(name, sa.Text, nullable=False) for name in ("head", "source", "supplier")),
+            sa.Column("milk", sa.Text),
+            sa.Column("time", sa.BigInteger, nullable=False),
+            sa.Column("evidence", sa.Double, nullable=False),
+            sa.Column("alert", sa.Text),
+        ]
+
+    op.create_table(
+        "screen_checkpoints",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("head", "source")),
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("until", sa.BigInteger, nullable=False),
+        sa.Column("is_current", sa.Boolean, nullable=False),
+        sa.Column("state", sa.LargeBinary),
+    )
+    delivery = sa.Column("delivery", Key, primary_key=True, autoincrement=False)
+    op.create_table("screen_points", delivery, *about_a_supplier())
+    for name in ("head", "supplier"):
+        op.create_index(f"screen_points_by_{name}", "screen_points", [name, "time"])
+    op.create_table(
+        "standings",
+        sa.Column("number", Key, primary_key=True),
+        *about_a_supplier(),
+        sa.Column("since", sa.BigInteger),
+        sa.Column("deliveries", sa.Integer, nullable=False),
+        sa.Column("change_pct", sa.Double),
+        sa.Column("is_lifelong", sa.Boolean, nullable=False),
+        *(sa.Column(name, sa.Text) for name in ("outcome", "finding")),
+    )
