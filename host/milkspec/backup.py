@@ -68,8 +68,7 @@ def write_backup(home: Home, database: URL, file: BinaryIO) -> Contents:
         if database.get_backend_name() == "sqlite":
             records, snapshot = Path(str(database.database)), Path(scratch, RECORDS)
             _require_room(home.path, 2 * records.stat().st_size)
-            _snapshot(records, snapshot)
-            results = _count_results(snapshot)
+            results = _snapshot(records, snapshot)
             archive.write(snapshot, RECORDS)
         for path in _files_of(home):
             try:
@@ -119,11 +118,12 @@ def _files_of(home: Home) -> Iterator[Path]:
         yield from filter(Path.is_file, (Path(folder, name) for name in sorted(names)))
 
 
-def _snapshot(records: Path, copy: Path) -> None:
+def _snapshot(records: Path, copy: Path) -> int:
     """One moment's state. Under the write-ahead log, it keeps no writer waiting."""
     try:
         with closing(sqlite3.connect(records)) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)
+        return _checked_count(copy)  # so that damaged records never push a good backup out
     except sqlite3.Error as error:
         raise MilkspecError(f"Cannot copy the records in {records} ({error}).") from error
 
@@ -143,14 +143,15 @@ def _unpack(path: Path, home: Home) -> Contents:
             with archive.open(member) as source, atomic_write(destination, PRIVATE) as file:
                 shutil.copyfileobj(source, file)  # which checks its CRC
     records = home.path / RECORDS
-    results = _count_results(records, check=True) if records.exists() else None
+    results = _checked_count(records) if records.exists() else None
     return Contents(datetime.fromisoformat(manifest["made"]), home.heads(), results)
 
 
-def _count_results(records: Path, check: bool = False) -> int:
+def _checked_count(records: Path) -> int:
+    """The number of results, in records whose structure is sound."""
     with closing(sqlite3.connect(records)) as database:
-        if check and database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
-            raise ValueError("the records are damaged")
+        if database.execute("PRAGMA quick_check").fetchall() != [("ok",)]:
+            raise sqlite3.DatabaseError("they are damaged")
         return int(database.execute("SELECT count(*) FROM results").fetchone()[0])
 
 

@@ -25,6 +25,15 @@ class Progress:
     def milks(self) -> list[str]:
         return list(dict.fromkeys(mix.milk for mix in self.plan))
 
+    def mix_named(self, sample_id: str) -> Mix | None:
+        return next((mix for mix in self.plan if mix.sample_id == sample_id), None)
+
+    def next_mix(self, after: str = "") -> Mix | None:
+        """Those that were skipped come round again at the end."""
+        start = self.plan.index(last) + 1 if (last := self.mix_named(after)) else 0
+        left = {tube.sample_id for tube in self.tubes_left}
+        return next((m for m in self.plan[start:] + self.plan[:start] if m.sample_id in left), None)
+
 
 def calibration_progress(store: Store, head: str | None) -> Progress:
     if not (plan := planned_mixes(store)):

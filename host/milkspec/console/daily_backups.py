@@ -20,6 +20,7 @@ from milkspec_models.atomic import DRAFT_SUFFIX
 KEPT = 5
 _FIRST_S = 60  # after a power cut, the heads' backlog comes first
 _EVERY_S = 600
+_STOP_S = 5
 _ABANDONED_S = 3600
 
 
@@ -74,4 +75,4 @@ class DailyBackups:
             yield
         finally:
             stop.set()
-            thread.join()
+            thread.join(_STOP_S)  # a longer backup is given up, and its draft removed later

@@ -24,8 +24,11 @@ def last_statuses(centre: Centre) -> dict[str, dict[str, Any] | None]:
     """Of every enrolled head: as it is now, or else as it was last heard."""
     statuses = {screen.head: screen.status for screen in centre.screens()}
     if not all(statuses.values()):
-        stored = {head.name: head.status for head in centre.store.heads() if head.verified}
-        statuses = {head: status or stored.get(head) for head, status in statuses.items()}
+        for head in centre.store.heads():
+            if head.verified and head.name in statuses and not statuses[head.name]:
+                # What was heard before it was enrolled is of an earlier head or key.
+                enrolled_s = centre.home.settings_of(head.name)["enrolled_unix_s"]
+                statuses[head.name] = head.status if head.heard.timestamp() >= enrolled_s else None
     return statuses
 
 

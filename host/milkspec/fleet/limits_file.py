@@ -40,6 +40,10 @@ def parse_limits(content: bytes, name: str) -> Limits:
     return _Reader(name, text.lower()).limits(tables)
 
 
+def plausible_range(target: str) -> tuple[float, float]:
+    return _PLAUSIBLE.get(target, _PLAUSIBLE_PCT)
+
+
 class _Reader:
     def __init__(self, name: str, text: str) -> None:
         self._name = name
@@ -95,7 +99,7 @@ class _Reader:
                 self._refuse((*where, key), f"{key} needs a plain number, with no quotation marks")
         if len(limit) < 2 or limit.get("resolution", 0) <= 0:
             self._refuse(where, f"{table} needs `min` or `max`, and a `resolution` above 0")
-        least, most = _PLAUSIBLE.get(where[-1], _PLAUSIBLE_PCT)
+        least, most = plausible_range(where[-1])
         if not least <= limit.get("min", least) <= limit.get("max", most) <= most:
             self._refuse(where, f"{table} needs `min` below `max`, both from {least:g} to {most:g}")
         return limit

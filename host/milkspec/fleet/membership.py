@@ -50,6 +50,8 @@ def retire_head(home: Home, name: str) -> bool:
     """Nothing that it sends is trusted from now on. Return whether Mosquitto's logins changed."""
     remember_keys(home, name, home.settings_of(home.choose_head(name))["key"])
     shutil.rmtree(home.head_folder(name))
+    # Otherwise the next emulated head of this name would start with the old one's model.
+    shutil.rmtree(home.path / "emulated" / name, ignore_errors=True)
     if logins_changed := has_mosquitto(home):
         set_up_mosquitto(home)
     return logins_changed

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from milkspec.calibration.headings import load_meanings
 from milkspec.calibration.lab_values import lab_values
 from milkspec.calibration.plan import extend_plan
+from milkspec_head import white
 from tests.console import Site
 from tests.support import wait_until
 
@@ -26,6 +27,16 @@ def test_a_tube_is_read_once_unless_it_is_asked_for_again(site):
     assert f"Read {site.plan[1].sample_id}<" in site.client.get("calibrate/pour").text
     skipped = site.client.get("calibrate/pour", params={"after": site.plan[1].sample_id})
     assert f"Read {site.plan[2].sample_id}<" in skipped.text
+
+
+def test_a_tube_read_after_the_sensor_warmed_is_asked_for_again(site, monkeypatch):
+    sample_id = site.plan[1].sample_id
+    monkeypatch.setattr(white, "_DRIFTED_AT_C", 0)
+    answer = site.client.post("calibrate/pour/desk/read", data={"sample_id": sample_id})
+    monkeypatch.undo()
+    assert f"Keep the tube of {sample_id}" in site.client.get(answer.headers["location"]).text
+    answer = site.client.post("calibrate/pour/desk/white", data={"tube": sample_id})
+    assert f"Read {sample_id}<" in site.client.get(answer.headers["location"]).text
 
 
 def test_typed_results_survive_a_refusal_and_are_previewed_first(site, page):

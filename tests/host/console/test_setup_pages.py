@@ -11,16 +11,18 @@ from contextlib import contextmanager
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.centre import Centre
+from milkspec.console.pages import head_setup
 from milkspec.console.server import Address
 from milkspec.console.service import serving
 from milkspec.fleet.home import Home
-from milkspec.fleet.limits import read_limits
+from milkspec.fleet.limits import milk_kinds, read_limits
 from milkspec.programs import find_program
 from milkspec.readers import mosquitto
 from milkspec.records.store import Store
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head
 from milkspec.rig.on_micropython import MicroPythonHead
+from milkspec_head.rules import limits_for
 from tests.console import client_of
 from tests.support import free_port, is_listening, wait_until
 
@@ -85,7 +87,9 @@ def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_pa
         def says(words):
             return wait_until(lambda: words in client.get("setup/heads/dock/state").text)
 
-        assert "address" in client.post("setup/add-head", data=form | {"address": ""}).text
+        for address in ("", "127.0.0.1"):
+            assert "address" in client.post("setup/add-head", data=form | {"address": address}).text
+        monkeypatch.setattr(head_setup, "_is_own_network_address", lambda address: True)
         assert client.post("setup/add-head", data=form).headers["location"] == "/setup/heads/dock"
         assert "already" in client.post("setup/add-head", data=form).text
         assert "Next: install the head" in client.get("results").text
@@ -118,10 +122,14 @@ def test_limits_are_checked_saved_with_their_comments_and_sent(site):
     assert site.home.limits_file.read_text() == before
 
     changes = {"fat_pct.min": "3,5", "snf_pct.min": "", "protein_pct.min": "2.9"}
+    changes |= {"milk": "buffalo", "buffalo.fat_pct.min": "6", "mixed.density_g_ml.min": "1.027"}
     assert site.client.post("setup/limits", data=form | changes).headers["location"] == "/setup"
     limits = read_limits(site.home)
     assert limits["targets"]["fat_pct"]["min"] == 3.5 and "snf_pct" not in limits["targets"]
     assert limits["targets"]["protein_pct"]["min"] == 2.9
+    assert milk_kinds(site.home) == ["buffalo", "cow", "mixed"]
+    assert limits_for(limits, None)["fat_pct"]["min"] == 6
+    assert limits_for(limits, "mixed")["density_g_ml"]["min"] == 1.027
     assert "FSSAI" in site.home.limits_file.read_text()
     assert site.centre.screen("desk").status["limits"] == limits["id"]
     assert "have changed" in site.client.post("setup/limits", data=form).text

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Form, Request, Response
 from milkspec.calibration.measuring import tubes_to_read
 from milkspec.calibration.plan import DEFAULT_MILKS, MOST_MILKS, extend_plan
 from milkspec.calibration.progress import calibration_progress
-from milkspec.calibration.scanning import Scanner
+from milkspec.calibration.scanning import Scanner, WhiteNeededError
+from milkspec.console.acting import acting_on
 from milkspec.console.centre import Centre
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
@@ -65,19 +66,20 @@ def list_for_the_lab(centre: TheCentre, ending: Ending) -> Response:
 
 @router.get("/pour")
 def pour(
-    request: Request, centre: TheCentre, head: str = "", after: str = "", again: str = ""
+    request: Request,
+    centre: TheCentre,
+    head: str = "",
+    tube: str = "",
+    after: str = "",
+    drifted: bool = False,
 ) -> Response:
-    """The next tube to read after the sample `after`, or else the sample to read `again`."""
+    """The `tube` that is named, or else the next that is still to be read `after` another."""
     chosen = chosen_head(request, centre, centre.home.heads(), head)
     progress = calibration_progress(centre.store, chosen)
     if not (chosen and progress.plan):
         return go_to("/calibrate")
-    mixes = {mix.sample_id: mix for mix in progress.plan}
-    places = {sample_id: place for place, sample_id in enumerate(mixes)}
-    left = [tube.sample_id for tube in progress.tubes_left]
-    later = (sample_id for sample_id in left if places[sample_id] > places.get(after, -1))
-    mix = mixes.get(again) or mixes.get(next(later, next(iter(left), "")))
-    family = [other for other in progress.plan if mix and other.milk == mix.milk]
+    left = {each.sample_id for each in progress.tubes_left}
+    mix = progress.mix_named(tube) or progress.next_mix(after)
     return render(
         request,
         "calibrate_pour.html",
@@ -85,10 +87,11 @@ def pour(
         screen=centre.screen(chosen),
         progress=progress,
         mix=mix,
-        family=family,
+        family=[other for other in progress.plan if mix and other.milk == mix.milk],
         left=left,
-        again=again in mixes,
-        last_read=after if after in mixes and after not in left else None,
+        again=bool(mix and mix.sample_id not in left),
+        drifted=drifted,
+        last_read=after if progress.mix_named(after) and after not in left else None,
     )
 
 
@@ -99,14 +102,17 @@ def read_tube(
     tubes = tubes_to_read(centre.store, centre.home.choose_head(head), [sample_id], again=again)
     if sample_id not in (tube.sample_id for tube in tubes):
         raise MilkspecError(f"{sample_id} has been read already: reload this page to go on.")
-    with centre.reach(head) as remote:
-        Scanner(centre.home, centre.store, remote).read(sample_id)
+    with acting_on(centre, head) as remote:
+        try:
+            Scanner(centre.home, centre.store, remote).read(sample_id)
+        except WhiteNeededError:
+            return go_to("/calibrate/pour", head=head, tube=sample_id, drifted=True)
     return go_to("/calibrate/pour", head=head, after=sample_id)
 
 
 @router.post("/pour/{head}/rest")
 def read_the_rest(centre: TheCentre, head: str) -> Response:
-    with centre.reach(head) as remote:
+    with acting_on(centre, head) as remote:
         scanner = Scanner(centre.home, centre.store, remote)
         if not scanner.status()["simulated"]:
             raise MilkspecError("Only an emulated head can fill its own tubes.")
@@ -118,11 +124,10 @@ def read_the_rest(centre: TheCentre, head: str) -> Response:
 
 
 @router.post("/pour/{head}/white")
-def read_white(centre: TheCentre, head: str, after: Field = "", again: Field = "") -> Response:
-    with centre.reach(head) as remote:
+def read_white(centre: TheCentre, head: str, tube: Field = "") -> Response:
+    with acting_on(centre, head) as remote:
         remote.read_white()
-        remote.status()  # by whose answer the head has published its new status
-    return go_to("/calibrate/pour", head=head, after=after, again=again)
+    return go_to("/calibrate/pour", head=head, tube=tube)
 
 
 @router.post("/train")

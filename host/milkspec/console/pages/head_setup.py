@@ -1,7 +1,9 @@
 """Adding a head, installing it, giving it a new key and retiring it."""
 
 import hashlib
+import ipaddress
 import shlex
+import socket
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +13,7 @@ from fastapi import APIRouter, Form, Request, Response
 from serial.tools.list_ports import comports
 
 from milkspec.calibration.discard import discard_rehearsal, has_real_readings
+from milkspec.console.acting import acting_on
 from milkspec.console.centre import Centre
 from milkspec.console.file_response import private_download
 from milkspec.console.local_heads import EMULATED
@@ -140,9 +143,8 @@ def connect_by_cable(centre: TheCentre, upkeep: TheUpkeep, head: str, port: Fiel
 
 @router.post("/heads/{head}/white")
 def read_white(centre: TheCentre, head: str, afresh: Tick = False) -> Response:
-    with centre.reach(head) as remote:
+    with acting_on(centre, head) as remote:
         remote.read_white(set_up=afresh)
-        remote.status()  # by whose answer the head has published its new status
     return go_to(f"/setup/heads/{head}")
 
 
@@ -189,7 +191,23 @@ def _open_the_broker_to_the_network(home: Home, upkeep: Upkeep, address: str) ->
             "Heads on a network need the Mosquitto broker on this computer. Install it, on Debian "
             "or Raspberry Pi OS with `sudo apt install mosquitto`, and try again."
         )
+    if not _is_own_network_address(address):
+        raise MilkspecError(
+            "That is not this computer's address on the network. Look in its network settings, "
+            "or run `hostname -I`."
+        )
     set_up_mosquitto(home, address)
+
+
+def _is_own_network_address(address: str) -> bool:
+    """With a wrong one, the console itself would lose the broker."""
+    try:
+        with socket.socket() as probe:
+            probe.bind((address, 0))
+            bound = ipaddress.ip_address(probe.getsockname()[0])
+    except (OSError, TypeError, ValueError):
+        return False
+    return not (bound.is_loopback or bound.is_unspecified)
 
 
 def _admit(home: Home, upkeep: Upkeep, name: str, board: str, **changes: Any) -> None:

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 
 from milkspec.calibration.comparison import compare_with_live
+from milkspec.console.acting import acting_on, await_published_status
 from milkspec.console.centre import Centre
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.rendering import TheCentre, go_to, render
@@ -62,7 +63,7 @@ def upload(centre: TheCentre, file: UploadFile) -> Response:
 
 @router.post("/rollback")
 def roll_back(centre: TheCentre, head: Field, to: Field) -> Response:
-    with centre.reach(head) as remote:
+    with acting_on(centre, head) as remote:
         remote.roll_back(to)
     return go_to("/models")
 
@@ -90,7 +91,7 @@ def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "
         request,
         "model.html",
         model=model,
-        uses=uses(model) if store.report_file(model_id).exists() else [],
+        uses=uses(model) if model.training else [],
         has_report=store.report_file(model_id).exists(),
         rivals=rivals,
         head=head,
@@ -183,7 +184,11 @@ def _start_push(centre: Centre, head: str, model: Model, model_id: str, shown: s
         job.share = share
 
     def work(remote: RemoteHead) -> None:
-        push_model(centre.home, remote, model, progress=advance)
-        remote.status()  # by whose answer the head has published its new status
+        try:
+            push_model(centre.home, remote, model, progress=advance)
+        except MilkspecError as error:
+            name = ModelStore(centre.home).name_of(model_id)
+            raise MilkspecError(f"The push of {name} failed. {error}") from error
+        await_published_status(centre, remote)
 
     centre.start(head, job, work)

@@ -7,6 +7,7 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from milkspec.backup import write_backup
+from milkspec.console.acting import acting_on
 from milkspec.console.file_response import private_download
 from milkspec.console.rendering import (
     NeedsPassword,
@@ -18,7 +19,7 @@ from milkspec.console.rendering import (
 )
 from milkspec.console.steps import last_statuses, next_step, setup_steps
 from milkspec.fleet.key_history import retired_heads
-from milkspec.fleet.limits import own_limits, read_limits
+from milkspec.fleet.limits import milk_kinds, own_limits, read_limits
 from milkspec.fleet.limits_form import limit_fields, limits_edition, save_limits
 from milkspec_head.errors import MilkspecError
 
@@ -71,6 +72,7 @@ def limits(request: Request, centre: TheCentre) -> Response:
         request,
         "setup_limits.html",
         kinds=limit_fields(centre.home),
+        milks=milk_kinds(centre.home),
         edition=limits_edition(centre.home),
         behind=[
             head
@@ -89,9 +91,8 @@ def set_limits(centre: TheCentre, form: TheForm) -> Response:
         wanted = own_limits(centre.home, head) or current
         if status and status["limits"] != wanted["id"]:
             try:
-                with centre.reach(head) as remote:
+                with acting_on(centre, head) as remote:
                     remote.configure(limits=wanted)
-                    remote.status()  # by whose answer the head has published its new status
             except MilkspecError:
                 failures.append(head)
     return go_to("/setup/limits" if failures else "/setup")
