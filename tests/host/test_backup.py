@@ -19,6 +19,7 @@ from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import retired_heads
+from milkspec.fleet.membership import admit_head, local_places
 from milkspec.fleet.model_store import ModelStore
 from milkspec.readers.mosquitto import set_up_mosquitto
 from milkspec.records.record import Arrival
@@ -146,6 +147,9 @@ def test_a_backup_of_the_first_format_restores(tmp_path):
         assert store.count() == contents.results > 0
     assert retired_heads(home) == ["desk"]
     assert [entry.name for entry in ModelStore(home).entries()] == ["Spring"]
+    assert local_places(home) == {"desk": "emulated"}
+    admit_head(home, "desk")  # a real head that takes the name must not be emulated too
+    assert local_places(home) == {}
 
 
 def test_a_few_daily_backups_are_kept_and_none_holds_another(home):

@@ -18,6 +18,7 @@ def scan(
     *samples: str,
     readings: int = 1,
     again: bool = False,
+    milk: str | None = None,
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
@@ -27,6 +28,7 @@ def scan(
         samples: Parent milks or mixes of the plan, or IDs of your own. By default, the whole plan.
         readings: How many tubes to read of each sample. Use 3 for a transfer.
         again: Read the named samples anew, after a mistake. The last reading counts.
+        milk: The kind of milk that they are, such as buffalo, if not the usual kind.
     """
     home = options.open_home()
     with records.open_store(home) as store:
@@ -36,13 +38,13 @@ def scan(
             say(f"{name} has read all of that: name a sample with --again to repeat it.")
             return
         with options.reach() as head:
-            done = _guide(Scanner(home, store, head), tubes)
+            done = _guide(Scanner(home, store, head), tubes, milk)
     left = len(tubes) - done
     ending = f" {left} left: run this again to go on." if left else ""
     say(f"Stored {counted(done, 'reading')}.{ending}")
 
 
-def _guide(scanner: Scanner, tubes: list[Tube]) -> int:
+def _guide(scanner: Scanner, tubes: list[Tube], milk: str | None) -> int:
     """Return how many tubes were read. After a fault, it asks for the same thing again."""
     head = scanner.head
     if scanner.status()["simulated"]:
@@ -62,7 +64,7 @@ def _guide(scanner: Scanner, tubes: list[Tube]) -> int:
             if needs_white:
                 head.read_white()
                 continue
-            sequence = scanner.read(tube.sample_id)
+            sequence = scanner.read(tube.sample_id, milk)
         except (FaultError, WhiteNeededError) as fault:
             if isinstance(fault, FaultError) and fault.code in _LOST_HEAD:
                 raise

@@ -2,19 +2,17 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from milkspec.connection import Connection
 from milkspec.console.own_broker import OwnBroker
 from milkspec.fleet.bridge import relay
-from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
-from milkspec_head.documents import load
+from milkspec.fleet.membership import local_places, set_local_place
 from milkspec_head.errors import MilkspecError
-from milkspec_head.ports.folder import Folder
 
 EMULATED = "emulated"
-_DOCUMENT = "local-heads.json"
 _LOOK_S = 0.5
 _RETRY_S = 2
 
@@ -26,24 +24,22 @@ class LocalHeads:
         self._home = home
         self._broker = broker
         self._lock = threading.Lock()
-        self._places: dict[str, str] = load(Folder(str(home.path)), _DOCUMENT).get("heads", {})
         self._runs: dict[str, tuple[object, threading.Event, threading.Thread]] = {}
         self.problems: dict[str, str] = {}
 
     def place_of(self, head: str) -> str | None:
         """`EMULATED`, a serial port, or None for a head that reaches the broker by itself."""
-        return self._places.get(head)
+        return local_places(self._home).get(head)
 
     def emulated(self) -> list[str]:
-        return [head for head in self._home.heads() if self.place_of(head) == EMULATED]
+        places = local_places(self._home)
+        return [head for head in self._home.heads() if places.get(head) == EMULATED]
 
     def put(self, head: str, place: str | None) -> None:
         """None lets the head go, and returns once it has stopped."""
         with self._lock:
-            places = {name: at for name, at in (self._places | {head: place}).items() if at}
-            save_private(self._home.private_folder() / _DOCUMENT, {"heads": places})
-            self._places = places
-        self._follow()
+            set_local_place(self._home, head, place)
+            self._follow(local_places(self._home))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -51,7 +47,8 @@ class LocalHeads:
 
         def keep() -> None:
             while not stop.wait(_LOOK_S):
-                self._follow()
+                with self._lock, suppress(MilkspecError):  # the pages report a damaged list
+                    self._follow(local_places(self._home))
 
         thread = threading.Thread(target=keep, name="local heads", daemon=True)
         thread.start()
@@ -61,28 +58,28 @@ class LocalHeads:
             stop.set()
             thread.join()
             with self._lock:
-                self._places = {}
-            self._follow()
+                self._follow({})
 
-    def _follow(self) -> None:
-        with self._lock:
-            wanted = {head: edition for head in self._places if (edition := self._edition(head))}
-            for head, (edition, stop, thread) in list(self._runs.items()):
-                if wanted.get(head) != edition:
-                    stop.set()
-                    thread.join()
-                    del self._runs[head]
-                    self.problems.pop(head, None)
-            for head in wanted.keys() - self._runs.keys():
-                stop = threading.Event()
-                arguments = head, self._places[head], stop
-                thread = threading.Thread(target=self._run, args=arguments, name=head, daemon=True)
-                self._runs[head] = wanted[head], stop, thread
-                thread.start()
+    def _follow(self, places: dict[str, str]) -> None:
+        wanted = {
+            head: edition for head, at in places.items() if (edition := self._edition(head, at))
+        }
+        for head, (edition, stop, thread) in list(self._runs.items()):
+            if wanted.get(head) != edition:
+                stop.set()
+                thread.join()
+                del self._runs[head]
+                self.problems.pop(head, None)
+        for head in wanted.keys() - self._runs.keys():
+            stop = threading.Event()
+            arguments = head, places[head], stop
+            thread = threading.Thread(target=self._run, args=arguments, name=head, daemon=True)
+            self._runs[head] = wanted[head], stop, thread
+            thread.start()
 
-    def _edition(self, head: str) -> object:
+    def _edition(self, head: str, place: str) -> object:
         try:
-            return self._places[head], self._broker.address, self._home.settings_of(head)
+            return place, self._broker.address, self._home.settings_of(head)
         except MilkspecError:
             return None  # it has been retired
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from milkspec.fleet.enrolment import enrol_head, new_key
-from milkspec.fleet.home import Home
+from milkspec.fleet.home import Home, save_private
 from milkspec.fleet.key_history import remember_keys
 from milkspec.readers.mosquitto import has_mosquitto, set_up_mosquitto
+from milkspec_head.documents import load
+from milkspec_head.ports.folder import Folder
 
 NO_WIFI = "none"
+_LOCAL_HEADS = "local-heads.json"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ def admit_head(
         changes["wifi"] = {"name": wifi, "password": wifi_password or kept}
     if renew_key:
         changes["key"] = new_key()
+    if not earlier:
+        set_local_place(home, name, None)  # an earlier head of this name may have been emulated
     enrol_head(home, name, board, **changes)
     needs_login = (renew_key or not earlier) and "broker" not in changes and has_mosquitto(home)
     if needs_login:
@@ -55,3 +60,14 @@ def retire_head(home: Home, name: str) -> bool:
     if logins_changed := has_mosquitto(home):
         set_up_mosquitto(home)
     return logins_changed
+
+
+def local_places(home: Home) -> dict[str, str]:
+    """For each head that the console runs or relays: `emulated`, or its serial port."""
+    return dict(load(Folder(str(home.path)), _LOCAL_HEADS).get("heads", {}))
+
+
+def set_local_place(home: Home, name: str, place: str | None) -> None:
+    if (places := local_places(home)).get(name) != place:
+        kept = {head: at for head, at in (places | {name: place}).items() if at}
+        save_private(home.private_folder() / _LOCAL_HEADS, {"heads": kept})

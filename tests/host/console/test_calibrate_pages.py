@@ -39,6 +39,13 @@ def test_a_tube_read_after_the_sensor_warmed_is_asked_for_again(site, monkeypatc
     assert f"Read {sample_id}<" in site.client.get(answer.headers["location"]).text
 
 
+def test_a_mix_is_of_the_kind_of_its_parent_milk(site):
+    mix = next(mix for mix in reversed(site.plan) if mix.sample_id != mix.milk)
+    for form in ({"sample_id": mix.milk, "milk": "buffalo"}, {"sample_id": mix.sample_id}):
+        assert site.client.post("calibrate/pour/desk/read", data=form).is_redirect
+    assert [record.milk for record in site.store.records(limit=2)] == ["buffalo"] * 2
+
+
 def test_typed_results_survive_a_refusal_and_are_previewed_first(site, page):
     page.goto(site.url + "calibrate/lab")
     page.get_by_text("Or type the results").click()

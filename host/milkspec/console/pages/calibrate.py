@@ -15,6 +15,7 @@ from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
 from milkspec.console.rendering import TheCentre, TheUpkeep, go_to, render
 from milkspec.console.upkeep import Upkeep
+from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
 from milkspec.records.tables import Table
 from milkspec_head.errors import MilkspecError
@@ -91,20 +92,25 @@ def pour(
         left=left,
         again=bool(mix and mix.sample_id not in left),
         drifted=drifted,
+        kinds=milk_kinds(centre.home),
         last_read=after if progress.mix_named(after) and after not in left else None,
     )
 
 
 @router.post("/pour/{head}/read")
 def read_tube(
-    centre: TheCentre, head: str, sample_id: Field, again: Annotated[bool, Form()] = False
+    centre: TheCentre,
+    head: str,
+    sample_id: Field,
+    again: Annotated[bool, Form()] = False,
+    milk: Field = "",
 ) -> Response:
     tubes = tubes_to_read(centre.store, centre.home.choose_head(head), [sample_id], again=again)
     if sample_id not in (tube.sample_id for tube in tubes):
         raise MilkspecError(f"{sample_id} has been read already: reload this page to go on.")
     with acting_on(centre, head) as remote:
         try:
-            Scanner(centre.home, centre.store, remote).read(sample_id)
+            Scanner(centre.home, centre.store, remote).read(sample_id, milk or None)
         except WhiteNeededError:
             return go_to("/calibrate/pour", head=head, tube=sample_id, drifted=True)
     return go_to("/calibrate/pour", head=head, after=sample_id)
