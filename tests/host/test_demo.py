@@ -12,7 +12,7 @@ import venv
 
 import pytest
 
-from milkspec.demo.past import measure_past
+from milkspec.demo.history import measure_past
 from milkspec.demo.suppliers import WATERED
 from milkspec.fleet.home import Home
 from milkspec.programs import find_program

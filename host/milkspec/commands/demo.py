@@ -65,7 +65,7 @@ def demo(
         # Only now, so that a mistake is refused without waiting for the learners to load.
         from milkspec.commands.inspect import show_grades
         from milkspec.demo.milks import table_milks
-        from milkspec.demo.show import Show
+        from milkspec.demo.run import Show
 
         milks = table_milks(dataset) if dataset else None
         broker = broker or stack.enter_context(embedded_broker())

@@ -8,7 +8,7 @@ from itertools import islice
 
 from milkspec.connection import Broker, Connection
 from milkspec.demo.comparison import Comparison
-from milkspec.demo.line import DemoHead, demo_head
+from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.milks import Milks, simulated_milks
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.home import Home
@@ -48,7 +48,7 @@ class Show:
         from milkspec.console.centre import Centre
         from milkspec.console.server import Address
         from milkspec.console.service import serving
-        from milkspec.demo.life import Life
+        from milkspec.demo.deliveries import Life
         from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
         home, simulated = self.home, simulated_milks()

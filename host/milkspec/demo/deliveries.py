@@ -8,9 +8,9 @@ from datetime import datetime
 from milkspec.alerts.screening import screen_deliveries
 from milkspec.connection import Connection
 from milkspec.console.centre import Centre
-from milkspec.demo.line import DemoHead, demo_head
+from milkspec.demo.heads import DemoHead, demo_head
+from milkspec.demo.history import measure_past
 from milkspec.demo.milks import Tube
-from milkspec.demo.past import measure_past
 from milkspec.demo.suppliers import NEWCOMERS, ROUNDS
 from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.errors import MilkspecError
