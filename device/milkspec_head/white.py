@@ -68,12 +68,7 @@ class WhiteReference:
         first = earlier.get("first", white)
         ageing_pct = round(100 * _change(white, first), 1)
         stored = {"last": white, "first": first, "ageing_pct": ageing_pct}
-        try:
-            documents.save(self._storage, _DOCUMENT, stored)
-        except OSError:
-            raise FaultError(
-                "storage_full", "The head cannot store the reference: free some space."
-            )
+        documents.save(self._storage, _DOCUMENT, stored)
         self.measurement, self.ageing_pct = white, ageing_pct
         self._read_at_us, self._uses = self._clock.now_us(), 0
         return round(100 * change, 1)

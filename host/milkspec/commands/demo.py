@@ -65,13 +65,13 @@ def demo(
         # Only now, so that a mistake is refused without waiting for the learners to load.
         from milkspec.commands.inspect import show_grades
         from milkspec.demo.milks import table_milks
-        from milkspec.demo.run import Show
+        from milkspec.demo.run import Demo
 
         milks = table_milks(dataset) if dataset else None
         broker = broker or stack.enter_context(embedded_broker())
         board: Literal["pi", "pico"] = "pi" if runtime == "cpython" else "pico"
-        show = Show(home, broker, board, milks, pause_s, show_grades)
+        running = Demo(home, broker, board, milks, pause_s, show_grades)
         if samples:
-            show.run(samples)
+            running.run(samples)
         else:
-            show.serve(port)
+            running.serve(port)

@@ -21,7 +21,7 @@ _ARRIVAL_S = 20
 _LEFT_TO_VISITOR_S = 120
 
 
-class Life:
+class Deliveries:
     """`first` is the head that the demo began with. With `tubes`, it goes on measuring those."""
 
     def __init__(self, centre: Centre, first: DemoHead, tubes: Iterator[Tube] | None) -> None:

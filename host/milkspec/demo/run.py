@@ -23,7 +23,7 @@ _FIRST_RESULTS = 3
 
 
 @dataclass(frozen=True)
-class Show:
+class Demo:
     home: Home
     broker: Broker
     board: Board
@@ -48,7 +48,7 @@ class Show:
         from milkspec.console.centre import Centre
         from milkspec.console.server import Address
         from milkspec.console.service import serving
-        from milkspec.demo.deliveries import Life
+        from milkspec.demo.deliveries import Deliveries
         from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
         home, simulated = self.home, simulated_milks()
@@ -66,13 +66,13 @@ class Show:
             say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")
             plain = train(simulated.training, learners=["pls"], features=["raw"], board=self.board)
             better = train(simulated.training, board=self.board) if self.table else model
-            life = Life(centre, head, self.table.tubes if self.table else None)
-            stack.enter_context(life.with_history(connection, [plain, better]))
+            deliveries = Deliveries(centre, head, self.table.tubes if self.table else None)
+            stack.enter_context(deliveries.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")
             say("One tube cannot show that, but Suppliers shows the evidence of many.")
             say(f"The demo's records are kept in {home.path}, apart from any real ones.")
             print(f"The console is at {url} until Ctrl-C.", flush=True)
-            life.go_on()
+            deliveries.go_on()
 
     @property
     def _name(self) -> str:

@@ -28,7 +28,7 @@ _DISTANCE, _TURN, _SMUDGE, _NOISE = 0.028, 0.008, 0.006, 0.001
 _CARE = (0.5, 1, 2, 4)  # factors on those; the samples choose
 
 _CLEAR_EVIDENCE = 3.0  # the logarithm of 20 to 1
-_MOST_EXAMPLES = 300
+_MAX_EXAMPLES = 300
 _DARKEST = 1e-3
 
 
@@ -47,7 +47,7 @@ class BandFitter:
         self._places = [WAVELENGTHS_NM.index(int(nm)) for nm in self._nm]
         die_of = {float(nm): die for _, nm, die, _ in BANDS}
         self._dies = np.eye(3)[[die_of[nm] for nm in model.inputs.wavelengths_nm]]
-        every = -(-len(model.examples) // _MOST_EXAMPLES)
+        every = -(-len(model.examples) // _MAX_EXAMPLES)
         self._examples = np.maximum(model.examples[::every], _DARKEST)
 
     def differ(self, first: Floats, new: Floats) -> bool:
