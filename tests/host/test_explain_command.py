@@ -92,7 +92,7 @@ def test_an_unknown_sample_gets_its_reason_and_still_no_numbers(home, bench):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"values": {"fat_pct": 19.0}}, "its counts and model give"),
+        ({"values": {"fat_pct": 19.0}}, "changed after it was measured: fat_pct works out as"),
         ({"model": None}, "had no model"),
         ({"model": "0" * 12}, "give the --home"),
         ({"model": "../model"}, "not a model's ID"),
