@@ -45,6 +45,14 @@ def by_uptime(boot: Boot | None, uptime_s: int | None) -> datetime | None:
     return boot.started + timedelta(seconds=uptime_s)
 
 
+def date_of_result(connection: Connection, head: str, boot: str, sequence: int) -> datetime | None:
+    """If it is stored and its date is known. Whatever follows it cannot be older."""
+    key = {"head": head, "sequence": sequence, "boot": boot, "verified": True}
+    query = select(results.c.time).filter_by(**key, time_is_arrival=False)
+    time: datetime | None = connection.scalar(query)
+    return time
+
+
 def note_uptime(connection: Connection, boot: Boot, uptime_s: int, moment: datetime) -> None:
     """The head had been on for `uptime_s` at `moment`. Date again what that throws doubt on."""
     earlier, confirmed_s = boot.started, boot.uptime_s

@@ -8,7 +8,7 @@ have not been heard of, and heads whose firmware names none.
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -88,6 +88,10 @@ class Boot(Ledger):
     """By the best clock there is, from the last status that was heard as it was sent."""
     uptime_s: int | None = None
     """Of that status."""
+
+    @property
+    def last_heard(self) -> datetime | None:
+        return self.started and self.started + timedelta(seconds=self.uptime_s or 0)
 
     @property
     def lacking(self) -> Ranges:

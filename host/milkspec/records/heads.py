@@ -15,6 +15,7 @@ from milkspec.records.schema import heads
 
 MAX_UNVERIFIED_HEADS = 500  # whoever can reach the broker can make these up
 _CLOCK_SLACK = timedelta(minutes=1)
+_OVERTAKEN_WITHIN = timedelta(seconds=5)
 _TWINS_SHOWN_FOR = timedelta(hours=1)
 
 
@@ -108,7 +109,7 @@ def note_heads(connection: Connection, reports: Sequence[Report]) -> None:
     room = MAX_UNVERIFIED_HEADS - connection.execute(strangers).scalar_one()
     signed = [report.status for report in reports if report.verified and report.status]
     ledgers = Ledgers(connection, (status["head"] for status in signed))
-    ledgers.look_up(signed)
+    ledgers.look_up([*signed, *(state.status for state in states.values() if state.status)])
     for report in reports:
         state = states.get(report.head)
         if state is None and not report.verified and (room := room - 1) < 0:
@@ -122,7 +123,7 @@ def note_heads(connection: Connection, reports: Sequence[Report]) -> None:
             state.online = report.online
             # A status that an outage held up is sent on reconnecting, just before this.
             state.is_live &= report.heard is None
-        elif not _is_older(report.status, state.status):
+        elif not _is_outdated(ledgers, state, report.status, report.heard):
             if report.verified:
                 _note_signed(connection, ledgers, state, report.status, report.heard)
             if report.heard or report.status != state.status:
@@ -133,10 +134,19 @@ def note_heads(connection: Connection, reports: Sequence[Report]) -> None:
     upsert(connection, heads, rows)
 
 
-def _is_older(status: dict[str, Any], stored: dict[str, Any] | None) -> bool:
-    if not stored or not status.get("boot") or status["boot"] != stored.get("boot"):
+def _is_outdated(
+    ledgers: Ledgers, state: HeadState, status: dict[str, Any], heard: datetime | None
+) -> bool:
+    """A broker may send what it has retained just after the status that replaces it."""
+    if not (state.verified and state.status and status.get("boot")):
         return False
-    return (status.get("uptime_s") or 0) < (stored.get("uptime_s") or 0)
+    uptime_s = status.get("uptime_s") or 0
+    if status["boot"] == state.status.get("boot"):
+        return bool(uptime_s < (state.status.get("uptime_s") or 0))
+    if heard is None:
+        return state.is_live and now() - state.heard < _OVERTAKEN_WITHIN
+    boot = ledgers.boot_of(status)
+    return bool(boot and boot.uptime_s is not None and uptime_s <= boot.uptime_s)
 
 
 def _note_signed(
@@ -155,10 +165,10 @@ def _note_signed(
         return
     boot, uptime_s = ledgers.boot_of(status), status.get("uptime_s")
     if boot and uptime_s is not None:
-        if uptime_s < (boot.uptime_s or 0):
-            return  # an old status, sent again
         # A boot never resumes, so one that speaks again after another is a second head.
-        is_back = boot.started is not None and before.get("boot") != boot.boot
+        other = ledgers.boot_of(before)
+        ours, theirs = boot.last_heard, other.last_heard if other and other is not boot else None
+        is_back = bool(ours and theirs and theirs >= ours)
         own_time = believable(status.get("time")) if status.get("clock_synchronised") else None
         note_uptime(connection, boot, uptime_s, own_time or heard)
     if is_back:

@@ -1,6 +1,8 @@
 """Writes a table as CSV or xlsx, a row at a time. In both, text is never taken for a formula."""
 
 import io
+import os
+import traceback
 from datetime import date, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -38,6 +40,10 @@ def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None
     try:
         _write_workbook(table, file, scratch)
     except FileCreateError as error:
+        # XlsxWriter leaves its archive open, to fail again and loudly when it is collected.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), file.fileno())
+        traceback.clear_frames(error.args[0].__traceback__)
         raise error.args[0] from None  # the OSError that it wraps, such as a full disk
 
 

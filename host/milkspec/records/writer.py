@@ -2,9 +2,10 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
@@ -12,10 +13,10 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select
 from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.records import schema
 from milkspec.records.database import read_counter, write_counter
-from milkspec.records.dating import Dated, by_uptime, date_of
+from milkspec.records.dating import Dated, by_uptime, date_of, date_of_result
 from milkspec.records.gaps import Ledgers
 from milkspec.records.grouping import group_new_tests
-from milkspec.records.heads import HeadState, read_heads
+from milkspec.records.heads import read_heads
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
 from milkspec.records.settling import supplier_shown
@@ -92,12 +93,12 @@ def _unseen(connection: Connection, theirs: list[Arrival]) -> list[Arrival]:
 def _insert(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> list[int]:
     first = (connection.scalar(select(func.max(results.c.id))) or 0) + 1
     numbered = list(enumerate(fresh, first))
-    heads = read_heads(connection, {arrival.result["head"] for arrival in fresh})
+    dates = _dates(connection, fresh, ledgers)
     rows = [
         arrival.row()
-        | _date(arrival, ledgers, heads)._asdict()
+        | dated._asdict()
         | {"id": number, "delivery": number if arrival.result["kind"] == SAMPLE else None}
-        for number, arrival in numbered
+        for (number, arrival), dated in zip(numbered, dates, strict=True)
     ]
     _name_suppliers(connection, [row for row in rows if row["supplier"]])
     connection.execute(insert(results), rows)
@@ -112,13 +113,19 @@ def _insert(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> l
     return [number for number, _ in numbered]
 
 
-def _date(arrival: Arrival, ledgers: Ledgers, heads: dict[str, HeadState]) -> Dated:
-    if not arrival.verified:
-        return date_of(arrival.head_time, arrival.arrived)
-    result, head = arrival.result, heads.get(arrival.result["head"])
-    estimate = by_uptime(ledgers.boot_of(result), result.get("uptime_s"))
-    not_before = head.not_before(result) if head and head.verified else None
-    return date_of(arrival.head_time, arrival.arrived, estimate, not_before)
+def _dates(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> Iterator[Dated]:
+    heads = read_heads(connection, {arrival.result["head"] for arrival in fresh})
+    last_before = cache(partial(date_of_result, connection))
+    for arrival in fresh:
+        result, estimate, not_before = arrival.result, None, None
+        if arrival.verified:
+            estimate = by_uptime(ledgers.boot_of(result), result.get("uptime_s"))
+            if not estimate and result.get("previous_boot") and result.get("boot_first"):
+                earlier = result["previous_boot"], result["boot_first"] - 1
+                not_before = last_before(result["head"], *earlier)
+            elif (head := heads.get(result["head"])) and head.verified:
+                not_before = head.not_before(result)
+        yield date_of(arrival.head_time, arrival.arrived, estimate, not_before)
 
 
 def _name_suppliers(connection: Connection, rows: list[dict[str, Any]]) -> None:

@@ -98,12 +98,12 @@ def test_a_delivery_is_corrected_and_every_page_and_download_agrees(site, page, 
             form.get_by_label(label.replace("_", " ")).fill(typed)
         page.get_by_role("button", name=button).click()
 
-    members = "".join(f"G{number},Somebody with a long name,\n" for number in range(100))
+    members = "".join(f"G{number},Somebody with a long name,\n" for number in range(1000))
     (tmp_path / "members.csv").write_text(f"id,name,milk\nF017,Meena,buffalo\n{members}")
     page.goto(site.url + "suppliers/register")
     page.get_by_label("Spreadsheet").set_input_files(tmp_path / "members.csv")
     submit("Import")
-    expect(page.get_by_role("status")).to_have_text("Imported 101 suppliers.")
+    expect(page.get_by_role("status")).to_contain_text("Imported 1,001 suppliers.")
     first = site.measure(supplier="f17", litres=12500)
     site.measure(supplier="X9", litres=0.25)
     for _ in range(2):

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
+from milkspec.collecting import Collecting
 from milkspec.connection import Broker, Connection, Message
 from milkspec.fleet.embedded_broker import embedded_broker
-from milkspec.records.collector import Collector, backfill, queue
+from milkspec.records.collector import Collector, backfill, queue, watchdog
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.ports import linux
@@ -149,6 +150,40 @@ def test_a_backlog_is_fetched_through_the_embedded_broker_too(home, store):
         wait_until(lambda: not fleet.backlog())
         with Connection(broker) as connection, Collector(home, store, connection):
             wait_until(lambda: store.count() == 30)
+
+
+def test_a_subscription_that_delivers_nothing_is_noticed_and_made_anew(
+    home, store, connection, monkeypatch, caplog
+):
+    monkeypatch.setattr(watchdog, "_QUIET_S", 0.2)
+    monkeypatch.setattr(watchdog, "_DEAF_S", 1)
+    with Collector(home, store, connection) as collector, Fleet(home, ["head-0"]) as fleet:
+        connection._client.unsubscribe(list(connection._topics()))  # the connection stays up
+        fleet.measure("head-0", 3)
+        wait_until(lambda: store.count() == 3 and not collector.problem)
+    assert "stopped delivering" in caplog.text
+
+
+def test_a_collector_whose_thread_ends_is_started_again(home, store, connection, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(Collector, "_run", lambda _: patched.undo())
+        with Collecting(home, store, home.broker), Fleet(home, ["head-0"]) as fleet:
+            fleet.measure("head-0")
+            wait_until(store.count)
+
+
+def test_a_message_that_breaks_the_store_takes_no_other_with_it(
+    home, store, connection, monkeypatch
+):
+    def add(arrivals, *rest):
+        assert all(arrival.result["sequence"] != 3 for arrival in arrivals)
+        return Store.add(store, arrivals, *rest)
+
+    monkeypatch.setattr(store, "add", add)
+    with Collector(home, store, connection):
+        for number in range(1, 8):
+            publish(connection, "other", "result", result(number, head="other"))
+        wait_until(lambda: (store.count(), store.set_aside_count()) == (6, 1))
 
 
 def test_the_queue_drops_what_does_not_fit(monkeypatch):

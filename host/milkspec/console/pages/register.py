@@ -17,11 +17,14 @@ from milkspec_head.errors import MilkspecError
 
 router = APIRouter(prefix="/suppliers/register")
 _PAGE = 100
+_MAX_NOTE_CHARACTERS = 1000  # it travels in the address
 Typed = Annotated[str, Form()]
 
 
 @router.get("")
-def listing(request: Request, centre: TheCentre, after: str = "", imported: int = 0) -> Response:
+def listing(
+    request: Request, centre: TheCentre, after: str = "", imported: int = 0, note: str = ""
+) -> Response:
     suppliers = register.registered(centre.store, after, _PAGE + 1)
     return render(
         request,
@@ -30,6 +33,7 @@ def listing(request: Request, centre: TheCentre, after: str = "", imported: int 
         more=suppliers[_PAGE - 1].id if suppliers[_PAGE:] else None,
         kinds=milk_kinds(centre.home),
         imported=imported,
+        note=note,
     )
 
 
@@ -58,8 +62,8 @@ def upload(centre: TheCentre, file: UploadFile) -> Response:
         path = Path(scratch, "The file")  # as its refusals call it
         with path.open("wb") as copy:
             shutil.copyfileobj(file.file, copy)
-        count, _ = register.import_suppliers(centre.store, path, milk_kinds(centre.home))
-    return go_to("/suppliers/register", imported=count)
+        count, notes = register.import_suppliers(centre.store, path, milk_kinds(centre.home))
+    return go_to("/suppliers/register", imported=count, note=" ".join(notes)[:_MAX_NOTE_CHARACTERS])
 
 
 @router.post("/merge")
