@@ -48,7 +48,8 @@ def lab_finding(
         return None
     value, quantity = values[name], Quantity.of(name, 0)
     is_within = limits[name].get("min", value) <= value <= limits[name].get("max", value)
-    found = f"In sample {record.sample_id or record.name}, the lab found {quantity.label} "
+    label = quantity.label if quantity.label.isupper() else quantity.label.lower()
+    found = f"In sample {record.sample_id or record.name}, the lab found {label} "
     found += quantity.amount(value)
     if is_within:
         return "cleared", f"{found}, which is within the limit."

@@ -1,11 +1,16 @@
 """An alert from the records to MQTT, the head and the console, and back through the lab."""
 
 import json
+import re
 
 from playwright.sync_api import expect
 
 from milkspec.calibration.lab_values import keep_lab_values
 from milkspec.connection import Connection
+from milkspec.console.figures import history_figures
+from milkspec.fleet.home import Home
+from milkspec.records.selection import Selection
+from milkspec.records.store import Store
 from tests.console import Site
 from tests.intake import WATERER, keep_model, season_results, trained_model
 from tests.support import wait_until
@@ -50,3 +55,14 @@ def test_an_alert_reaches_everybody_and_ends_with_a_clear_lab_result(tmp_path, p
         wait_until(lambda: not published(site) and not any(lists()))
         page.reload()
         expect(page.locator(".task")).to_contain_text(f"In sample {WATERER}-49, the lab found")
+
+
+def test_a_suppliers_charts_go_on_to_the_last_delivery_even_if_it_gave_no_values(tmp_path):
+    def unknown(shift, supplier):
+        return {"flags": ["unknown_sample"]} if shift >= 14 else {}
+
+    with Store(Home(tmp_path)) as store:
+        store.add(season_results("m", range(20), unknown))
+        records = store.records(Selection(supplier=WATERER))
+    fat = history_figures(records)[0].svg
+    assert re.search('class="dots other" d="([^"]*)"', fat)[1].count("h0") == 6
