@@ -5,10 +5,13 @@ It needs Node.js, and two files: `$MILKSPEC_PICO_UF2` is the RPI_PICO_W firmware
 """
 
 import ast
+import json
 import os
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from milkspec.demo.milks import simulated_milks
 from milkspec.fleet.bundler import bundle
@@ -27,14 +30,17 @@ from milkspec_models.training import train
 from tests.benchmarks._rp2040.board import Board, prepare
 from tests.heads import Bench
 
-PRESSES = 5
+PRESSES = 12  # the journal does more at every tenth result, and at every hundredth
 # The emulator has no radio. With this, the firmware loads its network code and is out of range.
-NO_RADIO = b"""import sys
+NO_RADIO = b"""import gc, sys
 class network:
     STA_IF = 0
     class WLAN:
         def __init__(self, *_): pass
-        active = connect = disconnect = isconnected = __init__
+        active = disconnect = isconnected = __init__
+        def connect(self, *_):
+            gc.collect()
+            network.heap = gc.mem_alloc(), gc.mem_free()
 sys.modules["network"] = network
 """
 
@@ -76,23 +82,26 @@ def measure(folder, model):
         for _ in range(PRESSES):
             used.holder.place({"kind": "sample"})
             times_s.append(button_to_verdict(board, settings["pins"]))
-            board.run(2_000_000)
+            board.run(1_000_000)
         head = connect(board, settings)
         started_us = board.now_us
         head.measure()
         command_s = (board.now_us - started_us) / 1e6
-        prediction_s = time_prediction(board, model)
+        used_bytes, free_bytes = map(int, board.execute("print(*network.heap)").split())
+        prediction_s, error = predict(board, model)
 
     yield f"{version}, with the default model of {len(model.targets)} targets."
     yield ""
-    yield "| | Seconds |"
+    yield "| | Measured |"
     yield "|---|---|"
-    yield f"| Power-on to the first answer | {ready_s:.2f} |"
-    yield f"| Button to verdict, the first after power-on | {times_s[0]:.2f} |"
-    yield f"| Button to verdict, median of the next {PRESSES - 1} | {median(times_s[1:]):.2f} |"
-    yield f"| Of that, the prediction | {prediction_s:.2f} |"
-    yield f"| `measure` by cable, to the whole result | {command_s:.2f} |"
-    yield f"| `push` by cable | {push_s:.0f} |"
+    yield f"| Power-on to the first answer | {ready_s:.2f} s |"
+    yield f"| Button to verdict, median of {PRESSES} | {median(times_s):.2f} s |"
+    yield f"| The first after power-on, and the slowest | {times_s[0]:.2f} s, {max(times_s):.2f} s |"
+    yield f"| A prediction | {prediction_s:.2f} s |"
+    yield f"| Its largest difference from the host's | {error:.2%} of the RMSE |"
+    yield f"| `measure` by cable, to the whole result | {command_s:.2f} s |"
+    yield f"| `push` by cable, {len(pack(model)) / 1000:.0f} KB | {push_s:.0f} s |"
+    yield f"| Heap in use | {used_bytes:,} of {used_bytes + free_bytes:,} bytes |"
 
 
 def install(board, firmware, data):
@@ -123,17 +132,25 @@ def button_to_verdict(board, pins):
     return (lit_us - pressed_us) / 1e6
 
 
-def time_prediction(board, model):
-    """With the head's code in the heap, and collecting as often as the head has it do."""
+def predict(board, model):
+    """The time of a prediction, and the largest difference from the host's values in RMSEs.
+
+    The head's code is still in the heap, and the collector as the head has set it.
+    """
     tree = bundle((PackedModel.__module__, PackedModel.__name__))
     prefer_viper(tree)
     board.copy("reader.mpy", compile_for_board(ast.unparse(tree), "reader"))
     board.copy("model", pack(model))
+    rows = model.examples[:5]
     code = f"""
-import gc, reader, time
-gc.collect()
-started = time.ticks_us()
-reader.PackedModel(open("model", "rb")).outputs({model.examples[0].tolist()})
-print(time.ticks_diff(time.ticks_us(), started))
+import gc, json, reader, time
+for row in {rows.tolist()}:
+    gc.collect()
+    started = time.ticks_us()
+    outputs = reader.PackedModel(open("model", "rb")).outputs(row)
+    print(json.dumps([time.ticks_diff(time.ticks_us(), started)] + outputs))
 """
-    return int(board.execute(code)) / 1e6
+    printed = np.array([json.loads(line) for line in board.execute(code).splitlines()])
+    errors = np.abs(printed[:, 1:] - model.program.run(rows))[:, :-1]
+    rmse = np.repeat([target.rmse for target in model.targets], 3)
+    return np.median(printed[:, 0]) / 1e6, (errors / rmse).max()

@@ -162,13 +162,13 @@ def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
 
 
 def _tidy_heap() -> None:
-    """Collect now, and again whenever a third of the heap that can be spared has been used.
+    """Collect now, and again whenever half of the heap that can be spared has been used.
 
     The collector moves nothing, so what is made in a heap full of rubbish stays strewn across it,
     and TLS then finds no buffer in one piece. But each collection takes an RP2040 over 10 ms.
     """
     gc.collect()
-    _micro_gc.threshold(max(4_000, (_micro_gc.mem_free() - _TLS_BYTES) // 3))
+    _micro_gc.threshold(max(4_000, (_micro_gc.mem_free() - _TLS_BYTES) // 2))
 
 
 def run(
