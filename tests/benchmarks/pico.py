@@ -96,7 +96,7 @@ def measure(folder, model):
     yield "|---|---|"
     yield f"| Power-on to the first answer | {ready_s:.2f} s |"
     yield f"| Button to verdict, median of {PRESSES} | {median(times_s):.2f} s |"
-    yield f"| The first after power-on, and the slowest | {times_s[0]:.2f} s, {max(times_s):.2f} s |"
+    yield f"| The first of them, and the slowest | {times_s[0]:.2f} s, {max(times_s):.2f} s |"
     yield f"| A prediction | {prediction_s:.2f} s |"
     yield f"| Its largest difference from the host's | {error:.2%} of the RMSE |"
     yield f"| `measure` by cable, to the whole result | {command_s:.2f} s |"
