@@ -12,7 +12,12 @@ from milkspec.records.database import Database
 from milkspec.records.replay import replay
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
-from milkspec_models.explanations.row import Account, Contribution, Explanation, explain_row
+from milkspec_models.explanations.row import (
+    Contribution,
+    Explanation,
+    TargetExplanation,
+    explain_row,
+)
 from milkspec_models.model import Model
 from milkspec_models.wording import listed
 
@@ -64,7 +69,7 @@ def in_words(explanation: Explanation, model: Model) -> Iterator[str]:
                 yield "  Do not rely on it: this target is graded unusable."
 
 
-def _account_in_words(account: Account, quantity: Quantity) -> Iterator[str]:
+def _account_in_words(account: TargetExplanation, quantity: Quantity) -> Iterator[str]:
     def effect(amount: float) -> str:
         size = quantity.number(abs(amount), finer=1)
         return f"{'raised' if amount > 0 else 'lowered'} it by {size}"
@@ -100,6 +105,6 @@ def _height(deviations: float) -> str:
     return degree + ("high" if deviations > 0 else "low") if abs(deviations) > _NEAR else ""
 
 
-def _adjusted(account: Account, slope: float, bias: float) -> Account:
+def _adjusted(account: TargetExplanation, slope: float, bias: float) -> TargetExplanation:
     moves = tuple(replace(move, amount=slope * move.amount) for move in account.moves)
-    return Account(slope * account.value + bias, slope * account.base + bias, moves)
+    return TargetExplanation(slope * account.value + bias, slope * account.base + bias, moves)

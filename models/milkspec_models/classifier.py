@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.dataset import TrainingData
+from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.errors import InputError
 from milkspec_models.extras import require_extra
 from milkspec_models.learners.base import SpectralEstimator, one_thread
-from milkspec_models.learners.catalogue import CLASS_FEATURE_SETS, CLASSIFIERS, Settings, chosen
+from milkspec_models.learners.catalogue import CLASS_FEATURE_SETS, CLASSIFIERS, Candidate, chosen
 from milkspec_models.learners.convert_classifiers import class_scores
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.fold import Fold
@@ -24,7 +23,13 @@ from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.preprocessing.reductions import fit_reduction
 from milkspec_models.validation.class_metrics import macro_f1
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
-from milkspec_models.validation.splits import as_splits, deal_by_class
+from milkspec_models.validation.splits import (
+    Split,
+    as_splits,
+    deal_by_class,
+    require_enough_rows,
+    target_folds,
+)
 
 USUAL_FEATURES = ("raw", "whitened")
 USUAL_LEARNERS = ("lda", "knn", "svm-linear", "svm")
@@ -33,16 +38,6 @@ MIN_TO_LEARN_FROM = 4
 
 _INNER_FOLDS = 3
 _MAX_TO_CHOOSE_ON = 1_000  # samples; the winner is then fitted to all
-
-
-@dataclass(frozen=True)
-class Method:
-    features: str
-    learner: str
-    settings: Settings = ()
-
-    def __str__(self) -> str:
-        return f"{CLASSIFIERS[self.learner].title} on {CLASS_FEATURE_SETS[self.features]}"
 
 
 class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[misc]
@@ -58,7 +53,7 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
 
     Attributes:
         classes_: The classes, in ascending order.
-        method_: The features, learner and settings that won.
+        candidate_: The learner, features and settings that won.
     """
 
     def __init__(
@@ -77,10 +72,12 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         data = self._checked(X, codes, groups, replicates)
-        methods = find_methods(self.features, self.learners, len(self.wavelengths_nm_), len(y))
+        candidates = class_candidates(
+            self.learners, self.features, len(self.wavelengths_nm_), len(y)
+        )
         with one_thread():
-            self.best_ = fit_clone(BestOfEach([methods], self.wavelengths_nm_), data)
-        (self.method_,) = self.best_.methods_
+            self.best_ = fit_clone(BestOfEach([candidates], self.wavelengths_nm_), data)
+        (self.candidate_,) = self.best_.winners_
         return self
 
     def predict(self, X: Any) -> Any:
@@ -90,12 +87,12 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
 
     def to_program(self) -> Program:
         """A score for each of `classes_`."""
-        return class_scores(self.best_.features_[self.method_.features], *self.best_.estimators_)
+        return class_scores(self.best_.features_[self.candidate_.features], *self.best_.estimators_)
 
 
-def find_methods(
-    features: Sequence[str], learners: Sequence[str], bands: int, samples: int
-) -> list[Method]:
+def class_candidates(
+    learners: Sequence[str], features: Sequence[str], bands: int, samples: int
+) -> list[Candidate]:
     """Every pairing of these names, with every setting of the learner."""
     features = chosen("feature set", features or USUAL_FEATURES, CLASS_FEATURE_SETS)
     learners = chosen("learner", learners or USUAL_LEARNERS, CLASSIFIERS)
@@ -105,64 +102,71 @@ def find_methods(
         if name.startswith("smooth") and bands < MIN_BANDS_TO_SMOOTH:
             raise InputError(f"{name} takes {MIN_BANDS_TO_SMOOTH} bands or more: choose another.")
     for name in learners:
-        if (most := CLASSIFIERS[name].max_samples) and samples > most:
+        if samples > (most := CLASSIFIERS[name].max_samples):
             raise InputError(f"{name} takes {most:,} samples at most: choose another learner.")
     return [
-        Method(name, learner, settings)
+        Candidate(learner, name, settings=settings)
         for name in features
         for learner in learners
         for settings in CLASSIFIERS[learner].grid
     ]
 
 
+def class_splits(dataset: Dataset, groups: Indices, target: str) -> list[Split]:
+    """The grouped folds on which `train` tests a classifier."""
+    splits = as_splits(target_folds(dataset, groups, target))
+    require_enough_rows(splits, MIN_TO_LEARN_FROM, target)
+    return splits
+
+
 class BestOfEach(BaseEstimator):  # type: ignore[misc]
-    """Fits the best of each list of methods, and predicts a column of class numbers for each.
+    """Fits the best of each list of candidates, and predicts a column of class numbers for each.
 
     They are fitted together because they share their features, which can be the slow part.
     """
 
-    def __init__(self, choices: list[list[Method]], wavelengths_nm: tuple[float, ...]) -> None:
+    def __init__(self, choices: list[list[Candidate]], wavelengths_nm: tuple[float, ...]) -> None:
         self.choices, self.wavelengths_nm = choices, wavelengths_nm
 
     def fit(self, X: Floats, y: Any, groups: Indices, replicates: Sequence[Floats]) -> Self:
         data = TrainingData(X, y.astype(int), groups, replicates)
         f1s, fold = self._inner_f1s(data), Fold(data, self.wavelengths_nm)
-        self.methods_ = [max(own, key=lambda method: f1s.get(method, 0)) for own in self.choices]
-        names = {method.features for method in self.methods_}
+        self.winners_ = [max(choice, key=lambda own: f1s.get(own, 0)) for choice in self.choices]
+        names = {candidate.features for candidate in self.winners_}
         self.features_ = {name: fit_reduction(name, fold, data.y) for name in names}
         self.examples_, x = fold.rows, self._reduced(fold.rows)
-        self.estimators_ = [_fit(method, x[method.features], data.y) for method in self.methods_]
+        self.estimators_ = [_fit(own, x[own.features], data.y) for own in self.winners_]
         return self
 
     def predict(self, X: Floats) -> Indices:
         x = self._reduced(fill_gaps(X, self.examples_))
-        fitted = zip(self.methods_, self.estimators_, strict=True)
-        return np.column_stack([own.predict(x[method.features]) for method, own in fitted])
+        fitted = zip(self.winners_, self.estimators_, strict=True)
+        return np.column_stack([estimator.predict(x[own.features]) for own, estimator in fitted])
 
     def _reduced(self, rows: Floats) -> dict[str, Floats]:
         return {name: program.run(rows) for name, program in self.features_.items()}
 
-    def _inner_f1s(self, data: TrainingData) -> dict[Method, float]:
-        rivals = [method for methods in self.choices if len(methods) > 1 for method in methods]
-        if not rivals:
+    def _inner_f1s(self, data: TrainingData) -> dict[Candidate, float]:
+        tried = [own for choice in self.choices if len(choice) > 1 for own in choice]
+        if not tried:
             return {}
         few = data[np.sort(np.random.default_rng(0).permutation(len(data.y))[:_MAX_TO_CHOOSE_ON])]
         groups = few.groups if np.ptp(few.groups) else np.arange(len(few.y))
         splits = as_splits(deal_by_class(groups, few.y, _INNER_FOLDS))
         if min(len(train) for train, _ in splits) < 2:
             return {}
-        each = BestOfEach([[method] for method in rivals], self.wavelengths_nm)
+        each = BestOfEach([[own] for own in tried], self.wavelengths_nm)
         answers = cross_predict(each, few, splits).predicted.astype(int).T
-        return {method: macro_f1(few.y, own) for method, own in zip(rivals, answers, strict=True)}
+        return {own: macro_f1(few.y, answers[at]) for at, own in enumerate(tried)}
 
 
-def _fit(method: Method, x: Floats, classes: Indices) -> Any:
+def _fit(candidate: Candidate, x: Floats, classes: Indices) -> Any:
     if not 1 < len(np.unique(classes)) < len(x):  # there is nothing to learn
         return DummyClassifier().fit(x, classes)
-    estimator = CLASSIFIERS[method.learner].make(**dict(method.settings))
-    if method.learner == "knn":
+    estimator = CLASSIFIERS[candidate.learner].make(**dict(candidate.settings))
+    if candidate.learner == "knn":
         estimator.n_neighbors = min(estimator.n_neighbors, len(x))
-    if method.learner == "svm":
+    if candidate.learner == "svm":
         estimator.gamma /= x.var(axis=0).sum() or 1
     # A fit that stops short is judged by its score, like any other.
     with warnings.catch_warnings(action="ignore"):

@@ -12,7 +12,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
-from milkspec_models.learners.search import Candidate, Entry, compare_candidates, find_candidates
+from milkspec_models.learners.search import Comparison, Entry, compare_candidates, find_candidates
 from milkspec_models.model import Board, budget
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
@@ -26,18 +26,11 @@ _MIN_SHARE = 0.002
 
 
 @dataclass(frozen=True, eq=False)
-class Ranked:
-    candidate: Candidate
-    rmse: float  # on inner splits; infinite if it fell behind before the end
-    program: Program | None  # as it was compared, if it stayed in the running
-
-
-@dataclass(frozen=True, eq=False)
 class Calibration:
     """What was learnt for one target. Rows are those of the training data."""
 
     blend: Blend
-    leaderboard: list[Ranked]  # the best first
+    leaderboard: list[Entry]  # the best first
     bounds: Floats  # no prediction is outside them
     doubtful: list[int]  # rows whose lab value their spectrum contradicts
     outliers: list[int]  # rows that a member of the blend did not learn from
@@ -109,7 +102,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             self.examples_, self.distance_, self.y_ndim_ = fold.rows, distance_program(fold), y.ndim
             targets = range(fold.labels.shape[1])
             compared = [compare_candidates(fold, target, candidates) for target in targets]
-            self._blend_to_fit(fold, compared, self.board)
+            self._blend_to_fit(fold, compared)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -128,28 +121,25 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         ]
         return side_by_side([*triples, novelty])
 
-    def _blend_to_fit(self, fold: Fold, compared: list[list[Entry]], board: Board) -> None:
+    def _blend_to_fit(self, fold: Fold, compared: list[Comparison]) -> None:
         """Give up members of the blends first, and then trees or stored samples."""
-        self.size_ = size = SizeBudget(self.max_members, self.share)
-        while size.share >= _MIN_SHARE:
-            self.calibrations_ = [_calibrate(fold, *each, size) for each in enumerate(compared)]
+        self.size_, board = SizeBudget(self.max_members, self.share), self.board
+        while self.size_.share >= _MIN_SHARE:
+            self.calibrations_ = [_calibrate(fold, *own, self.size_) for own in enumerate(compared)]
             used = budget.share_used(self.to_program(1.0, [Margins(1, 1)] * len(compared)), board)
             if used <= 1:
                 return
-            self.size_ = size = size.smaller(used)
+            self.size_ = self.size_.smaller(used)
         raise InputError(
             f"Even the smallest model of this table is too large for {board}: train on fewer "
             "targets or inputs, or for a larger board."
         )
 
 
-def _calibrate(fold: Fold, target: int, entries: Sequence[Entry], size: SizeBudget) -> Calibration:
-    blended, labels = blend(fold, target, entries, size), fold.labels[:, target]
+def _calibrate(fold: Fold, target: int, compared: Comparison, size: SizeBudget) -> Calibration:
+    leaderboard, blendable = compared
+    blended, labels = blend(fold, target, blendable, size), fold.labels[:, target]
     contamination = max((candidate.contamination for candidate in blended.weights), default=0)
-    leaderboard = [
-        Ranked(entry.candidate, entry.rmse, entry.fit.compared() if entry.fit else None)
-        for entry in sorted(entries, key=lambda entry: entry.rmse)
-    ]
     doubtful = np.setdiff1d(np.flatnonzero(np.isfinite(labels)), fold.trusted(target))
     outliers = fold.outliers(contamination)
     return Calibration(

@@ -14,15 +14,15 @@ import numpy as np
 from sklearn.base import clone
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.classifier import MIN_TO_LEARN_FROM, SpectralClassifier, find_methods
-from milkspec_models.dataset import Dataset, TrainingData
+from milkspec_models.classifier import SpectralClassifier, class_candidates, class_splits
+from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
-from milkspec_models.learners.catalogue import CLASSIFIERS, REGRESSORS, chosen_to_save
+from milkspec_models.learners.catalogue import CLASSIFIERS, PAPER_LEARNERS, chosen_to_save
 from milkspec_models.learners.search import find_candidates
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
-from milkspec_models.model.model import Byproducts, ComparedLearner, example_places
+from milkspec_models.model.model import example_places
 from milkspec_models.model.program import Program
 from milkspec_models.options import option
 from milkspec_models.preprocessing.imputation import complete
@@ -30,7 +30,7 @@ from milkspec_models.regressor import Calibration, SpectralRegressor
 from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
-from milkspec_models.validation.class_metrics import class_figures, class_grade
+from milkspec_models.validation.class_metrics import class_grade, target_class_figures
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.novelty import Distance, novelty_limit
 from milkspec_models.wording import named
@@ -65,13 +65,12 @@ def train(
         if progress:
             progress(min(next(fits) / (folds + 1) / max(len(dataset.classes), 1), 1.0))
 
-    tried: Sequence[Any]
     with one_thread():
         if dataset.classes:
             if board != "pi":
                 raise InputError(f"A classifier cannot go to a head: leave out {option('board')}.")
             learners = chosen_to_save(learners, CLASSIFIERS)
-            tried = find_methods(features, learners, len(bands_nm), len(groups))
+            tried = class_candidates(learners, features, len(bands_nm), len(groups))
             classifier = SpectralClassifier(learners, features, wavelengths_nm=bands_nm)
             model = _train_classes(classifier, dataset, groups, advance)
         else:
@@ -102,12 +101,13 @@ def _train_amounts(
     final = fit_clone(regressor, data)
     advance(len(sides))
     held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
-    for _ in held_out:
+    blended = {member.learner for own in final.calibrations_ for member in own.blend.weights}
+    for _ in held_out.on_every_core() if blended & set(PAPER_LEARNERS) else held_out:
         advance(len(sides))
 
     distances = cross_predict(Distance(dataset.inputs.wavelengths_nm), data, sides).predicted
     validation = Validation(dataset, groups, folds, distances)
-    targets, margins, byproducts = [], [], {}
+    targets, margins = [], []
     for column, name in enumerate(dataset.labels):
         own = final.calibrations_[column]
         found, margin = validation.assess(name, held_out.predicted[:, column], own.bounds)
@@ -115,8 +115,6 @@ def _train_amounts(
         grade = metrics.grade(name, found)
         targets.append(Target(name, grade, found.pop("rmse"), str(own.blend), found))
         margins.append(margin)
-        programs = (fold.estimator.calibrations_[column].blend.program for fold in held_out)
-        byproducts[name] = Byproducts(tuple(programs), _best_of_each_learner(own))
 
     training = {
         "folds": len(sides),
@@ -131,7 +129,7 @@ def _train_amounts(
     }
     program = final.to_program(validation.novelty_limit, margins)
     model = Model(dataset.inputs, tuple(targets), program, final.examples_, regressor.board)
-    return replace(model, training=training, byproducts=byproducts)
+    return replace(model, training=training, fitted_folds=tuple(held_out))
 
 
 def _train_classes(
@@ -142,18 +140,15 @@ def _train_classes(
 ) -> Model:
     targets, programs = [], list[Program]()
     for name, classes in dataset.classes.items():
-        data = dataset.training_data(groups, name)
-        sides = class_splits(data, name)
+        data, sides = dataset.training_data(groups, name), class_splits(dataset, groups, name)
         held_out = cross_predict(classifier, data, sides)
         for _ in held_out:
             advance(len(sides))
         final = fit_clone(classifier, data)
         advance(len(sides))
-        answers = held_out.predicted.astype(int)
-        names = dataset.group_names(groups)[dataset.labelled(name)].tolist()
-        found = class_figures(data.y.astype(int), answers, classes, names)
-        found["held_out"] = {"predicted": answers.tolist()}
-        grade, method = class_grade(found), str(final.method_)
+        found = target_class_figures(dataset, groups, name, held_out.predicted)
+        found["held_out"] = {"predicted": held_out.predicted.astype(int).tolist()}
+        grade, method = class_grade(found), final.candidate_.in_words(of_classes=True)
         targets.append(Target(name, grade, math.nan, method, found, classes))
         programs.append(final.to_program())
 
@@ -165,13 +160,6 @@ def _train_classes(
     return Model(dataset.inputs, tuple(targets), program, examples, training={"folds": len(sides)})
 
 
-def class_splits(data: TrainingData, target: str) -> list[splits.Split]:
-    """The grouped folds on which `train` tests a classifier."""
-    sides = splits.as_splits(splits.deal_by_class(data.groups, data.y))
-    splits.require_enough_rows(sides, MIN_TO_LEARN_FROM, target)
-    return sides
-
-
 def _describe(own: Calibration, labels: Floats, sample_ids: Sequence[str]) -> dict[str, Any]:
     learnt = np.delete(labels, own.doubtful)
     return {
@@ -180,23 +168,16 @@ def _describe(own: Calibration, labels: Floats, sample_ids: Sequence[str]) -> di
         "outliers": [sample_ids[row] for row in own.outliers],
         "leaderboard": [
             {
-                **asdict(entry.candidate),
-                "method": str(entry.candidate),
+                "learner": entry.candidate.learner,
+                "features": entry.candidate.features,
+                "contamination": entry.candidate.contamination,
+                "method": entry.candidate.in_words(),
                 "inner_rmse": entry.rmse if np.isfinite(entry.rmse) else None,
                 "weight": own.blend.weights.get(entry.candidate, 0.0),
             }
             for entry in own.leaderboard
         ],
     }
-
-
-def _best_of_each_learner(own: Calibration) -> tuple[ComparedLearner, ...]:
-    best: dict[str, ComparedLearner] = {}
-    for entry in own.leaderboard:
-        if entry.program:
-            title = REGRESSORS[entry.candidate.learner].title
-            best.setdefault(title, ComparedLearner(title, entry.rmse, entry.program))
-    return tuple(best.values())
 
 
 def _warnings(groups: Indices, targets: Sequence[Target]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from milkspec_models.tables.reading import read_dataset
 FILES = ("reflectance", "transmittance", "water")
 FURTHER = ("brann", "brann-stack", "ridge", "pls", "svr")
 DESIGNS = (
-    Design("5", ["raw"], contaminations=[0, 0.05], cheaper=True),
+    Design("5", ["raw"], contaminations=[0, 0.05], bands=True),
     Design("5", learners=["gb"], contaminations=[0, 0.05], compare=False),
     Design("group5", ["raw"], FURTHER, [0], compare=False),
 )
@@ -26,14 +26,18 @@ def table(header, rows):
 
 
 def winner(found):
-    recipe, scores = found.winner.recipe, found.winner.scores
-    rows = (scores, found.grouped.scores, found.train)
-    pairs = [f"{row.r2:.2f}, {row.rmse:#.3g}" for row in rows]
-    return [f"{recipe.learner}, {100 * recipe.contamination:g} %", f"{scores.mape:.1f}", *pairs]
+    candidate, scores = found.winner.candidate, found.winner.figures
+    rows = (scores, found.grouped.figures, found.train)
+    pairs = [f"{row['r2']:.2f}, {row['rmse']:#.3g}" for row in rows]
+    return [
+        f"{candidate.learner}, {100 * candidate.contamination:g} %",
+        f"{scores['mape']:.1f}",
+        *pairs,
+    ]
 
 
 def by(field, names, found):
-    errors = {getattr(row.recipe, field): row.scores.rmse for row in found.leaderboard}
+    errors = {getattr(row.candidate, field): row.figures["rmse"] for row in found.leaderboard}
     return [errors[name] for name in names]
 
 
@@ -77,10 +81,14 @@ def run(data):
         "No AS72652",
         "No AS72653",
     ]
-    yield from table(header, {name: fewer(found.cheaper) for name, found in paper.items()})
+    yield from table(header, {name: fewer(found.fewer_bands) for name, found in paper.items()})
 
     errors = {
-        name: [found.train.rmse, *by("learner", FURTHER, further[name]), found.grouped.scores.rmse]
+        name: [
+            found.train["rmse"],
+            *by("learner", FURTHER, further[name]),
+            found.grouped.figures["rmse"],
+        ]
         for name, found in paper.items()
     }
     ratios = [[error / row[0] for error in row] for row in errors.values()]

@@ -32,9 +32,9 @@ def against_the_plain_loop(table):
     x, y, gaps = dataset.rows, dataset.labels["fat_pct"], []
     with threadpool_limits(1):
         for row in found.grid:
-            folds = screened(x, splits("group", x, dataset.groups), row.recipe.contamination)
-            rmse = plain_scores(x, y, row.recipe.learner, folds)["rmse"]
-            gaps.append(abs(row.scores.rmse / rmse - 1))
+            folds = screened(x, splits("group", x, dataset.groups), row.candidate.contamination)
+            rmse = plain_scores(x, y, row.candidate.learner, folds)["rmse"]
+            gaps.append(abs(row.figures["rmse"] / rmse - 1))
     plain_s = time.process_time() - started
     yield "RAW, five learners, contamination 0, 0.05 and 0.1, two folds of 150 simulated samples:"
     yield f"plain loop {plain_s:.1f} CPU-s, study {ours_s:.1f} CPU-s, **{plain_s / ours_s:.1f}×**."

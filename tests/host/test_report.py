@@ -105,7 +105,7 @@ def test_a_table_without_bands_has_no_band_plots(open_report, tmp_path):
 
 def test_a_studys_report_has_its_grid_outliers_and_cheaper_sensors(open_report, tmp_path):
     dataset = only(simulated_milk(40), "fat_pct")
-    design = Design("5", ["derived"], ["knn", "ridge"], [0.1], compare=False, cheaper=True)
+    design = Design("5", ["derived"], ["knn", "ridge"], [0.1], compare=False, bands=True)
     study = run_study(dataset, design, Runner(n_jobs=1))
     write_study_report(study, dataset, tmp_path / "study.html")
 
@@ -114,7 +114,7 @@ def test_a_studys_report_has_its_grid_outliers_and_cheaper_sensors(open_report, 
     own = {"Derived feature families", "Error against the number of bands"}
     assert own | {"SHAP consensus of learners"} | AGREEMENT | IMPORTANCE <= figures(page)
     scores = [float(row["RMSE"]) for row in downloaded(page, "the-whole-grid")]
-    assert scores == pytest.approx([row.scores.rmse for row in target.grid], rel=1e-5)
+    assert scores == pytest.approx([row.figures["rmse"] for row in target.grid], rel=1e-5)
     assert tuple(r["sample_id"] for r in downloaded(page, "removed-outliers")) == target.outliers
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.classifier import Method, _fit
-from milkspec_models.learners.catalogue import CLASSIFIERS, saveable
+from milkspec_models.classifier import _fit
+from milkspec_models.learners.catalogue import CLASSIFIERS, Candidate, saveable
 from milkspec_models.learners.convert_classifiers import class_scores
 from milkspec_models.model.file import load, load_model, model_id, save_model
 from milkspec_models.model.prediction import prediction_table
@@ -41,7 +41,7 @@ def test_stages_pick_the_class_that_scikit_learn_picks(key, count):
     classes = (x + 0.5 * random.normal(size=x.shape))[:, :count].argmax(axis=1)
     # The networks at these places have each of the three activations.
     for chosen in learner.grid[1:4] if key == "mlp" else learner.grid[-1:]:
-        estimator = _fit(Method("raw", key, chosen), x, classes)
+        estimator = _fit(Candidate(key, "raw", settings=chosen), x, classes)
         scores = class_scores(Program(4, outputs=(0, 1, 2, 3)), estimator).run(new_x)
         assert scores.argmax(axis=1).tolist() == estimator.predict(new_x).tolist()
 

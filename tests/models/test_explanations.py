@@ -11,22 +11,27 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
 from milkspec_models.explanations.effort import narrowed
 from milkspec_models.explanations.features import family_shares, tree_gain
-from milkspec_models.explanations.importance import consensus
-from milkspec_models.explanations.parts import parts_of
-from milkspec_models.explanations.permutation import HeldOutRows, permutation_importance
+from milkspec_models.explanations.importance import (
+    HeldOutRows,
+    consensus,
+    permutation_importance,
+    splits_to_refit,
+)
+from milkspec_models.explanations.inputs import parts_of
 from milkspec_models.explanations.row import explain_row
 from milkspec_models.explanations.shapley import shap_values
-from milkspec_models.explanations.studied import explain_winner, splits_to_refit
 from milkspec_models.explanations.trained import explain_model
+from milkspec_models.learners.catalogue import Candidate
 from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.paper import make_estimator
+from milkspec_models.learners.search import Entry
 from milkspec_models.model import Inputs
 from milkspec_models.model.compose import followed_by, weighted_sum
-from milkspec_models.model.model import ComparedLearner
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.study.design import Design
+from milkspec_models.study.importance import explain_winner
 from milkspec_models.study.run import run_study
 from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
@@ -95,10 +100,12 @@ def test_each_explanation_finds_the_planted_bands(learners, level):
     assert account.base + sum(move.amount for move in account.moves) == pytest.approx(account.value)
 
 
-def test_a_loaded_model_is_explained_as_it_was_when_fresh():
-    dataset, model = trained("pls", level=0.2)
-    fresh, loaded = (explain_model(m, dataset) for m in (model, replace(model, byproducts={})))
-    assert loaded["fat"].shuffling.own.tolist() == fresh["fat"].shuffling.own.tolist()
+def test_a_loaded_model_is_explained_on_two_folds_that_are_fitted_again():
+    dataset, model = trained(level=0.2)
+    fresh, loaded = (explain_model(m, dataset) for m in (model, replace(model, fitted_folds=())))
+    assert_finds_the_planted_bands(loaded["fat"])
+    assert loaded["fat"].shuffling.samples == 48
+    assert loaded["fat"].consensus.weights == fresh["fat"].consensus.weights
 
 
 @pytest.mark.parametrize("learners", [("gb", "knn"), ("svr",), ("gp",)])
@@ -137,8 +144,8 @@ def test_values_add_up_for_any_shape_of_table(seed, bands, features, samples):
     trees = make_estimator("gb", 3).fit(examples, random.normal(size=samples))
     program = followed_by(feature_program("raw", examples, ()), *to_stages(trees))
     rows = np.vstack([examples[0], 30 * random.normal(size=bands + features)])
-    found = shap_values(program, rows, examples, parts_of(inputs), 2)
-    assert found.base + found.values.sum(axis=1) == pytest.approx(program.run(rows), abs=1e-6)
+    base, values = shap_values(program, rows, examples, parts_of(inputs), 2)
+    assert base + values.sum(axis=1) == pytest.approx(program.run(rows), abs=1e-6)
 
 
 def test_a_band_can_be_high_and_yet_low_beside_the_rest():
@@ -203,12 +210,14 @@ def test_tree_gain_is_scikit_learns_and_families_follow_the_derived_features():
 
 def test_the_consensus_weighs_shares_by_the_inverse_square_of_the_error():
     x = np.random.default_rng(0).normal(size=(20_000, 2))
-    rivals = [
-        ComparedLearner("good", 1.0, linear([1, 0])),
-        ComparedLearner("poor", 2.0, linear([0, 50])),
+    leaderboard = [
+        Entry(Candidate("pls", "raw"), 1.0, linear([1, 0])),
+        Entry(Candidate("pls", "log"), 1.5, linear([1, 1])),
+        Entry(Candidate("xgb", "raw"), 2.0, linear([0, 50])),
+        Entry(Candidate("rf", "raw")),
     ]
-    found = consensus(rivals, x, parts_of(Inputs("unstated", (), ("a", "b"))), 0.1)
-    assert found.weights == pytest.approx({"good": 0.8, "poor": 0.2})
+    found = consensus(leaderboard, x, parts_of(Inputs("unstated", (), ("a", "b"))), 0.1)
+    assert found.weights == pytest.approx({"PLS": 0.8, "XGBoost": 0.2})
     assert found.scores == pytest.approx([0.8, 0.2], abs=0.01)
 
 

@@ -6,11 +6,11 @@ from scipy.optimize import approx_fprime
 from sklearn.cross_decomposition import PLSRegression
 
 from milkspec_models.learners.blend import SizeBudget, blend
+from milkspec_models.learners.catalogue import Candidate
 from milkspec_models.learners.covariance import GROUP_VARIANCE, Evidence
 from milkspec_models.learners.gaussian_process import GaussianProcess, _Ridge
 from milkspec_models.learners.pls import pls_path
 from milkspec_models.learners.search import (
-    Candidate,
     compare_candidates,
     find_candidates,
     fit_candidate,
@@ -80,11 +80,11 @@ def test_outliers_are_removed_when_that_helps():
     dataset = planted(100)
     dataset.rows[[5, 40, 77]] *= 4
     fold = fold_of(dataset)
-    winner = compare_candidates(fold, 0, find_candidates(["pls"], ["raw"], has_bands=True))[0]
-    assert {5, 40, 77} <= set(fold.outliers(winner.candidate.contamination))
+    _, (winner,) = compare_candidates(fold, 0, find_candidates(["pls"], ["raw"], has_bands=True))
+    assert {5, 40, 77} <= set(fold.outliers(winner.entry.candidate.contamination))
 
 
-def test_the_top_of_a_skewed_target_is_no_slip():
+def test_the_top_of_a_skewed_target_is_not_doubted():
     dataset = planted(200)
     cells = replace(dataset, labels={"cells": np.exp(2 * dataset.labels["fat"])})
     assert len(fold_of(cells).trusted(0)) == 200
@@ -92,9 +92,9 @@ def test_the_top_of_a_skewed_target_is_no_slip():
 
 def test_a_blend_keeps_to_its_budget():
     fold = fold_of(planted())
-    entries = compare_candidates(fold, 0, find_candidates((), (), has_bands=True))
-    assert len(blend(fold, 0, entries, SizeBudget(5, 1)).weights) > 1
-    (weight,) = blend(fold, 0, entries, SizeBudget(1, 1)).weights.values()
+    _, fits = compare_candidates(fold, 0, find_candidates((), (), has_bands=True))
+    assert len(blend(fold, 0, fits, SizeBudget(5, 1)).weights) > 1
+    (weight,) = blend(fold, 0, fits, SizeBudget(1, 1)).weights.values()
     assert weight == pytest.approx(1, abs=0.02)
 
 

@@ -30,7 +30,7 @@ def studied(dataset, **choices):
 
 def test_least_squares_on_the_green_mean_gives_the_honey_papers_rmse():
     found = studied(series(np.c_[G_MEANS], ["G_mean"]), learners=["ols"])
-    assert round(found.winner.scores.rmse, 2) == 2.48
+    assert round(found.winner.figures["rmse"], 2) == 2.48
 
 
 def test_the_rmse_of_means_scores_each_preparation_once():
@@ -51,7 +51,7 @@ def test_a_held_out_concentration_has_no_say_in_the_selection():
     """Chosen on all samples, the best of 300 noises would seem to predict."""
     dataset = series(np.random.default_rng(0).normal(size=(22, 300)), map(str, range(300)), 2)
     found = studied(dataset, learners=["ols"], select=True).winner
-    assert found.scores.r2 < 0.3
+    assert found.figures["r2"] < 0.3
     mislabelled = {"syrup_pct": np.r_[90, 90, dataset.labels["syrup_pct"][2:]]}
     again = studied(replace(dataset, labels=mislabelled), learners=["ols"], select=True).winner
     assert again.predicted[:2].tolist() == found.predicted[:2].tolist()
@@ -61,6 +61,6 @@ def test_ablation_finds_the_family_with_the_signal_and_does_not_compete():
     rows = np.c_[np.random.default_rng(0).normal(size=(11, 3)), G_MEANS]
     names = ["G_shape_skewness", "RG_diff_mean", "R_p95", "G_mean"]
     found = studied(series(rows, names), learners=["ols"], ablate=True)
-    r2 = {row.recipe.features: row.scores.r2 for row in found.ablation}
+    r2 = {row.candidate.features: row.figures["r2"] for row in found.ablation}
     assert r2["location only"] > 0.9 > 0.3 > max(r2["shape only"], r2["inter-channel only"])
-    assert [row.recipe.features for row in found.leaderboard] == ["raw"]
+    assert [row.candidate.features for row in found.leaderboard] == ["raw"]

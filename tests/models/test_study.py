@@ -1,5 +1,5 @@
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,15 +10,16 @@ from sklearn.ensemble import AdaBoostRegressor, IsolationForest, RandomForestReg
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
-from milkspec_models.explanations.studied import refit
 from milkspec_models.learners.catalogue import REGRESSORS
 from milkspec_models.learners.ensembles import AdaBoost, RandomForest
 from milkspec_models.model import Inputs
+from milkspec_models.preprocessing.features import feature_program
+from milkspec_models.preprocessing.isolation_forest import is_outlier, normality
 from milkspec_models.study import runner as runner_module
 from milkspec_models.study.band_selection import submit_fewer_bands
 from milkspec_models.study.design import Design
-from milkspec_models.study.experiment import Experiment, study_features
-from milkspec_models.study.outliers import is_outlier, normality
+from milkspec_models.study.experiment import Experiment
+from milkspec_models.study.importance import refit
 from milkspec_models.study.run import run_study
 from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
@@ -52,11 +53,11 @@ def study(dataset, validation="5", folder=None, stages=None, progress=None, **ch
 
 
 def feature_matrix(dataset, name):
-    return study_features(dataset, name).run(dataset.rows)
+    return feature_program(name, dataset.rows, dataset.inputs.wavelengths_nm).run(dataset.rows)
 
 
 def assert_same(row, expected):
-    assert asdict(row.scores) == pytest.approx(expected, rel=1e-9), row.recipe
+    assert row.figures == pytest.approx(expected, rel=1e-9), row.candidate
 
 
 def test_every_learner_of_the_paper_scores_as_in_a_plain_loop():
@@ -64,9 +65,9 @@ def test_every_learner_of_the_paper_scores_as_in_a_plain_loop():
     x, y = dataset.rows, dataset.labels["fat_pct"]
     (found,) = study(dataset, "group", learners=[], contaminations=[0.1]).targets
     folds = list(screened(x, splits("group", x, dataset.groups), 0.1))
-    assert {row.recipe.learner for row in found.grid} == set(TABLE_4)
+    assert {row.candidate.learner for row in found.grid} == set(TABLE_4)
     for row in found.grid:
-        assert_same(row, plain_scores(x, y, row.recipe.learner, folds))
+        assert_same(row, plain_scores(x, y, row.candidate.learner, folds))
 
 
 def test_gaps_zeros_and_missing_labels_score_as_in_a_plain_loop():
@@ -79,11 +80,9 @@ def test_gaps_zeros_and_missing_labels_score_as_in_a_plain_loop():
     (found,) = study(dataset, "group", **choices).targets
     folds = list(screened(x, splits("group", x, np.array(dataset.groups)[known]), 0.1))
     for row in found.grid:
-        assert_same(row, plain_scores(x, y, row.recipe.learner, folds))
+        assert_same(row, plain_scores(x, y, row.candidate.learner, folds))
     assert "s5" not in found.sample_ids
-    assert asdict(found.statistics) == pytest.approx(
-        {"samples": 39, "minimum": 0, "maximum": y.max(), "mean": y.mean(), "sd": y.std(ddof=1)}
-    )
+    assert found.reference.tolist() == y.tolist()
 
 
 def test_leave_one_out_comes_with_five_folds_beside_it():
@@ -92,7 +91,7 @@ def test_leave_one_out_comes_with_five_folds_beside_it():
     assert len(found.leaderboard) == len(found.five_fold) == 3
     for cv, rows in (("loo", found.leaderboard), ("5", found.five_fold)):
         for row in rows:
-            x = feature_matrix(dataset, row.recipe.features)
+            x = feature_matrix(dataset, row.candidate.features)
             assert_same(row, plain_scores(x, dataset.labels["fat_pct"], "knn", splits(cv, x)))
 
 
@@ -136,29 +135,29 @@ def test_targets_share_screens_and_equal_subsets_share_fits(wild):
 
 def test_the_least_mape_wins_and_the_wild_spectrum_is_named(wild):
     for found in wild[1].targets:
-        mapes = [row.scores.mape for row in found.grid]
-        assert mapes == sorted(mapes) and found.leaderboard == (found.grid[0],)
-        rows = {row.recipe.contamination: row for row in found.grid}
+        mapes = [row.figures["mape"] for row in found.grid]
+        assert mapes == sorted(mapes) and found.leaderboard == [found.grid[0]]
+        rows = {row.candidate.contamination: row for row in found.grid}
         assert not rows[0].removed.any()
-        assert "s4" in replace(found, leaderboard=(rows[0.03],)).outliers
+        assert "s4" in replace(found, grid=[rows[0.03]]).outliers
         assert rows[0.03].removed[4] == 1
 
 
 def test_a_refit_is_the_model_that_predicted_its_fold(wild):
     dataset, found = wild[0], wild[1].targets[0]
-    row = next(row for row in found.grid if row.recipe.contamination == 0.1)
+    row = next(row for row in found.grid if row.candidate.contamination == 0.1)
     experiment = Experiment(dataset, find_grouping(dataset).groups, found.name, found.folds)
     train, test = experiment.splits[0]
-    again = refit(experiment, row.recipe, train).run(dataset.rows[test])
+    again = refit(experiment, row.candidate, train).run(dataset.rows[test])
     assert again[:, 0] == pytest.approx(row.predicted[test])
 
 
 def test_train_is_scored_on_the_winners_grouped_folds(wild):
     model = train(wild[0])
     for found, target in zip(wild[1].targets, model.targets, strict=True):
-        assert found.train.rmse == pytest.approx(target.rmse)
+        assert found.train["rmse"] == pytest.approx(target.rmse)
         # Three groups make the same three folds either way.
-        assert found.grouped.scores == found.winner.scores
+        assert found.grouped.figures == found.winner.figures
 
 
 def test_random_folds_flatter_repeats_and_grouped_folds_show_it():
@@ -166,14 +165,14 @@ def test_random_folds_flatter_repeats_and_grouped_folds_show_it():
     dataset.rows[:] = np.tile(dataset.rows[:10], (4, 1)) + random.normal(0, 0.01, (40, 4))
     dataset.labels["fat_pct"][:] = np.tile(random.uniform(2, 6, 10), 4)
     (found,) = study(dataset, compare=True).targets
-    assert found.winner.scores.r2 > 0.9 and found.grouped.scores.r2 < 0.2
+    assert found.winner.figures["r2"] > 0.9 and found.grouped.figures["r2"] < 0.2
 
 
 def test_an_interrupted_study_resumes_and_a_changed_one_starts_again(tmp_path, monkeypatch):
     def cached(dataset, **choices):
         stages = []
         found = study(dataset, "group", tmp_path, stages, **choices).targets[0]
-        assert found.winner.scores == study(dataset, "group", **choices).targets[0].winner.scores
+        assert found.winner.figures == study(dataset, "group", **choices).targets[0].winner.figures
         return stages[0].cached
 
     def interrupt(share):
@@ -194,11 +193,11 @@ def test_an_interrupted_study_resumes_and_a_changed_one_starts_again(tmp_path, m
 
 
 def test_fits_that_a_power_cut_damaged_are_made_again(tmp_path):
-    whole = study(milks(), folder=tmp_path).targets[0].winner.scores
+    whole = study(milks(), folder=tmp_path).targets[0].winner.figures
     for file in list(tmp_path.rglob("output.pkl"))[:2]:
         file.write_bytes(b"")
     stages = []
-    assert study(milks(), folder=tmp_path, stages=stages).targets[0].winner.scores == whole
+    assert study(milks(), folder=tmp_path, stages=stages).targets[0].winner.figures == whole
     assert stages[0].cached == 3
 
 
@@ -218,14 +217,16 @@ def test_a_table_of_named_features_has_only_the_raw_set():
     dataset = milks(wavelengths_nm=WAVELENGTHS_NM[:3])
     dataset = replace(dataset, inputs=Inputs("unstated", (), ("R", "G", "B")))
     (found,) = study(dataset, features=[]).targets
-    assert [row.recipe.features for row in found.grid] == ["raw"]
+    assert [row.candidate.features for row in found.grid] == ["raw"]
     with pytest.raises(MilkspecError, match="two bands or more"):
         study(dataset, features=["fusion"])
 
 
 def test_one_group_leaves_out_the_comparison_and_says_so():
-    found = study(milks(groups=1), compare=True, cheaper=True)
-    assert found.targets[0].grouped is found.targets[0].train is found.targets[0].cheaper is None
+    found = study(milks(groups=1), compare=True, bands=True)
+    assert (
+        found.targets[0].grouped is found.targets[0].train is found.targets[0].fewer_bands is None
+    )
     assert "Nothing was tested on unseen groups" in found.notes[0]
 
 
@@ -250,7 +251,7 @@ def test_mistakes_are_refused_before_any_work(dataset, choices, message):
     assert not stages
 
 
-def cheaper(dataset):
+def fewer_bands(dataset):
     runner = Runner(n_jobs=1)
     pending = submit_fewer_bands(dataset, find_grouping(dataset).groups, runner)
     runner.run("Trying bands")
@@ -258,7 +259,7 @@ def cheaper(dataset):
 
 
 def test_the_planted_bands_and_their_real_dies_are_found():
-    found = cheaper(milks(60, groups=3))
+    found = fewer_bands(milks(60, groups=3))
     one, two, *_, every = found.counts
     assert two.wavelengths_nm == (435, 860) and every.bands == 18
     assert two.rmse < 0.2 * found.baseline_rmse < 0.4 * one.rmse
@@ -272,6 +273,6 @@ def test_the_planted_bands_and_their_real_dies_are_found():
 def test_bands_chosen_inside_the_folds_find_nothing_in_noise():
     dataset = milks(24, groups=3, wavelengths_nm=range(400, 1000, 50))
     dataset.labels["fat_pct"][:] = np.random.default_rng(5).normal(4, 1, 24)
-    found = cheaper(dataset)
+    found = fewer_bands(dataset)
     assert min(count.rmse for count in found.counts) > 0.9 * found.baseline_rmse
     assert not found.dies

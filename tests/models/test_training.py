@@ -142,7 +142,8 @@ def test_the_figures_are_of_as_many_trees_as_ship(flash_bytes, monkeypatch):
     dataset = planted(40, wavelengths_nm=(500, 600))
     dataset = replace(dataset, labels={"level": dataset.rows[:, 0]})
     model = train(dataset, learners=["xgb"], features=["raw"], board="esp32")
-    programs, shipped = model.byproducts["level"].fold_programs, trees(model.program)
+    programs = [fold.estimator.calibrations_[0].blend.program for fold in model.fitted_folds]
+    shipped = trees(model.program)
     assert (shipped == 1800) == (flash_bytes == 500_000)
     assert all(0.8 * shipped <= trees(program) <= shipped for program in programs)
     folds = np.array(model.training["held_out"]["fold"])

@@ -28,7 +28,7 @@ def bands(
     """
     dataset = options.read_dataset(table)
 
-    from milkspec.report.study_tables import cheaper_sensors
+    from milkspec.report.study_tables import fewer_bands
     from milkspec_models.study.band_selection import submit_fewer_bands
     from milkspec_models.validation.splits import find_grouping
 
@@ -44,5 +44,5 @@ def bands(
         print(json_text.dumps({name: asdict(found[name]) | marked for name in found}, indent=2))
         return
     for name, sensors in found.items():
-        show(cheaper_sensors(name, sensors))
+        show(fewer_bands(name, sensors))
     show([SIMULATED] * dataset.simulated)

@@ -19,7 +19,7 @@ from milkspec_models.learners.catalogue import (
     REGRESSORS,
     SELECT,
 )
-from milkspec_models.study.validations import Validation
+from milkspec_models.study.results import Validation
 
 Flag = Annotated[bool, Parameter(show_default=False)]
 Shares = Annotated[tuple[float, ...], Parameter(show_default=False)]
@@ -70,7 +70,6 @@ def study(
     dataset = options.read_dataset(table, classify)
 
     from milkspec.report.study_tables import json_rows, overview
-    from milkspec_models.study.classes import study_classes
     from milkspec_models.study.design import Design
     from milkspec_models.study.run import run_study
 
@@ -79,7 +78,7 @@ def study(
         dataset, cv, bands, compare=compare, select=select, ablate=ablate, **asked
     )
     with work.runner(_SHORTER) as runner:
-        found = (study_classes if dataset.classes else run_study)(dataset, design, runner)
+        found = run_study(dataset, design, runner)
     if json:
         print(json_text.dumps(json_rows(found), indent=2), flush=True)
     else:

@@ -20,7 +20,7 @@ from milkspec.records.record import Record
 from milkspec.records.standings import ScreenPoint
 from milkspec_head.check import ACTION_SEP
 from milkspec_head.verdict import PASS
-from milkspec_models.explanations.row import Account
+from milkspec_models.explanations.row import TargetExplanation
 
 _DAY_S = 86_400
 _HEIGHT = 200
@@ -103,7 +103,7 @@ def control_figure(chart: ControlChart) -> Figure:
     return Figure(title, plot.svg(), [chart.broken] if chart.broken else [])
 
 
-def moves_chart(account: Account, quantity: Quantity) -> Markup:
+def moves_chart(account: TargetExplanation, quantity: Quantity) -> Markup:
     moves = account.largest_first()[:_BARS]
     title = quantity.titled(f"Effect on {quantity.label}")
     return bar_chart(title, [move.part for move in moves], [move.amount for move in moves], title)

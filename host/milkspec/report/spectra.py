@@ -9,8 +9,8 @@ from milkspec.charts.plot import Plot
 from milkspec.report.blocks import Block, Figure, Heading, Table
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import some_rows
+from milkspec_models.explanations.inputs import InputCovariance
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.wording import counted, listed
 

@@ -15,10 +15,9 @@ from milkspec.report.importance import READING_IMPORTANCE, importance
 from milkspec.report.spectra import removed_outliers, spectra
 from milkspec.report.uses import opening
 from milkspec_models.dataset import Dataset
-from milkspec_models.explanations.studied import explain_winner
 from milkspec_models.learners.catalogue import CLASSIFIERS, REGRESSORS
-from milkspec_models.study.results import CheaperSensors, ClassStudy, Row, Study, TargetStudy
-from milkspec_models.study.validations import VALIDATIONS
+from milkspec_models.study.importance import explain_winner
+from milkspec_models.study.results import VALIDATIONS, FewerBands, Row, Study, TargetStudy
 
 _TOO_SLOW = "The winner is too slow to explain. For importances, study another learner."
 _READING = (
@@ -29,9 +28,9 @@ _READING = (
 
 
 def write_study_report(
-    study: Study | ClassStudy, dataset: Dataset, path: Path, table: Path | None = None
+    study: Study, dataset: Dataset, path: Path, table: Path | None = None
 ) -> None:
-    sections = _amounts(study, dataset) if isinstance(study, Study) else _classes(study, dataset)
+    sections = (_classes if study.of_classes else _amounts)(study, dataset)
     subtitle = (
         f"{len(dataset.rows):,} {'simulated ' * study.simulated}samples, "
         f"under {VALIDATIONS[study.validation]}."
@@ -53,34 +52,36 @@ def _amounts(study: Study, dataset: Dataset) -> Iterator[Section]:
         explained = explain_winner(target, dataset)
         blocks = [
             f"The winner is {_method(target.winner)}, with an RMSE of "
-            f"{shown(target.winner.scores.rmse)} under {VALIDATIONS[study.validation]}.",
+            f"{shown(target.winner.figures['rmse'])} under {VALIDATIONS[study.validation]}.",
             *agreement(own),
             *removed_outliers(target.outliers),
             Heading("Leaderboard"),
             *tables.leaderboards(study, target),
             *(importance(explained, own.quantity) if explained else [_TOO_SLOW]),
-            *(_cheaper(target.cheaper, own.quantity) if target.cheaper else []),
+            *(_fewer_bands(target.fewer_bands, own.quantity) if target.fewer_bands else []),
         ]
         yield Section(own.quantity.label, blocks)
     yield Section("How to read this", _READING)
 
 
-def _classes(study: ClassStudy, dataset: Dataset) -> Iterator[Section]:
-    winners = {target.name: target.leaderboard[0] for target in study.targets}
+def _classes(study: Study, dataset: Dataset) -> Iterator[Section]:
+    winners = {target.name: target.winner for target in study.targets}
     findings = [
-        f"{name}: {CLASSIFIERS[row.learner].title} on {row.features} wins. "
+        f"{name}: {CLASSIFIERS[row.candidate.learner].title} on {row.candidate.features} wins. "
         + how_often_right(row.figures)
         for name, row in winners.items()
     ]
     yield Section("What this study shows", _uses(study, findings))
     yield Section("Samples", [*dataset.notes, *spectra(dataset, ())])
     for target, winner in zip(study.targets, winners.values(), strict=True):
-        answers = class_answers(dataset, target.name, winner.figures, winner.predicted.tolist())
+        answers = class_answers(
+            dataset, target.name, winner.figures, list(map(int, winner.predicted))
+        )
         yield Section(target.name, [*tables.class_leaderboards(study, target), *answers])
     yield Section("How to read this", READING_CLASSES)
 
 
-def _uses(study: Study | ClassStudy, findings: Sequence[str]) -> list[Block]:
+def _uses(study: Study, findings: Sequence[str]) -> list[Block]:
     cannot = ["Measuring samples: a study makes no model. Run milkspec train for one."]
     if study.validation in ("5", "loo"):
         cannot.append(
@@ -93,28 +94,27 @@ def _uses(study: Study | ClassStudy, findings: Sequence[str]) -> list[Block]:
 
 
 def _quantity(target: TargetStudy) -> Quantity:
-    return Quantity.of(target.name, target.winner.scores.rmse)
+    return Quantity.of(target.name, target.winner.figures["rmse"])
 
 
 def _finding(target: TargetStudy) -> str:
     quantity = _quantity(target)
     unseen = ""
-    if target.grouped and target.grouped.scores != target.winner.scores:
-        unseen = (
-            f", or {quantity.amount(target.grouped.scores.rmse)} on five folds of unseen groups"
-        )
+    if target.grouped and target.grouped.figures != target.winner.figures:
+        error = quantity.amount(target.grouped.figures["rmse"])
+        unseen = f", or {error} on five folds of unseen groups"
     return (
         f"{quantity.label}: {_method(target.winner)} wins, and is typically off by "
-        f"{quantity.amount(target.winner.scores.rmse)}{unseen}. Guessing the mean is off by "
-        f"{quantity.amount(target.statistics.sd)}."
+        f"{quantity.amount(target.winner.figures['rmse'])}{unseen}. Guessing the mean is off by "
+        f"{quantity.amount(target.reference.std(ddof=1))}."
     )
 
 
 def _method(row: Row) -> str:
-    return f"{REGRESSORS[row.recipe.learner].title} on {row.recipe.features}"
+    return f"{REGRESSORS[row.candidate.learner].title} on {row.candidate.features}"
 
 
-def _cheaper(sensors: CheaperSensors, quantity: Quantity) -> list[Block]:
+def _fewer_bands(sensors: FewerBands, quantity: Quantity) -> list[Block]:
     title, counts = "Error against the number of bands", sensors.counts
     bands, errors = [count.bands for count in counts], [count.rmse for count in counts]
     x = Axis.around("Bands", bands, whole=True)
@@ -122,4 +122,4 @@ def _cheaper(sensors: CheaperSensors, quantity: Quantity) -> list[Block]:
     plot.rule(sensors.baseline_rmse, "guessing the mean").line(bands, errors).dots(bands, errors)
     caption = f"{sensors.method}, on five grouped folds that each chose their own bands."
     chart = [Figure(title, plot.svg(), caption)]
-    return [Heading("Cheaper sensors"), chart, *tables.cheaper_sensors(quantity.name, sensors)]
+    return [Heading("Cheaper sensors"), chart, *tables.fewer_bands(quantity.name, sensors)]

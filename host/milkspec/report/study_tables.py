@@ -1,42 +1,39 @@
 """A study as tables for the terminal and the report, and as rows of JSON."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from typing import Any
 
 from milkspec.report.blocks import Block, Cell, Table
 from milkspec.report.model import SIMULATED, class_errors, class_scores
-from milkspec_models.study.results import (
-    CheaperSensors,
-    ClassStudy,
-    ClassTargetStudy,
-    Row,
-    Study,
-    TargetStudy,
-)
-from milkspec_models.study.validations import VALIDATIONS
+from milkspec_models.study.results import VALIDATIONS, FewerBands, Row, Study, TargetStudy
+from milkspec_models.validation.class_metrics import class_grade
 
 _SCORES = ("R²", "MAPE %", "MAE", "RMSE")
 _FOLDS = {"5": "random", "loo": "LOO", "group": "each group", "group5": "grouped"}
 _MAX_LISTED = 8  # wavelengths
 
 
-def overview(study: Study | ClassStudy) -> Iterator[Block]:
+def overview(study: Study) -> Iterator[Block]:
     """All that the terminal shows."""
-    if isinstance(study, ClassStudy):
+    if study.of_classes:
         for classes in study.targets:
             yield from class_leaderboards(study, classes)
     else:
         yield lab_values(study)
         for target in study.targets:
             yield from leaderboards(study, target)
-            yield from cheaper_sensors(target.name, target.cheaper) if target.cheaper else ()
+            yield from fewer_bands(target.name, target.fewer_bands) if target.fewer_bands else ()
         yield from winners(study)
     yield from [SIMULATED] * study.simulated
 
 
 def lab_values(study: Study) -> Table:
-    rows = [[target.name, *astuple(target.statistics)] for target in study.targets]
+    """The paper's Table 2."""
+    values = {target.name: target.reference for target in study.targets}
+    rows: list[list[Cell]] = [
+        [name, len(y), y.min(), y.max(), y.mean(), y.std(ddof=1)] for name, y in values.items()
+    ]
     return Table("Lab values", ["Target", "Samples", "Min", "Max", "Mean", "SD"], rows, digits=5)
 
 
@@ -60,19 +57,21 @@ def winners(study: Study) -> Iterator[Block]:
         yield _best_on_five_folds(study)
     rows: list[list[Cell]] = []
     for target in study.targets:
-        winner = f"{target.winner.recipe.features} {target.winner.recipe.learner}"
-        rows.append([target.name, winner, _FOLDS[study.validation], *astuple(target.winner.scores)])
+        winner = f"{target.winner.candidate.features} {target.winner.candidate.learner}"
+        rows.append(
+            [target.name, winner, _FOLDS[study.validation], *target.winner.figures.values()]
+        )
         if target.grouped and study.validation != "group5":
-            rows.append([target.name, winner, "grouped", *astuple(target.grouped.scores)])
+            rows.append([target.name, winner, "grouped", *target.grouped.figures.values()])
         if target.train:
-            rows.append([target.name, "train", "grouped", *astuple(target.train)])
+            rows.append([target.name, "train", "grouped", *target.train.values()])
     if study.targets[0].grouped:
         header = ["Target", "Model", "Folds", *_SCORES]
         yield _scores_table("The winners on unseen groups", header, rows)
         yield "Grouped folds keep related samples together, so trust those figures."
 
 
-def cheaper_sensors(name: str, sensors: CheaperSensors) -> Iterator[Table]:
+def fewer_bands(name: str, sensors: FewerBands) -> Iterator[Table]:
     def listed(wavelengths_nm: Sequence[float]) -> str:
         return " ".join(f"{nm:g}" for nm in wavelengths_nm) * (len(wavelengths_nm) <= _MAX_LISTED)
 
@@ -86,70 +85,64 @@ def cheaper_sensors(name: str, sensors: CheaperSensors) -> Iterator[Table]:
         yield Table(f"{name}: fewer dies", header, rows, digits=4)
 
 
-def class_leaderboards(study: ClassStudy, target: ClassTargetStudy) -> Iterator[Block]:
-    main, winner = (
-        f"{VALIDATIONS[study.validation]}, greatest macro F1 first",
-        target.leaderboard[0],
-    )
+def class_leaderboards(study: Study, target: TargetStudy) -> Iterator[Block]:
+    main, winner = f"{VALIDATIONS[study.validation]}, greatest macro F1 first", target.winner
     for title, rows in ((main, target.leaderboard), ("one family at a time", target.ablation)):
         if rows:
-            cells = [([row.features, row.learner], row.figures) for row in rows]
+            cells = [([row.candidate.features, row.candidate.learner], row.figures) for row in rows]
             yield class_scores(f"{target.name}: {title}", ["Features", "Learner"], cells)
-    yield f"The errors of the winner, {winner.features} {winner.learner}:"
+    yield f"The errors of the winner, {winner.candidate.features} {winner.candidate.learner}:"
     yield from class_errors(winner.figures)
     if train := target.train:
         yield (
-            f"On unseen groups, `milkspec train` is graded {train.grade}, with an accuracy of "
-            f"{train.figures['accuracy']:.3f} and a macro F1 of {train.figures['macro_f1']:.3f}. "
+            f"On unseen groups, `milkspec train` is graded {class_grade(train)}, with an accuracy "
+            f"of {train['accuracy']:.3f} and a macro F1 of {train['macro_f1']:.3f}. "
             "It chooses inside its folds, so trust those figures."
         )
 
 
-def json_rows(study: Study | ClassStudy) -> list[dict[str, Any]]:
+def json_rows(study: Study) -> list[dict[str, Any]]:
     """Every cell of the grid, with each target's winner first and its families last."""
+    keys = _class_keys if study.of_classes else _amount_keys
     shared = {"cv": study.validation, "simulated": study.simulated}
     return [
-        cell | shared
-        for own in study.targets
-        for cell in (_amount_rows(own) if isinstance(own, TargetStudy) else _class_rows(own))
+        {"target": target.name, "features": row.candidate.features} | keys(target, row) | shared
+        for target in study.targets
+        for row in (*target.grid, *target.ablation)
     ]
 
 
-def _amount_rows(target: TargetStudy) -> Iterator[dict[str, Any]]:
-    for row in (*target.grid, *target.ablation):
-        cell = asdict(row.recipe) | asdict(row.scores) | {"settings": dict(row.recipe.settings)}
-        cell |= {"rmse_of_means": target.rmse_of_means(row)}
-        cell |= {"chosen": row in target.leaderboard, "winner": row is target.winner}
-        if row is target.winner and target.grouped:
-            cell["grouped"] = asdict(target.grouped.scores)
-            cell["train"] = asdict(target.train) if target.train else None
-        yield cell
+def _amount_keys(target: TargetStudy, row: Row) -> dict[str, Any]:
+    cell = asdict(row.candidate) | {"settings": dict(row.candidate.settings)} | row.figures
+    cell |= {"rmse_of_means": target.rmse_of_means(row)}
+    cell |= {"chosen": row in target.leaderboard, "winner": row is target.winner}
+    if row is target.winner and target.grouped:
+        cell |= {"grouped": target.grouped.figures, "train": target.train}
+    return cell
 
 
-def _class_rows(target: ClassTargetStudy) -> Iterator[dict[str, Any]]:
-    for row in (*target.leaderboard, *target.ablation):
-        cell: dict[str, Any] = {"target": target.name, "features": row.features}
-        cell |= {"learner": row.learner, "winner": row is target.leaderboard[0], **row.figures}
-        if cell["winner"] and target.train:
-            cell["train"] = {"grade": target.train.grade, **target.train.figures}
-        yield cell
+def _class_keys(target: TargetStudy, row: Row) -> dict[str, Any]:
+    cell = {"learner": row.candidate.learner, "winner": row is target.winner, **row.figures}
+    if row is target.winner and target.train:
+        cell["train"] = {"grade": class_grade(target.train), **target.train}
+    return cell
 
 
 def _best_on_five_folds(study: Study) -> Table:
     beside, rows = ["LOO R²"] if study.validation == "loo" else [], list[list[Cell]]()
     for target in study.targets:
-        best = {row.recipe.features: row.scores.r2 for row in reversed(target.leaderboard)}
+        best = {row.candidate.features: row.figures["r2"] for row in reversed(target.leaderboard)}
         for row in target.five_fold:
-            features, loo = row.recipe.features, [best[row.recipe.features]] * len(beside)
-            rows.append([target.name, features, row.recipe.learner, *astuple(row.scores), *loo])
+            features, loo = row.candidate.features, [best[row.candidate.features]] * len(beside)
+            rows.append([target.name, features, row.candidate.learner, *row.figures.values(), *loo])
     header = ["Target", "Features", "Learner", *_SCORES, *beside]
     return _scores_table("The best of each feature set: five random folds", header, rows)
 
 
 def _cells(row: Row) -> list[Cell]:
-    recipe, settings = row.recipe, "/".join(f"{value:g}" for _, value in row.recipe.settings)
-    learner, dropped = f"{recipe.learner} {settings}".strip(), f"{100 * recipe.contamination:g}"
-    return [recipe.features, learner, dropped, *astuple(row.scores)]
+    own, settings = row.candidate, "/".join(f"{value:g}" for _, value in row.candidate.settings)
+    learner, dropped = f"{own.learner} {settings}".strip(), f"{100 * own.contamination:g}"
+    return [own.features, learner, dropped, *row.figures.values()]
 
 
 def _scores_table(

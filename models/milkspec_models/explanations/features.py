@@ -6,7 +6,7 @@ import numpy as np
 
 from milkspec_head.features import derived_names
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.parts import shares
+from milkspec_models.explanations.inputs import shares
 from milkspec_models.model import Inputs
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import LEAF, Apply, Clip, Derived, Scale, Trees

@@ -1,27 +1,60 @@
 """Everything that can be said of what one target's model leans on, within a budget of effort."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import affordable_rows, narrowed, some_rows
 from milkspec_models.explanations.features import family_shares, tree_gain
-from milkspec_models.explanations.parts import Part, parts_of, shares, totals_by_region
-from milkspec_models.explanations.permutation import HeldOutRows, Shuffling, permutation_importance
+from milkspec_models.explanations.inputs import (
+    InputCovariance,
+    Part,
+    parts_of,
+    shares,
+    totals_by_region,
+)
 from milkspec_models.explanations.shapley import shap_values
+from milkspec_models.learners.catalogue import REGRESSORS
+from milkspec_models.learners.search import Entry
 from milkspec_models.model import Inputs
 from milkspec_models.model.compose import side_by_side
-from milkspec_models.model.model import ComparedLearner
 from milkspec_models.model.program import Program
+from milkspec_models.validation.splits import Split
 
 _SECONDS = 2.0  # for all of a model's targets together
 _ORDERS = (2, 12)
 _MIN_ROWS = 24
 _MAX_ROWS = 150
 _MAX_CONSENSUS_ROWS = 60
+_MIN_SHUFFLED_ROWS = 30
+_MAX_REPEATS = 30  # the milk paper's
+_MAX_REFITS = 2
+_ENOUGH_HELD_OUT = 40
+_MIN_TO_LEARN_FROM = 8
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutRows:
+    """A program with one output, and labelled samples that it did not learn from."""
+
+    program: Program
+    rows: Floats
+    labels: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffling:
+    """The rise in RMSE for each part."""
+
+    # With all of the part shuffled, as in the milk paper. Such spectra are impossible, so a model
+    # that compares neighbouring bands suffers whichever is shuffled.
+    whole: Floats
+    # With only what the other parts do not tell of it shuffled. The spectra stay possible, and a
+    # part that others can stand in for scores little.
+    own: Floats
+    samples: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +92,8 @@ def find_importance(
     program: Program,
     inputs: Inputs,
     examples: Floats,
-    held_out: Sequence[HeldOutRows] = (),
-    learners: Sequence[ComparedLearner] = (),
+    held_out: Sequence[HeldOutRows],
+    leaderboard: Sequence[Entry],
     share: float = 1.0,
 ) -> Importance:
     """`program` has one output. `share` is this target's part of the effort."""
@@ -72,29 +105,77 @@ def find_importance(
         parts=parts,
         shap=values[:, :, 0],
         deviations=np.column_stack([standard[:, part.columns].mean(axis=1) for part in parts]),
-        shuffling=permutation_importance(held_out, examples, parts, 0.35 * seconds)
-        if held_out
-        else None,
-        consensus=consensus(learners, examples, parts, 0.25 * seconds)
-        if len(learners) > 1
-        else None,
+        shuffling=permutation_importance(held_out, examples, parts, 0.35 * seconds),
+        consensus=consensus(leaderboard, examples, parts, 0.25 * seconds),
         gain=tree_gain(program, inputs, probes),
         families=family_shares(program, inputs, probes),
     )
 
 
+def permutation_importance(
+    folds: Sequence[HeldOutRows], examples: Floats, parts: Sequence[Part], seconds: float
+) -> Shuffling | None:
+    """How much worse unseen samples are predicted, pooled over the folds.
+
+    `seconds` sets how many rows and repeats there are.
+    """
+    covariance = InputCovariance.of(examples)
+    squared, samples = np.zeros(1 + 2 * len(parts)), 0
+    for fold in folds:
+        runs = affordable_rows(fold.program, seconds / len(folds)) // len(squared)
+        chosen = some_rows(len(fold.rows), max(runs, _MIN_SHUFFLED_ROWS))
+        repeats = int(np.clip(runs // len(chosen), 1, _MAX_REPEATS))
+        random = np.random.default_rng(0)
+        rounds = np.array([random.permutation(chosen) for _ in range(repeats)])
+        takers, givers = rounds.ravel(), np.roll(rounds, 1, axis=1).ravel()
+        versions = _versions(fold.rows[takers], fold.rows[givers], parts, covariance)
+        errors = np.array([fold.program.run(rows)[:, 0] for rows in versions])
+        squared += ((errors - fold.labels[takers]) ** 2).sum(axis=1) / repeats
+        samples += len(chosen)
+    rmse = np.sqrt(squared / max(samples, 1))
+    return Shuffling(rmse[1::2] - rmse[0], rmse[2::2] - rmse[0], samples) if samples else None
+
+
+def _versions(
+    rows: Floats, others: Floats, parts: Sequence[Part], covariance: InputCovariance
+) -> Iterator[Floats]:
+    """The rows as they are; then for each part, with all of it and its own share from others."""
+    yield rows
+    gaps = (others - rows) / covariance.spread
+    for part in parts:
+        columns = list(part.columns)
+        whole, own = rows.copy(), rows.copy()
+        whole[:, columns] = others[:, columns]
+        own[:, columns] += covariance.own_part(gaps, columns) * covariance.spread[columns]
+        yield from (whole, own)
+
+
 def consensus(
-    learners: Sequence[ComparedLearner], examples: Floats, parts: Sequence[Part], seconds: float
-) -> Consensus:
-    together = narrowed(
-        side_by_side([learner.program for learner in learners]), range(len(learners))
-    )
+    leaderboard: Sequence[Entry], examples: Floats, parts: Sequence[Part], seconds: float
+) -> Consensus | None:
+    """Of each learner at its best."""
+    best: dict[str, tuple[Program, float]] = {}
+    for entry in leaderboard:
+        if entry.program:
+            best.setdefault(REGRESSORS[entry.candidate.learner].title, (entry.program, entry.rmse))
+    if len(best) < 2:
+        return None
+    programs, errors = zip(*best.values(), strict=True)
+    together = narrowed(side_by_side(programs), range(len(best)))
     _, values = _sampled_shap(together, examples, parts, seconds, _MAX_CONSENSUS_ROWS)
-    weights = shares(np.maximum([learner.rmse for learner in learners], 1e-100) ** -2.0)
-    return Consensus(
-        dict(zip((learner.title for learner in learners), weights.tolist(), strict=True)),
-        np.array([shares(sizes) for sizes in np.abs(values).mean(axis=0).T]),
-    )
+    weights = shares(np.maximum(errors, 1e-100) ** -2.0).tolist()
+    each = np.array([shares(sizes) for sizes in np.abs(values).mean(axis=0).T])
+    return Consensus(dict(zip(best, weights, strict=True)), each)
+
+
+def splits_to_refit(splits: list[Split]) -> list[Split]:
+    """The largest fold or two: each costs a fit, and more would change the picture little."""
+    chosen: list[Split] = []
+    for train, test in sorted(splits, key=lambda split: -len(split[1]))[:_MAX_REFITS]:
+        can_be_spared = len(test) >= 2 and len(train) >= _MIN_TO_LEARN_FROM
+        if can_be_spared and sum(len(rows) for _, rows in chosen) < _ENOUGH_HELD_OUT:
+            chosen.append((train, test))
+    return chosen
 
 
 def _sampled_shap(
@@ -103,4 +184,4 @@ def _sampled_shap(
     walks = affordable_rows(program, seconds) // len(parts)
     rows = examples[some_rows(len(examples), int(np.clip(walks // 8, _MIN_ROWS, most)))]
     orders = int(np.clip(walks // len(rows) // 2 * 2, *_ORDERS))
-    return rows, shap_values(program, rows, examples, parts, orders).values
+    return rows, shap_values(program, rows, examples, parts, orders)[1]

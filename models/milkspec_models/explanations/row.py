@@ -6,9 +6,8 @@ import numpy as np
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
-from milkspec_models.explanations.covariance import InputCovariance
 from milkspec_models.explanations.effort import affordable_rows, narrowed
-from milkspec_models.explanations.parts import parts_of
+from milkspec_models.explanations.inputs import InputCovariance, parts_of
 from milkspec_models.explanations.shapley import shap_values
 from milkspec_models.model import Model
 from milkspec_models.preprocessing.imputation import fill_gaps
@@ -27,7 +26,7 @@ class Contribution:
 
 
 @dataclass(frozen=True)
-class Account:
+class TargetExplanation:
     """`base` is the answer for the average training spectrum; the moves take it to `value`."""
 
     value: float
@@ -40,13 +39,20 @@ class Account:
 
 @dataclass(frozen=True)
 class Explanation:
-    targets: dict[str, Account]
-    unknown: Account | None = None  # of the novelty, for a sample unlike the training ones
+    targets: dict[str, TargetExplanation]
+    unknown: TargetExplanation | None = (
+        None  # of the novelty, for a sample unlike the training ones
+    )
     filled: tuple[str, ...] = ()  # parts with no reading, which were filled in from the others
 
 
 def explain_row(model: Model, row: Floats) -> Explanation:
-    """`row` is one sample's inputs, with NaN where one is missing."""
+    """Say how far each band moved each of one sample's results.
+
+    Args:
+        model: A model of amounts.
+        row: The sample's inputs, in the model's order, with NaN where one is missing.
+    """
     missing, parts = ~np.isfinite(row), parts_of(model.inputs)
     if missing.all():
         raise MilkspecError("The sample has no reading, so there is nothing to explain.")
@@ -57,22 +63,22 @@ def explain_row(model: Model, row: Floats) -> Explanation:
         outputs = [*range(0, len(answers) - 1, 3), *([-1] if is_unknown else [])]
         program = narrowed(model.program, outputs)
         orders = int(np.clip(affordable_rows(program, _SECONDS) // len(parts) // 2 * 2, *_ORDERS))
-        shap = shap_values(program, rows, model.examples, parts, orders)
-    if not np.isfinite(shap.values).all():
+        bases, (values,) = shap_values(program, rows, model.examples, parts, orders)
+    if not np.isfinite(values).all():
         raise MilkspecError("The sample is too far out of range to explain: check its readings.")
 
     covariance = InputCovariance.of(model.examples)
     standard, blocks = covariance.standardise(rows)[0], [list(part.columns) for part in parts]
     levels = [(float(standard[own].mean()), covariance.contrast(standard, own)) for own in blocks]
-    accounts = []
-    for output, base, amounts in zip(outputs, shap.base, shap.values[0].T.tolist(), strict=True):
+    explained = []
+    for output, base, amounts in zip(outputs, bases, values.T.tolist(), strict=True):
         moves = (
             Contribution(part.name, part.region, amount, *level)
             for part, amount, level in zip(parts, amounts, levels, strict=True)
         )
-        accounts.append(Account(float(answers[output]), float(base), tuple(moves)))
+        explained.append(TargetExplanation(float(answers[output]), float(base), tuple(moves)))
     return Explanation(
-        {target.name: accounts[at] for at, target in enumerate(model.targets)},
-        accounts[-1] if is_unknown else None,
+        {target.name: explained[at] for at, target in enumerate(model.targets)},
+        explained[-1] if is_unknown else None,
         tuple(part.name for part in parts if missing[list(part.columns)].any()),
     )

@@ -9,13 +9,11 @@ has, and which a model clips, so it would explain the clipping.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.explanations.covariance import InputCovariance
-from milkspec_models.explanations.parts import Part
+from milkspec_models.explanations.inputs import InputCovariance, Part
 from milkspec_models.model.program import Program
 
 _ORDERS_FOR_ONE_ROW = 2160
@@ -25,19 +23,12 @@ _FACTORISING_EFFORT = 2e8  # an order takes the cube of the number of inputs
 _SLOPE_RIDGE = 1e-5
 
 
-@dataclass(frozen=True, eq=False)
-class Shap:
-    """For each row and output, `base` plus the sum over the parts is the program's answer."""
-
-    base: Floats  # each output for the average spectrum
-    values: Floats  # rows × parts × outputs
-
-
 def shap_values(
     program: Program, rows: Floats, examples: Floats, parts: Sequence[Part], orders: int
-) -> Shap:
-    """Run the program along that many orders for each row.
+) -> tuple[Floats, Floats]:
+    """The outputs for the average spectrum, and the values: rows × parts × outputs.
 
+    For each row and output, they add up to the program's answer. It is run along that many orders.
     Most of the luck of the draw is in the model's trend near the row. That part needs no runs,
     so it is averaged over hundreds of orders and only the rest over the few (a control variate).
     """
@@ -56,7 +47,7 @@ def shap_values(
         changes = np.take_along_axis(np.diff(answers - base, axis=1, prepend=0), ranks, axis=1)
         slopes = _trend(steps, changes, covariance)
         values[row] = walks.linear_values(row, slopes) + (changes - steps @ slopes).mean(axis=0)
-    return Shap(base, values)
+    return base, values
 
 
 class _Walks:

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.optimize import nnls
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.learners.search import Candidate, Entry
+from milkspec_models.learners.catalogue import Candidate
+from milkspec_models.learners.search import Fit
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Clip
 from milkspec_models.preprocessing.fold import Fold
 
-# Pulls the weights towards equal, since a few hundred errors cannot rank close rivals.
+# Pulls the weights towards equal, since a few hundred errors cannot rank close candidates.
 _EVENNESS = 0.2
 _MIN_WEIGHT = 0.05
 
@@ -38,35 +39,30 @@ class Blend:
     program: Program
 
     def __str__(self) -> str:
-        shares = {str(candidate): weight for candidate, weight in self.weights.items()}
+        shares = {candidate.in_words(): weight for candidate, weight in self.weights.items()}
         if (rest := 1 - sum(shares.values())) >= 0.005:
             shares["the mean of the lab values"] = rest
         heaviest_first = sorted(shares, key=shares.__getitem__, reverse=True)
         return ", ".join(f"{name} ({shares[name]:.0%})" for name in heaviest_first)
 
 
-def blend(fold: Fold, target: int, entries: Sequence[Entry], size: SizeBudget) -> Blend:
-    known = fold.trusted(target)
+def blend(fold: Fold, target: int, blendable: Sequence[Fit], size: SizeBudget) -> Blend:
+    known, fits = fold.trusted(target), list(blendable)
     labels = fold.labels[known, target]
-    fits = {
-        entry.candidate: entry.fit
-        for entry in entries
-        if entry.fit and (entry is entries[0] or entry.fit.always_blends)
-    }
     mean = _mean_of_others(labels, fold.groups[known])
     while True:
-        held_out = np.column_stack([*(fit.held_out for fit in fits.values()), mean])
+        held_out = np.column_stack([*(fit.held_out for fit in fits), mean])
         weights = _stack(held_out - labels[:, None])[:-1]
         if not fits or (len(fits) <= size.max_members and weights.min() >= _MIN_WEIGHT):
             break
-        del fits[list(fits)[weights.argmin()]]
+        del fits[weights.argmin()]
 
     width = fold.rows.shape[1]
-    parts = [fit.program(size.share) for fit in fits.values()]
+    parts = [fit.program(size.share) for fit in fits]
     parts = parts or [Program(width, outputs=(0,))]
     total = weighted_sum(weights if fits else [0], (1 - weights.sum()) * labels.mean())
     program = followed_by(side_by_side(parts), total, Clip(*plausible_range(labels)[:, None]))
-    return Blend(dict(zip(fits, weights.tolist(), strict=True)), program)
+    return Blend({fit.entry.candidate: float(weights[at]) for at, fit in enumerate(fits)}, program)
 
 
 def plausible_range(labels: Floats) -> Floats:

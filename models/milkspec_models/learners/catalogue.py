@@ -3,6 +3,7 @@
 A learner is a scikit-learn estimator, named here as text so that listing them imports none.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -41,7 +42,7 @@ class Learner:
     can_be_saved: bool = True  # it converts to a program, so `train` may choose it
     feature_sets: tuple[str, ...] = PAPER_FEATURES[::-1]  # for amounts: what `train` tries
     extra: str | None = None  # the optional libraries that it needs
-    max_samples: int | None = None
+    max_samples: float = math.inf
 
     def make(self, **settings: Any) -> Any:
         """An unfitted estimator."""
@@ -49,6 +50,22 @@ class Learner:
             require_extra(self.extra, f"The {self.title}")
         factory = resolve_name(f"{__package__ if self.factory[0] == '.' else ''}{self.factory}")
         return factory(**self.settings | settings)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to learn a target, by names from this catalogue."""
+
+    learner: str
+    features: str
+    contamination: float = 0.0  # the share of outliers: predicted and scored, but not learnt from
+    settings: Settings = ()  # from the learner's grid
+
+    def in_words(self, of_classes: bool = False) -> str:
+        if of_classes:
+            return f"{CLASSIFIERS[self.learner].title} on {CLASS_FEATURE_SETS[self.features]}"
+        removal = f" less {self.contamination:.0%} outliers" if self.contamination else ""
+        return f"{REGRESSORS[self.learner].title} on {self.features}{removal}"
 
 
 def _grid(**choices: Sequence[Any]) -> tuple[Settings, ...]:

@@ -1,5 +1,6 @@
 """Compare learners and feature sets for one target, on a fold's own inner splits."""
 
+from bisect import insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,6 +15,7 @@ from milkspec_models.learners.catalogue import (
     FEATURE_SETS,
     PAPER_LEARNERS,
     REGRESSORS,
+    Candidate,
     chosen,
     chosen_to_save,
     saveable,
@@ -30,30 +32,25 @@ _HOPELESS = 2.0  # standard errors behind the leader
 _WORTH_REMOVING = 0.98  # of the error, for samples to be thrown away
 
 
-@dataclass(frozen=True)
-class Candidate:
-    learner: str
-    features: str
-    contamination: float = 0.0  # the share of outliers: predicted and scored, but not learnt from
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A line of the leaderboard. One that fell behind before the end has only its candidate."""
 
-    def __str__(self) -> str:
-        removal = f" less {self.contamination:.0%} outliers" if self.contamination else ""
-        return f"{REGRESSORS[self.learner].title} on {self.features}{removal}"
+    candidate: Candidate
+    rmse: float = np.inf  # on the inner splits
+    program: Program | None = None  # as it was compared, which for trees is a small ensemble
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    entry: Entry
     held_out: Floats  # for each sample with a trusted label, predicted without its group
     program: Callable[[float], Program]  # with that share of its trees or stored samples
-    compared: Callable[[], Program]  # as it was compared, which for trees is a small ensemble
     always_blends: bool = False  # the others join a blend only by beating all the rest
 
 
-@dataclass(frozen=True, eq=False)
-class Entry:
-    candidate: Candidate
-    fit: Fit | None  # None once it is out of the running
-    rmse: float  # on the inner splits; infinite if it fell behind before the end
+# The leaderboard of all that were tried, and those that may be blended. In each the best is first.
+Comparison = tuple[list[Entry], list[Fit]]
 
 
 def find_candidates(
@@ -68,29 +65,29 @@ def find_candidates(
     ]
 
 
-def compare_candidates(fold: Fold, target: int, candidates: Sequence[Candidate]) -> list[Entry]:
-    """An entry for each candidate that was tried, the best first."""
-    labels, entries = fold.labels[fold.trusted(target), target], list[Entry]()
+def compare_candidates(fold: Fold, target: int, candidates: Sequence[Candidate]) -> Comparison:
+    entries, fits = list[Entry](), list[Fit]()
 
-    def enter(candidate: Candidate) -> Entry:
-        fit = fit_candidate(fold, target, candidate, entries[0].fit if entries else None)
-        return Entry(candidate, fit, rmse(fit.held_out, labels) if fit else np.inf)
+    def enter(candidate: Candidate) -> Fit | None:
+        fit = fit_candidate(fold, target, candidate, fits[0] if fits else None)
+        entries.append(fit.entry if fit else Entry(candidate))
+        return fit
 
     # The paper's learners are slow: unless the first takes the lead, the rest are not started.
     first_slow = next((own for own in candidates if own.learner in PAPER_LEARNERS), None)
     for candidate in candidates:
-        entries.append(enter(candidate))
-        entries.sort(key=lambda entry: entry.rmse)
-        if candidate == first_slow and entries[0].candidate != first_slow and entries[0].fit:
+        if fit := enter(candidate):
+            insort(fits, fit, key=lambda fit: fit.entry.rmse)
+        if candidate == first_slow and fits and fits[0] is not fit:
             break
 
-    for contamination in CONTAMINATIONS:
-        entry = enter(replace(entries[0].candidate, contamination=contamination))
-        if entry.rmse >= _WORTH_REMOVING * entries[0].rmse:
-            entries.append(replace(entry, fit=None))
+    for contamination in CONTAMINATIONS if fits else ():
+        fit = enter(replace(fits[0].entry.candidate, contamination=contamination))
+        if not fit or fit.entry.rmse >= _WORTH_REMOVING * fits[0].entry.rmse:
             break
-        entries[:1] = [entry, replace(entries[0], fit=None)]
-    return entries
+        fits[0] = fit
+    blendable = [fit for fit in fits if fit is fits[0] or fit.always_blends]
+    return sorted(entries, key=lambda entry: entry.rmse), blendable
 
 
 def fit_candidate(
@@ -112,7 +109,8 @@ def fit_candidate(
         y, groups = fold.labels[owners, target], fold.groups[owners]
         estimator.fit(fold.readings[used], y, groups, components)
         left_out = estimator.predict_left_out(data.X, data.groups)
-        return Fit(left_out, estimator.to_program, estimator.to_program, always_blends=True)
+        entry = Entry(candidate, rmse(left_out, data.y), estimator.to_program())
+        return Fit(entry, left_out, estimator.to_program, always_blends=True)
 
     features = fold.features(candidate.features)
     data = replace(data, X=features.run(data.X))
@@ -130,7 +128,8 @@ def fit_candidate(
         fitted = paper.fit_share(key, share, learnt) if is_papers else fit_clone(estimator, learnt)
         return to_program(features, fitted)
 
-    return Fit(folds.predicted, program, lambda: to_program(features, next(iter(folds)).estimator))
+    compared = to_program(features, next(iter(folds)).estimator)
+    return Fit(Entry(candidate, rmse(folds.predicted, data.y), compared), folds.predicted, program)
 
 
 def _falls_behind(folds: HeldOut, labels: Floats, leader: Floats) -> bool:

@@ -77,23 +77,6 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False)
-class ComparedLearner:
-    """One learner at its best, as a program with one output."""
-
-    title: str
-    rmse: float  # cross-validated
-    program: Program
-
-
-@dataclass(frozen=True, eq=False)
-class Byproducts:
-    """What training fitted for one target besides the model, which explanations use."""
-
-    fold_programs: tuple[Program, ...]  # each predicted one fold of the validation
-    learners: tuple[ComparedLearner, ...]
-
-
-@dataclass(frozen=True, eq=False)
 class Model:
     """From `milkspec.train` or `milkspec.load`. It needs only numpy.
 
@@ -109,7 +92,8 @@ class Model:
     board: Board = "pi"
     simulated: bool = False
     training: dict[str, Any] = field(default_factory=dict, repr=False)  # the validation, as JSON
-    byproducts: dict[str, Byproducts] = field(default_factory=dict, repr=False)  # never saved
+    # Each `FittedFold` of the validation, which explanations use. They are never saved.
+    fitted_folds: tuple[Any, ...] = field(default=(), repr=False)
 
     @property
     def is_classifier(self) -> bool:

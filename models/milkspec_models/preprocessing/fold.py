@@ -1,9 +1,8 @@
 """The samples on the training side of a split, and the work on them that targets share."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
-from sklearn.ensemble import IsolationForest
 
 from milkspec_models.arrays import Indices
 from milkspec_models.dataset import TrainingData
@@ -15,8 +14,10 @@ from milkspec_models.preprocessing.components import (
 )
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import complete, fill_gaps
-from milkspec_models.preprocessing.label_outliers import find_slips
+from milkspec_models.preprocessing.isolation_forest import normality
+from milkspec_models.preprocessing.label_outliers import find_label_outliers
 
+_ISOLATION_TREES = 100
 _MAX_READINGS = 5  # of one sample; more add time and little else
 
 
@@ -35,40 +36,11 @@ class Fold:
             stacked = np.vstack(readings)
             blank = np.isnan(stacked).all(axis=1, keepdims=True)
             self.readings = fill_gaps(np.where(blank, self.rows[self.owners], stacked), self.rows)
-        self._features: dict[str, Program] = {}
-        self._principal: dict[str, Components] = {}
-        self._clear: dict[tuple[str, float], Components] = {}
-        self._trusted: dict[int, Indices] = {}
-
-    def trusted(self, target: int) -> Indices:
-        """The samples that have a lab value, less those whose spectrum contradicts it."""
-        if target not in self._trusted:
-            known = np.flatnonzero(np.isfinite(self.labels[:, target]))
-            scores = self.principal_components("log").program.run(self.rows[known])
-            self._trusted[target] = np.delete(known, find_slips(scores, self.labels[known, target]))
-        return self._trusted[target]
-
-    def features(self, name: str) -> Program:
-        if name not in self._features:
-            self._features[name] = feature_program(name, self.readings, self.wavelengths_nm)
-        return self._features[name]
-
-    def principal_components(self, name: str) -> Components:
-        if name not in self._principal:
-            self._principal[name] = principal_components(self.features(name), self.readings)
-        return self._principal[name]
-
-    def clear_components(self, name: str, reach: float) -> Components:
-        if (name, reach) not in self._clear:
-            labels = complete(self.labels)
-            self._clear[name, reach] = clear_components(
-                self.principal_components(name),
-                reach,
-                self.readings,
-                labels[self.owners],
-                self.groups[self.owners],
-            )
-        return self._clear[name, reach]
+        # Each is worked out once, when it is first needed.
+        self.trusted = cache(self._trusted)
+        self.features = cache(self._features)
+        self.principal_components = cache(self._principal_components)
+        self.clear_components = cache(self._clear_components)
 
     def outliers(self, contamination: float) -> Indices:
         """That share of the samples, the ones that an isolation forest sets apart soonest."""
@@ -77,5 +49,20 @@ class Fold:
 
     @cached_property
     def _oddest_first(self) -> Indices:
-        forest = IsolationForest(n_estimators=100, random_state=42).fit(self.rows)
-        return np.argsort(forest.score_samples(self.rows), kind="stable")
+        return np.argsort(normality(self.rows, _ISOLATION_TREES), kind="stable")
+
+    def _trusted(self, target: int) -> Indices:
+        """The samples that have a lab value, less those whose spectrum contradicts it."""
+        known = np.flatnonzero(np.isfinite(self.labels[:, target]))
+        scores = self.principal_components("log").program.run(self.rows[known])
+        return np.delete(known, find_label_outliers(scores, self.labels[known, target]))
+
+    def _features(self, name: str) -> Program:
+        return feature_program(name, self.readings, self.wavelengths_nm)
+
+    def _principal_components(self, name: str) -> Components:
+        return principal_components(self.features(name), self.readings)
+
+    def _clear_components(self, name: str, reach: float) -> Components:
+        principal, labels = self.principal_components(name), complete(self.labels)[self.owners]
+        return clear_components(principal, reach, self.readings, labels, self.groups[self.owners])

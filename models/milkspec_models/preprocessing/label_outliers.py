@@ -9,22 +9,22 @@ from scipy.special import stdtrit
 from milkspec_models.arrays import Floats, Indices
 
 _CHANCE = 1e-4  # that a sound value is doubted: about four standard errors
-_LARGEST_SHARE = 0.03
+_MAX_SHARE = 0.03
 
 
-def find_slips(scores: Floats, labels: Floats) -> Indices:
+def find_label_outliers(scores: Floats, labels: Floats) -> Indices:
     """Positions of the doubtful labels, given whitened components of the spectra."""
-    slips = _contradicted(scores, labels)
+    doubtful = _contradicted(scores, labels)
     # The top of a skewed target is far from any straight line, but not in the logarithm.
-    if len(slips) and labels.min() > 0:
-        return np.intersect1d(slips, _contradicted(scores, np.log(labels)))
-    return slips
+    if len(doubtful) and labels.min() > 0:
+        return np.intersect1d(doubtful, _contradicted(scores, np.log(labels)))
+    return doubtful
 
 
 def _contradicted(scores: Floats, labels: Floats) -> Indices:
     """Drop the largest studentised residual of a ridge regression, while it is beyond chance."""
     kept = np.arange(len(labels))
-    for _ in range(max(1, int(_LARGEST_SHARE * len(labels)))):
+    for _ in range(max(1, int(_MAX_SHARE * len(labels)))):
         x, y = scores[kept] - scores[kept].mean(axis=0), labels[kept] - labels[kept].mean()
         solver = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T)
         leverages = (x * solver.T).sum(axis=1) + 1 / len(y)

@@ -12,12 +12,13 @@ from milkspec_head.bands import BANDS, DIE_NAMES
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.errors import InputError
-from milkspec_models.learners.search import Candidate, fit_candidate
+from milkspec_models.learners.catalogue import Candidate
+from milkspec_models.learners.search import fit_candidate
 from milkspec_models.preprocessing.features import standardising
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.study.experiment import MIN_TO_LEARN_FROM
-from milkspec_models.study.results import BandCount, CheaperSensors, DieChoice
+from milkspec_models.study.results import BandCount, DieChoice, FewerBands
 from milkspec_models.study.runner import Runner
 from milkspec_models.validation import splits
 from milkspec_models.validation.cross_predict import HeldOut, cross_predict
@@ -34,23 +35,23 @@ _NOISE = 0.2
 
 def submit_fewer_bands(
     dataset: Dataset, groups: Indices, runner: Runner
-) -> dict[str, Callable[[], CheaperSensors]]:
+) -> dict[str, Callable[[], FewerBands]]:
     """By target, a function that gives the errors on five grouped folds once the runner has run."""
     bands_nm, pending = dataset.inputs.wavelengths_nm, {}
     if len(bands_nm) < 2:
         raise InputError("Fewer bands can be tried only on a table with two bands or more.")
     for name, labels in dataset.labels.items():
         data = dataset.training_data(groups, name)
-        sides = splits.as_splits(splits.deal_folds(groups)[dataset.labelled(name)])
+        sides = splits.as_splits(splits.target_folds(dataset, groups, name))
         splits.require_variation(name, labels)
         splits.require_enough_rows(sides, MIN_TO_LEARN_FROM, name)
-        held_out = cross_predict(_FewerBands(bands_nm), data, sides, runner.submit)
+        held_out = cross_predict(_EachSensor(bands_nm), data, sides, runner.submit)
         ranked = runner.submit(rank_bands, data, bands_nm)
         pending[name] = partial(_summarise, bands_nm, data.y, held_out, ranked)
     return dict(pending)
 
 
-class _FewerBands(BaseEstimator):  # type: ignore[misc]
+class _EachSensor(BaseEstimator):  # type: ignore[misc]
     """Predicts the mean, and then a column for each of `_sensors`. Named features stay in all."""
 
     def __init__(self, wavelengths_nm: tuple[float, ...]) -> None:
@@ -63,7 +64,7 @@ class _FewerBands(BaseEstimator):  # type: ignore[misc]
             narrow = TrainingData(X[:, columns], y, groups, [own[:, columns] for own in replicates])
             fold = Fold(narrow, tuple(all_nm[band] for band in bands))
             fit = fit_candidate(fold, 0, _METHOD)
-            self.models_.append((columns, fold.rows, fit.program(1.0) if fit else None))
+            self.models_.append((columns, fold.rows, fit.entry.program if fit else None))
         return self
 
     def predict(self, X: Floats) -> Floats:
@@ -85,7 +86,7 @@ def _sensors(wavelengths_nm: Sequence[float], ranked: Indices) -> list[Indices]:
 
 def _summarise(
     bands_nm: Sequence[float], labels: Floats, held_out: HeldOut, ranked: Callable[[], Indices]
-) -> CheaperSensors:
+) -> FewerBands:
     baseline, *errors = (rmse(column, labels) for column in held_out.predicted.T)
     used_nm = [tuple(bands_nm[band] for band in bands) for bands in _sensors(bands_nm, ranked())]
     dies = _find_dies(bands_nm)
@@ -95,7 +96,7 @@ def _summarise(
         DieChoice(die, used_nm[at + 1], errors[at], errors[at + 1])
         for die, at in zip(dies, range(first_die, len(errors), 2), strict=True)
     ]
-    return CheaperSensors(str(_METHOD), baseline, tuple(counts), tuple(choices))
+    return FewerBands(_METHOD.in_words(), baseline, tuple(counts), tuple(choices))
 
 
 def _find_dies(wavelengths_nm: Sequence[float]) -> dict[str, Indices]:

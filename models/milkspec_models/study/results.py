@@ -1,45 +1,29 @@
 """What a study found, as plain data."""
 
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.learners.catalogue import Settings
-from milkspec_models.study.validations import Validation
-from milkspec_models.validation.class_metrics import class_grade
-from milkspec_models.validation.metrics import Scores
+from milkspec_models.learners.catalogue import Candidate
 
-
-@dataclass(frozen=True)
-class Statistics:
-    """A target's lab values, as in the paper's Table 2."""
-
-    samples: int
-    minimum: float
-    maximum: float
-    mean: float
-    sd: float
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """One cell of the grid."""
-
-    target: str
-    features: str
-    learner: str
-    contamination: float
-    settings: Settings = ()  # from the learner's own grid, if it has one
+Validation = Literal["5", "loo", "group", "group5"]
+VALIDATIONS: dict[Validation, str] = {
+    "5": "five random folds",
+    "loo": "leave-one-out",
+    "group": "leave-one-group-out",
+    "group5": "five grouped folds",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """A recipe's outcome. Arrays have an entry for each sample of its `TargetStudy`."""
+    """A candidate's outcome. Arrays have an entry for each sample of its `TargetStudy`."""
 
-    recipe: Recipe
-    scores: Scores
+    candidate: Candidate
+    figures: dict[str, Any]  # under the same keys as a trained target's
     predicted: Floats  # out of fold
     removed: Floats  # the share of the training splits with this sample that dropped it
 
@@ -60,7 +44,7 @@ class DieChoice:
 
 
 @dataclass(frozen=True)
-class CheaperSensors:
+class FewerBands:
     """Errors on five grouped folds."""
 
     method: str  # the learner, in words
@@ -71,27 +55,29 @@ class CheaperSensors:
 
 @dataclass(frozen=True, eq=False)
 class TargetStudy:
-    """One target, on the samples that have a lab value for it."""
+    """An amount or a class, on the samples that have a lab value for it. Rows are best first."""
 
     name: str
-    statistics: Statistics
     sample_ids: tuple[str, ...]
     groups: tuple[str, ...] | None
     folds: Indices  # the fold that held each sample out
     reference: Floats
-    # Each tuple of rows is in order of merit: least MAPE, then greatest R².
-    grid: tuple[Row, ...]  # every feature set × learner × contamination
-    leaderboard: tuple[Row, ...]  # Tables 5-10: each feature set × learner at its best
-    five_fold: tuple[Row, ...]  # Table 12: each feature set's best on five random folds, if run
+    grid: list[Row]  # every feature set × learner × contamination
+    five_fold: list[Row]  # Table 12: each feature set's best on five random folds, if run
+    ablation: list[Row]  # each family of inputs alone, which does not compete
     # On the five grouped folds that `train` uses; None if not asked for or not possible.
-    grouped: Row | None = None  # the winner's recipe
-    train: Scores | None = None
-    cheaper: CheaperSensors | None = None
-    ablation: tuple[Row, ...] = ()  # each family of inputs alone, which does not compete
+    grouped: Row | None  # the winner, for an amount
+    train: dict[str, Any] | None  # its figures
+    fewer_bands: FewerBands | None
+
+    @property
+    def leaderboard(self) -> list[Row]:
+        """Tables 5-10: each feature set × learner at its best."""
+        return best_of_each(self.grid, lambda own: (own.features, own.learner))
 
     @property
     def winner(self) -> Row:
-        return self.leaderboard[0]
+        return self.grid[0]
 
     def rmse_of_means(self, row: Row) -> float | None:
         """As the honey paper scores: once for each preparation, by its mean prediction.
@@ -116,33 +102,13 @@ class TargetStudy:
 class Study:
     validation: Validation
     targets: tuple[TargetStudy, ...]
-    simulated: bool = False
-    notes: tuple[str, ...] = ()  # what the reader should know of the groups and the figures
-
-
-@dataclass(frozen=True, eq=False)
-class ClassRow:
-    features: str
-    learner: str
-    predicted: Indices  # out of fold, for each sample that has a class
-    figures: dict[str, Any]  # from `class_figures`
-
-    @property
-    def grade(self) -> str:
-        return class_grade(self.figures)
-
-
-@dataclass(frozen=True, eq=False)
-class ClassTargetStudy:
-    name: str
-    leaderboard: tuple[ClassRow, ...]  # the greatest macro F1 first, and then accuracy
-    ablation: tuple[ClassRow, ...]  # each family of inputs alone, in the same order
-    train: ClassRow | None  # on its five grouped folds
-
-
-@dataclass(frozen=True, eq=False)
-class ClassStudy:
-    validation: Validation
-    targets: tuple[ClassTargetStudy, ...]
+    of_classes: bool
     simulated: bool
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # what the reader should know of the groups and the figures
+
+
+def best_of_each(ranked: Iterable[Row], kind: Callable[[Candidate], Hashable]) -> list[Row]:
+    best: dict[Hashable, Row] = {}
+    for row in ranked:
+        best.setdefault(kind(row.candidate), row)
+    return list(best.values())

@@ -1,126 +1,103 @@
-"""The study of amounts from start to end: screen, fit, choose, and test on unseen groups."""
+"""A study from start to end: screen, fit, choose, and test on unseen groups."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from milkspec_models.arrays import Indices
+from milkspec_models.arrays import Floats, Indices
+from milkspec_models.classifier import SpectralClassifier, class_splits
 from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
 from milkspec_models.regressor import SpectralRegressor
 from milkspec_models.study.band_selection import submit_fewer_bands
 from milkspec_models.study.design import Design, find_folds
 from milkspec_models.study.experiment import Experiment
-from milkspec_models.study.results import (
-    Recipe,
-    Row,
-    Statistics,
-    Study,
-    TargetStudy,
-)
+from milkspec_models.study.results import VALIDATIONS, Study, TargetStudy, Validation, best_of_each
 from milkspec_models.study.runner import Runner
-from milkspec_models.study.validations import VALIDATIONS, Validation
 from milkspec_models.validation import splits
-from milkspec_models.validation.cross_predict import HeldOut, cross_predict
-from milkspec_models.validation.metrics import score
-
-Pending = list[Callable[[], Row]]
+from milkspec_models.validation.cross_predict import cross_predict
 
 
-def run_study(dataset: Dataset, design: Design, runner: Runner | None = None) -> Study:
-    runner, grouping, notes = runner or Runner(), splits.find_grouping(dataset), list[str]()
-    groups, recipes = grouping.groups, {t: design.recipes(dataset, t) for t in dataset.labels}
-    families = {name: design.ablation(dataset, name) for name in recipes}
+def run_study(dataset: Dataset, design: Design, runner: Runner) -> Study:
+    """Compare the design's candidates on every target of the dataset, with fits by the runner."""
+    grouping, notes, of_classes = splits.find_grouping(dataset), [], bool(dataset.classes)
+    groups, candidates = grouping.groups, design.candidates(dataset)
+    families = design.ablation(dataset)
 
     def experiments(validation: Validation) -> dict[str, Experiment]:
         made = {}
-        for name in recipes:
-            splits.require_variation(name, dataset.labels[name])
-            folds = find_folds(validation, dataset, groups, dataset.labelled(name))
+        for name, labels in dataset.labels.items():
+            splits.require_variation(name, labels)
+            folds = find_folds(validation, dataset, groups, name)
             made[name] = Experiment(dataset, groups, name, folds)
-            made[name].require_enough_rows(recipes[name], f"{name} under {VALIDATIONS[validation]}")
+            made[name].require_enough_rows(candidates, f"{name} under {VALIDATIONS[validation]}")
         return made
-
-    def submit(own: dict[str, Experiment], asked: dict[str, list[Recipe]]) -> dict[str, Pending]:
-        return {t: [own[t].cross_predict(r, runner.submit) for r in asked[t]] for t in own}
 
     main = experiments(design.validation)
     # Beside leave-one-out, the paper's Table 12 costs next to nothing.
-    five_fold = experiments("5") if design.validation == "loo" else {}
+    random = experiments("5") if design.validation == "loo" and not of_classes else {}
     try:
-        grouped = experiments("group5") if design.compare or design.cheaper else {}
+        grouped = experiments("group5") if design.compare or design.bands else {}
     except InputError as error:
         grouped = {}
         notes.append(f"Nothing was tested on unseen groups. {error}")
     if grouped or design.validation == "group5":
         notes += grouping.notes
 
-    for name, experiment in (*main.items(), *five_fold.items()):
-        experiment.screen(recipes[name], runner.submit)
+    for experiment in (*main.values(), *random.values()):
+        experiment.screen(candidates, runner.submit)
     runner.run("Finding outliers")
-    cheaper = submit_fewer_bands(dataset, groups, runner) if grouped and design.cheaper else {}
-    grouped = grouped if design.compare else {}
-    trained = _submit_train(dataset, groups, runner, notes) if grouped else None
-    rows, ablations = submit(main, recipes), submit(main, families)
-    five_fold_rows = rows if design.validation == "5" else submit(five_fold, recipes)
+    bands = submit_fewer_bands(dataset, groups, runner) if grouped and design.bands else {}
+    try:
+        trained = _submit_train(dataset, groups, runner) if grouped and design.compare else None
+    except InputError as error:
+        trained = None
+        notes.append(f"`milkspec train` refuses this table. {error}")
+    rows = {name: own.compare(candidates, runner.submit) for name, own in main.items()}
+    ablations = {name: own.compare(families, runner.submit) for name, own in main.items()}
+    five_fold = {name: own.compare(candidates, runner.submit) for name, own in random.items()}
     runner.run("Comparing learners")
 
-    ranked = {name: _ranked(rows[name]) for name in recipes}
-    winners = {name: [ranked[name][0].recipe] for name in recipes}
-    for name, experiment in grouped.items():
-        experiment.screen(winners[name], runner.submit)
+    ranked = {name: rows[name]() for name in main}
+    winners = {name: [ranked[name][0].candidate] for name in grouped if design.compare}
+    winners = {} if of_classes else winners
+    for name, winner in winners.items():
+        grouped[name].screen(winner, runner.submit)
     runner.run("Finding outliers for the winners")
-    retested = submit(grouped, winners)
+    retested = {name: grouped[name].compare(own, runner.submit) for name, own in winners.items()}
     runner.run("Testing the winners on unseen groups")
 
     targets = []
-    for column, (name, experiment) in enumerate(main.items()):
-        samples, labels = dataset.labelled(name), experiment.data.y
-        spread = labels.min(), labels.max(), labels.mean(), labels.std(ddof=1)
+    for name, experiment in main.items():
+        samples = dataset.labelled(name)
+        on_five = ranked[name] if design.validation == "5" else five_fold.get(name, list)()
         found = TargetStudy(
             name=name,
-            statistics=Statistics(len(labels), *map(float, spread)),
             sample_ids=tuple(dataset.sample_ids[sample] for sample in samples),
             groups=tuple(dataset.groups[sample] for sample in samples) if dataset.groups else None,
             folds=experiment.folds,
-            reference=labels,
-            grid=_best_of_each(ranked[name], _without_settings),
-            leaderboard=_best_of_each(ranked[name], lambda r: (r.features, r.learner)),
-            five_fold=_best_of_each(_ranked(five_fold_rows.get(name, [])), lambda r: r.features),
-            grouped=retested[name][0]() if grouped else None,
-            train=score(labels, trained.predicted[samples, column]) if trained else None,
-            cheaper=cheaper[name]() if cheaper else None,
-            ablation=_best_of_each(_ranked(ablations[name]), _without_settings),
+            reference=experiment.reference,
+            grid=best_of_each(ranked[name], lambda own: replace(own, settings=())),
+            five_fold=best_of_each(on_five, lambda own: own.features),
+            ablation=best_of_each(ablations[name](), lambda own: replace(own, settings=())),
+            grouped=retested[name]()[0] if retested else None,
+            train=experiment.figures(trained(name)) if trained else None,
+            fewer_bands=bands[name]() if bands else None,
         )
         targets.append(found)
-    return Study(design.validation, tuple(targets), dataset.simulated, tuple(notes))
+    return Study(design.validation, tuple(targets), of_classes, dataset.simulated, tuple(notes))
 
 
-def _submit_train(
-    dataset: Dataset, groups: Indices, runner: Runner, notes: list[str]
-) -> HeldOut | None:
-    """The validation of `train`, without the model."""
-    folds = splits.deal_folds(groups)
-    try:
-        splits.require_testable(dataset, folds)
-    except InputError as error:
-        notes.append(f"`milkspec train` refuses this table. {error}")
-        return None
-    regressor = SpectralRegressor(wavelengths_nm=dataset.inputs.wavelengths_nm)
-    data = dataset.training_data(groups)
-    return cross_predict(regressor, data, splits.as_splits(folds), runner.submit)
-
-
-def _ranked(pending: Pending) -> list[Row]:
-    """In the paper's order of merit."""
-    return sorted((row() for row in pending), key=lambda row: (row.scores.mape, -row.scores.r2))
-
-
-def _without_settings(recipe: Recipe) -> Recipe:
-    return replace(recipe, settings=())
-
-
-def _best_of_each(rows: Sequence[Row], kind: Callable[[Recipe], Hashable]) -> tuple[Row, ...]:
-    best: dict[Hashable, Row] = {}
-    for row in rows:
-        best.setdefault(kind(row.recipe), row)
-    return tuple(best.values())
+def _submit_train(dataset: Dataset, groups: Indices, runner: Runner) -> Callable[[str], Floats]:
+    """The validation of `train`, without the model. It gives a target's held-out predictions."""
+    bands_nm, names = dataset.inputs.wavelengths_nm, list(dataset.labels)
+    if dataset.classes:
+        classifier, each = SpectralClassifier(wavelengths_nm=bands_nm), {}
+        for name in names:
+            data, sides = dataset.training_data(groups, name), class_splits(dataset, groups, name)
+            each[name] = cross_predict(classifier, data, sides, runner.submit)
+        return lambda name: each[name].predicted
+    folds, data = splits.deal_folds(groups), dataset.training_data(groups)
+    splits.require_testable(dataset, folds)
+    regressor = SpectralRegressor(wavelengths_nm=bands_nm)
+    held_out = cross_predict(regressor, data, splits.as_splits(folds), runner.submit)
+    return lambda name: held_out.predicted[dataset.labelled(name), names.index(name)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
+from milkspec_models.dataset import Dataset
 from milkspec_models.model import Grade
 
 _RESAMPLES = 1000
@@ -20,6 +21,16 @@ def macro_f1(reference: Indices, predicted: Indices) -> float:
     """The mean over the classes that the reference holds."""
     confusion = _confusion(reference, predicted, max(reference.max(), predicted.max()) + 1)
     return float(_f1(confusion)[confusion.any(axis=1)].mean())
+
+
+def target_class_figures(
+    dataset: Dataset, groups: Indices, target: str, predicted: Floats
+) -> dict[str, Any]:
+    """`predicted` is for the samples that have a class."""
+    samples = dataset.labelled(target)
+    reference, names = dataset.labels[target][samples], dataset.group_names(groups)[samples]
+    classes = dataset.classes[target]
+    return class_figures(reference.astype(int), predicted.astype(int), classes, names.tolist())
 
 
 def class_figures(

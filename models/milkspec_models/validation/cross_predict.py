@@ -5,6 +5,7 @@ from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -31,6 +32,11 @@ class HeldOut:
 
     def __iter__(self) -> Iterator[FittedFold]:
         return (fold() for fold in self._folds)
+
+    def on_every_core(self) -> Iterator[FittedFold]:
+        """The same, in threads. That helps a learner that lets go of Python's lock, as trees do."""
+        threads = Parallel(-1, "threading", return_as="generator")
+        yield from threads(delayed(fold)() for fold in self._folds)
 
     @cached_property
     def predicted(self) -> Floats:

@@ -1,6 +1,5 @@
 """What held-out predictions say of a target, in the terms of ISO 12099, and its grade."""
 
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -33,24 +32,15 @@ _MAX_LEVELS = 12
 _LEVEL_EDGES_PCT = (5, 10, 20, 30, 50)
 
 
-@dataclass(frozen=True)
-class Scores:
-    """Pooled over held-out predictions."""
-
-    r2: float
-    mape: float  # in percent, over the samples whose lab value is not zero
-    mae: float
-    rmse: float
-
-
-def score(reference: Floats, predicted: Floats) -> Scores:
+def score(reference: Floats, predicted: Floats) -> dict[str, float]:
+    """MAPE is in percent, over the samples whose lab value is not zero."""
     nonzero = reference != 0
-    return Scores(
-        r2=float(r2_score(reference, predicted)),
-        mape=float(100 * np.abs(predicted[nonzero] / reference[nonzero] - 1).mean()),
-        mae=float(mean_absolute_error(reference, predicted)),
-        rmse=rmse(predicted, reference),
-    )
+    return {
+        "r2": float(r2_score(reference, predicted)),
+        "mape": float(100 * np.abs(predicted[nonzero] / reference[nonzero] - 1).mean()),
+        "mae": float(mean_absolute_error(reference, predicted)),
+        "rmse": rmse(predicted, reference),
+    }
 
 
 def rmse(predicted: Floats, reference: Floats) -> float:
@@ -68,10 +58,10 @@ def error_figures(
     return {
         "samples": len(errors),
         "groups": len(np.unique(groups)),
-        **asdict(scores),
+        **scores,
         "rmse_interval": np.quantile(rmses, ends).tolist(),
         "baseline_rmse": rmse(baseline, reference),
-        "rpd": float(reference.std() / max(scores.rmse, 1e-9 * reference.std())),
+        "rpd": float(reference.std() / max(scores["rmse"], 1e-9 * reference.std())),
         "rpd_interval": np.quantile(rpds, ends).tolist(),
         "bias": float(errors.mean()),
         "sep": float(errors.std(ddof=1)),

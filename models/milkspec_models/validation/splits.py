@@ -58,6 +58,14 @@ def deal_by_class(groups: Indices, classes: Indices, count: int = FOLDS) -> Indi
     return _codes(folds)
 
 
+def target_folds(dataset: Dataset, groups: Indices, target: str) -> Indices:
+    """The folds of `train`, for the samples that have a lab value for the target."""
+    samples = dataset.labelled(target)
+    if dataset.classes:
+        return deal_by_class(groups[samples], dataset.labels[target][samples].astype(int))
+    return deal_folds(groups)[samples]
+
+
 def as_splits(folds: Indices) -> list[Split]:
     return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
 

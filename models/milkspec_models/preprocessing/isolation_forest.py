@@ -1,34 +1,33 @@
-"""The paper's outlier screen: scikit-learn's IsolationForest, with 1000 trees and seed 42.
+"""scikit-learn's IsolationForest with seed 42, without the overhead that is most of its time.
 
-Contamination only places a threshold on the scores, so one forest serves the whole grid.
+Contamination only places a threshold on the scores, so one forest serves them all.
 """
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.impute import SimpleImputer
+from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils.random import sample_without_replacement
 
 from milkspec_models.arrays import Floats
-from milkspec_models.learners.catalogue import SEED
-from milkspec_models.learners.ensembles import SEED_LIMIT, grow, single, unchecked
 
-ISOLATION_TREES = 1000
+_SEED = 42
+_SEED_LIMIT = np.iinfo(np.int32).max
 _MAX_SAMPLES = 256  # that one tree sees
 
 
-def normality(x: Floats, trees: int = ISOLATION_TREES) -> Floats:
-    """`IsolationForest(...).fit(x).score_samples(x)`, to the last bit and without its overhead."""
-    x = single(SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(x))
+def normality(rows: Floats, trees: int) -> Floats:
+    """`IsolationForest(trees).fit(rows).score_samples(rows)`, to the last bit."""
+    x = np.ascontiguousarray(rows, dtype=np.float32)
     (samples, features), seen = x.shape, min(len(x), _MAX_SAMPLES)
-    random = np.random.RandomState(SEED)
+    random = np.random.RandomState(_SEED)
     noise = random.uniform(size=samples)  # a tree needs a target, though it splits at random
-    random.seed(SEED)
-    seeds = random.randint(SEED_LIMIT, size=trees)
+    random.seed(_SEED)
+    seeds = random.randint(_SEED_LIMIT, size=trees)
     depth = int(np.ceil(np.log2(seen)))
     tree = ExtraTreeRegressor(max_features=1, max_depth=depth, random_state=random)
     unbuilt, depths, weights = _usual_depths(seen), np.zeros(samples), None
-    with unchecked():
+    with config_context(skip_parameter_validation=True, assume_finite=True):
         for seed in seeds:
             if seen < samples:
                 random.seed(seed)
@@ -37,7 +36,8 @@ def normality(x: Floats, trees: int = ISOLATION_TREES) -> Floats:
                 drawn = sample_without_replacement(samples, seen, random_state=random)
                 weights = np.bincount(drawn, minlength=samples).astype(float)
             random.seed(seed)
-            grown = grow(tree, random.randint(SEED_LIMIT), x, noise, weights)
+            random.seed(random.randint(_SEED_LIMIT))
+            grown = tree.fit(x, noise, sample_weight=weights, check_input=False).tree_
             paths = grown.compute_node_depths() + unbuilt[grown.n_node_samples] - 1.0
             depths += paths[grown.apply(x)]
     return np.asarray(-(2 ** -(depths / (trees * unbuilt[seen]))))
