@@ -10,8 +10,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, create_engine, insert, select, text
 
+from milkspec.fleet.home import Home
+from milkspec.fleet.results import parse_result
 from milkspec.records import schema
+from milkspec.records.corrections import Amendment, correct_delivery
 from milkspec.records.migrations import upgrade
+from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from tests.support import ROOT
 
@@ -86,3 +90,24 @@ def test_only_an_upgrade_imports_alembic(home):
         "assert 'alembic' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+def test_earlier_retests_and_spellings_become_the_deliveries_that_they_would_today(
+    home, database_url, tmp_path
+):
+    def deliveries(store):
+        return [
+            (d.time, d.supplier, d.litres, [(t.sequence, t.superseded, t.litres) for t in d.tests])
+            for d in store.deliveries()
+        ]
+
+    restore("retests.sql", home, database_url)
+    with Store(home, database_url) as upgraded, Store(Home(tmp_path / "new")) as new:
+        sent = [payload for _, payload in upgraded.with_payloads()]
+        arrivals = [Arrival(parse_result("desk", each, None), each, True) for each in sent]
+        assert upgraded.add(arrivals) == [] and len(new.add(arrivals)) == 9
+        assert deliveries(upgraded) == deliveries(new)
+        totals = [(name, t.deliveries, t.litres) for name, t in upgraded.supplier_summaries()]
+        assert totals == [("8", 1, 40), ("9", 2, 10), ("F017", 3, 23.5)]
+        correct_delivery(upgraded, upgraded.find("desk", "j", 4), Amendment(litres=4), "A", "B")
+        assert upgraded.supplier_summaries()[0][1].litres == 4
