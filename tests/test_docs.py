@@ -132,7 +132,16 @@ class Reader:
         wait_until(lambda: "17" in self.type("milkspec records --supplier 17").partition("\n")[2])
 
 
-AT_AN_INTAKE = ("backup", "calibration", "console", "intake", "mqtt", "quality", "records")
+AT_AN_INTAKE = (
+    "backup",
+    "calibration",
+    "console",
+    "deliveries",
+    "intake",
+    "mqtt",
+    "quality",
+    "records",
+)
 # What a page's prose says has happened by the time of a command.
 BEFORE = {
     "milkspec lab results.csv": Reader.hear_from_the_lab,
@@ -140,6 +149,7 @@ BEFORE = {
     "milkspec adjust --who": Reader.find_a_bias,
     "milkspec push milk.milkspec --head annex": lambda reader: reader.add_head("annex"),
     "milkspec records --since": Reader.take_a_delivery,
+    "milkspec records --deliveries": Reader.take_a_delivery,
 }
 
 
