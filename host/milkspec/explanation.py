@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from milkspec.fleet.home import Home
-from milkspec.fleet.pushed import pushed_model
+from milkspec.fleet.model_store import pushed_model
 from milkspec.quantities import Quantity
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.database import Database

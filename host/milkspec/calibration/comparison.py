@@ -23,8 +23,8 @@ from milkspec_models.model import Model
 
 Outcome = Literal["better", "worse", "no clear difference", "too few", "gained", "lost"]
 
-FEWEST_SAMPLES = 10
-_FEWEST_GROUPS = 3
+MIN_SAMPLES = 10
+_MIN_GROUPS = 3
 _SIGNIFICANCE = 0.05
 
 
@@ -66,11 +66,11 @@ def compare_models(
     theirs, is_fair_to_candidate = _unseen_values(candidate, readings, {})
     usable = is_fair_to_live & is_fair_to_candidate
     recent = usable & ~np.array(learnt_by(live, readings), dtype=bool)
-    is_new = bool(recent.sum() >= FEWEST_SAMPLES)
+    is_new = bool(recent.sum() >= MIN_SAMPLES)
     chosen = np.flatnonzero(recent if is_new else usable)
-    if len(chosen) < FEWEST_SAMPLES:
+    if len(chosen) < MIN_SAMPLES:
         raise MilkspecError(
-            f"A comparison takes {FEWEST_SAMPLES} samples with lab values that can test both "
+            f"A comparison takes {MIN_SAMPLES} samples with lab values that can test both "
             f"models, and this head has read {len(chosen)}: send more milks to the lab."
         )
     readings = [readings[row] for row in chosen]
@@ -136,7 +136,7 @@ def _compare(
 def _test(gains: Floats, groups: Any) -> Outcome:
     """A paired t-test of squared errors, by group, as one milk's mixes err together."""
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], gains)
-    if len(gains) < FEWEST_SAMPLES or len(totals) < _FEWEST_GROUPS:
+    if len(gains) < MIN_SAMPLES or len(totals) < _MIN_GROUPS:
         return "too few"
     score = critical_t(len(totals) - 1)
     if abs(totals.mean()) <= score * totals.std(ddof=1) / len(totals) ** 0.5:

@@ -20,7 +20,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION, sample_details
 from milkspec_models.wording import named
 
-MOST_READINGS = 10
+MAX_READINGS = 10
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def tubes_to_read(
 
     A parent milk's name stands for its mixes too, except with `again`.
     """
-    if not 1 <= readings <= MOST_READINGS:
-        raise MilkspecError(f"Ask for 1 to {MOST_READINGS} readings of each sample.")
+    if not 1 <= readings <= MAX_READINGS:
+        raise MilkspecError(f"Ask for 1 to {MAX_READINGS} readings of each sample.")
     if again and not names:
         raise MilkspecError("Name the samples to read again.")
     recipes = dict(_recipes(store, names, whole_families=not again))

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, select
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import mix_ids, planned_mixes
 from milkspec.fleet.home import Home
-from milkspec.fleet.pushed import pushed_model
+from milkspec.fleet.model_store import pushed_model
 from milkspec.records import replay
 from milkspec.records.record import Record
 from milkspec.records.schema import results

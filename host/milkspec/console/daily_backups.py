@@ -2,24 +2,22 @@
 
 import os
 import shutil
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
 
 from sqlalchemy import URL
 
 from milkspec.backup import BACKUPS_FOLDER, save_backup
+from milkspec.console.repeating import repeating
 from milkspec.fleet.home import Home
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import DRAFT_SUFFIX
 
 KEPT = 5
-_FIRST_S = 60  # after a power cut, the heads' backlog comes first
-_EVERY_S = 600
+_LOOK_S = 300  # also the wait after a power cut, when the heads' backlog comes first
 _STOP_S = 5
 _ABANDONED_S = 3600
 
@@ -59,20 +57,6 @@ class DailyBackups:
                 if time.time() - draft.stat().st_mtime > _ABANDONED_S:
                     (shutil.rmtree if draft.is_dir() else os.remove)(draft)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        stop = threading.Event()
-
-        def keep() -> None:
-            wait_s = _FIRST_S
-            while not stop.wait(wait_s):
-                self.make_if_due(date.today())
-                wait_s = _EVERY_S
-
-        thread = threading.Thread(target=keep, name="backups", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join(_STOP_S)  # a longer backup is given up, and its draft removed later
+    def running(self) -> AbstractContextManager[None]:
+        """A backup that is still being written at the end is given up."""
+        return repeating(lambda: self.make_if_due(date.today()), _LOOK_S, _STOP_S)

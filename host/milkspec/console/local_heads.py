@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from milkspec.connection import Connection
 from milkspec.console.own_broker import OwnBroker
+from milkspec.console.repeating import repeating
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
@@ -43,20 +44,14 @@ class LocalHeads:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        stop = threading.Event()
+        def look() -> None:
+            with self._lock, suppress(MilkspecError):  # the pages report a damaged list
+                self._follow(local_places(self._home))
 
-        def keep() -> None:
-            while not stop.wait(_LOOK_S):
-                with self._lock, suppress(MilkspecError):  # the pages report a damaged list
-                    self._follow(local_places(self._home))
-
-        thread = threading.Thread(target=keep, name="local heads", daemon=True)
-        thread.start()
         try:
-            yield
+            with repeating(look, _LOOK_S):
+                yield
         finally:
-            stop.set()
-            thread.join()
             with self._lock:
                 self._follow({})
 

@@ -3,11 +3,12 @@
 import shutil
 import socket
 import subprocess
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from milkspec.connection import DEFAULT_URL, Broker
+from milkspec.console.repeating import repeating
 from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
 from milkspec.readers.mosquitto import own_config
@@ -54,27 +55,20 @@ class OwnBroker:
         if self.is_named:
             yield
             return
-        stop, stack, edition = threading.Event(), ExitStack(), self._edition()
-        stack.enter_context(self._started())
+        started, edition, started_s = ExitStack(), self._edition(), time.monotonic()
 
-        def follow() -> None:
-            nonlocal edition
-            while not stop.wait(_LOOK_S):
-                with suppress(MilkspecError, OSError):  # the settings are being written
-                    has_died = self.problem and not stop.wait(_RESTART_S)
-                    if (found := self._edition()) != edition or has_died:
-                        stack.close()
-                        edition, self.address = found, found[0]
-                        stack.enter_context(self._started())
+        def look() -> None:
+            nonlocal edition, started_s
+            with suppress(MilkspecError, OSError):  # the settings are being written
+                has_died = self.problem and time.monotonic() - started_s > _RESTART_S
+                if (found := self._edition()) != edition or has_died:
+                    started.close()
+                    edition, self.address, started_s = found, found[0], time.monotonic()
+                    started.enter_context(self._started())
 
-        thread = threading.Thread(target=follow, name="own broker", daemon=True)
-        thread.start()
-        try:
+        started.enter_context(self._started())
+        with started, repeating(look, _LOOK_S):
             yield
-        finally:
-            stop.set()
-            thread.join()
-            stack.close()
 
     def _edition(self) -> tuple[Broker, int | None]:
         """The host's login is saved last whenever Mosquitto's files are written."""

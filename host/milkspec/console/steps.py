@@ -8,9 +8,10 @@ from milkspec.console.centre import Centre
 from milkspec.console.upkeep import Upkeep
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
-from milkspec.fleet.model_store import ModelStore
-from milkspec.fleet.pushed import pushed_model
+from milkspec.fleet.model_store import ModelStore, pushed_model
 from milkspec_head.errors import MilkspecError
+
+Statuses = dict[str, dict[str, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Step:
     is_done: bool = False
 
 
-def last_statuses(centre: Centre) -> dict[str, dict[str, Any] | None]:
+def last_statuses(centre: Centre) -> Statuses:
     """Of every enrolled head: as it is now, or else as it was last heard."""
     statuses = {screen.head: screen.status for screen in centre.screens()}
     if not all(statuses.values()):

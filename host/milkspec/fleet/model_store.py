@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from milkspec.fleet.home import Home, save_private
-from milkspec.fleet.pushed import pushed_model
 from milkspec_head.documents import load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_models.model import Model
-from milkspec_models.model.file import model_id, save_model
+from milkspec_models.model.file import load_model, model_id, save_model
 
 MAX_NAME_CHARACTERS = 60
 
@@ -104,6 +103,15 @@ class ModelStore:
     def _save(self, entry: ModelEntry) -> ModelEntry:
         save_private(self._home.model_file(entry.id).with_suffix(".json"), asdict(entry))
         return entry
+
+
+def pushed_model(home: Home, model_id: str) -> Model:
+    if not (path := home.model_file(model_id)).exists():
+        raise MilkspecError(
+            f"Model {model_id} is not in {home.path}: give the --home that pushed it, or push it "
+            "from here."
+        )
+    return load_model(path)
 
 
 def checked_name(name: str) -> str:

@@ -9,7 +9,7 @@ from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import all_signers
 from milkspec.fleet.limits import kept_limits
-from milkspec.fleet.pushed import pushed_model
+from milkspec.fleet.model_store import pushed_model
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
 from milkspec.records.replay import reading_in, replay

@@ -1,5 +1,7 @@
 """Pouring, the lab's results and training, where they go wrong."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -75,7 +77,7 @@ def test_an_unknown_heading_is_given_a_meaning_and_a_change_is_asked_about(site,
         page.get_by_role("button", name="Preview the file").click()
 
     upload("sample;Gerber\nm02;4,1\nM2O;3,9\n")
-    expect(page.get_by_role("alert")).not_to_contain_text("--")
+    expect(page.get_by_role("alert")).not_to_contain_text(re.compile("--|NAME|="))
     page.get_by_label("Gerber").select_option("Fat")
     expect(page.locator(".found li").first).to_contain_text("No such bottle")
     page.get_by_role("button", name="Store these results").click()
@@ -105,3 +107,15 @@ def test_training_that_cannot_work_says_why_and_only_one_runs(site):
     assert "being trained" in site.client.post("calibrate/train", data={"name": "Other"}).text
     wait_until(lambda: "No model was made" in site.client.get("calibrate/training").text, 300)
     assert "memory" not in site.client.get("calibrate/training").text
+
+
+def test_the_pages_and_their_navigation_fit_a_phone_with_large_text(site, page):
+    page.context.new_cdp_session(page).send("Page.setFontSizes", {"fontSizes": {"standard": 26}})
+    model = site.centre.screen("desk").status["model"]
+    for path in (
+        *("setup", "setup/limits", "setup/heads/desk", "models", f"models/{model}"),
+        *("calibrate", "calibrate/pour", "calibrate/lab", "calibrate/labels"),
+    ):
+        page.goto(site.url + path)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        expect(page.locator(".more summary")).to_be_in_viewport(ratio=0.95)

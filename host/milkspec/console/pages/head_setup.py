@@ -15,7 +15,7 @@ from serial.tools.list_ports import comports
 from milkspec.calibration.discard import discard_rehearsal, has_real_readings
 from milkspec.console.acting import acting_on
 from milkspec.console.centre import Centre
-from milkspec.console.file_response import private_download
+from milkspec.console.downloads import download_zip
 from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
 from milkspec.console.rendering import NeedsPassword, TheCentre, TheUpkeep, go_to, render
@@ -129,7 +129,7 @@ def download_files(centre: TheCentre, head: str) -> Response:
             for path in filter(Path.is_file, sorted(folder.rglob("*"))):
                 archive.write(path, path.relative_to(folder.parent))
 
-    return private_download(centre.home, f"{head}.zip", write)
+    return download_zip(centre.home, head, write)
 
 
 @router.post("/heads/{head}/port", dependencies=[NeedsPassword])

@@ -1,6 +1,7 @@
 """The lab's results: uploaded or typed, shown as they were understood, and then stored."""
 
 import hashlib
+import re
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
@@ -125,7 +126,7 @@ def preview(
         account = file.account
         matching = match_lab_file(centre.store, file)
     except MilkspecError as error:
-        mistake = str(error)
+        mistake = _for_the_page(str(error))
         account = error.account if isinstance(error, ColumnsError) else account
     return render(
         request,
@@ -138,6 +139,7 @@ def preview(
         meanings=_MEANINGS,
         mistake=mistake,
         file=file,
+        notes=list(map(_for_the_page, file.notes)) if file else [],
         matching=matching,
         previewed=matching and _digest(matching),
     )
@@ -165,6 +167,11 @@ def _read(centre: Centre, draft: str, choices: Choices) -> LabFile:
 
 def _digest(matching: Matching) -> str:
     return hashlib.sha256(repr((matching.bottles, matching.conflicts)).encode()).hexdigest()
+
+
+def _for_the_page(advice: str) -> str:
+    """The lists offer every meaning, so the names that a command takes are left out."""
+    return re.sub(r", where NAME is [\w, ]+", "", advice)
 
 
 def _on_the_page(option: str, value: object) -> str:

@@ -19,8 +19,7 @@ from milkspec.console.station import Job, Screen
 from milkspec.console.steps import last_statuses
 from milkspec.fleet.deployment import push_model, refusal_of
 from milkspec.fleet.home import Home
-from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, name_from_file
-from milkspec.fleet.pushed import pushed_model
+from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, name_from_file, pushed_model
 from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.adjustment import adjustment_of
 from milkspec.report.uses import uses

@@ -1,5 +1,6 @@
 """Set-up: the steps to a first verdict, the heads, the limits and backups."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 from fastapi import APIRouter, Request, Response
@@ -8,7 +9,8 @@ from starlette.exceptions import HTTPException
 
 from milkspec.backup import write_backup
 from milkspec.console.acting import acting_on
-from milkspec.console.file_response import private_download
+from milkspec.console.centre import Centre
+from milkspec.console.downloads import download_zip
 from milkspec.console.rendering import (
     NeedsPassword,
     TheCentre,
@@ -17,7 +19,7 @@ from milkspec.console.rendering import (
     go_to,
     render,
 )
-from milkspec.console.steps import last_statuses, next_step, setup_steps
+from milkspec.console.steps import Statuses, last_statuses, next_step, setup_steps
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.limits import milk_kinds, own_limits, read_limits
 from milkspec.fleet.limits_form import limit_fields, limits_edition, save_limits
@@ -34,12 +36,16 @@ def start(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
 
 @router.get("/setup")
 def setup(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+    statuses, behind = last_statuses(centre), []
+    with suppress(MilkspecError):  # the Limits page says what is wrong with the file
+        behind = _on_other_limits(centre, statuses)
     files = [(path.name, path.stat()) for path in upkeep.backups.kept()]
     return render(
         request,
         "setup.html",
         steps=setup_steps(centre, upkeep, request.app.state.access.has_password),
-        statuses=last_statuses(centre),
+        statuses=statuses,
+        behind=behind,
         retired=retired_heads(centre.home),
         emulated=upkeep.local_heads.emulated(),
         backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
@@ -52,8 +58,8 @@ def setup(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
 @router.get("/setup/backup.zip", dependencies=[NeedsPassword])
 def download_backup(centre: TheCentre) -> Response:
     home, database = centre.home, centre.store.engine.url
-    name = f"milkspec-backup-{date.today()}.zip"
-    return private_download(home, name, lambda file: write_backup(home, database, file))
+    name = f"milkspec-backup-{date.today()}"
+    return download_zip(home, name, lambda file: write_backup(home, database, file))
 
 
 @router.get("/setup/backups/{name}", dependencies=[NeedsPassword])
@@ -66,19 +72,13 @@ def download_daily_backup(upkeep: TheUpkeep, name: str) -> Response:
 
 @router.get("/setup/limits")
 def limits(request: Request, centre: TheCentre) -> Response:
-    current = read_limits(centre.home)
-    statuses = last_statuses(centre).items()
     return render(
         request,
         "setup_limits.html",
         kinds=limit_fields(centre.home),
         milks=milk_kinds(centre.home),
         edition=limits_edition(centre.home),
-        behind=[
-            head
-            for head, status in statuses
-            if status and status["limits"] != (own_limits(centre.home, head) or current)["id"]
-        ],
+        behind=_on_other_limits(centre, last_statuses(centre)),
     )
 
 
@@ -87,12 +87,19 @@ def set_limits(centre: TheCentre, form: TheForm) -> Response:
     """A head that cannot be reached stops no other."""
     current = save_limits(centre.home, form)
     failures = []
-    for head, status in last_statuses(centre).items():
-        wanted = own_limits(centre.home, head) or current
-        if status and status["limits"] != wanted["id"]:
-            try:
-                with acting_on(centre, head) as remote:
-                    remote.configure(limits=wanted)
-            except MilkspecError:
-                failures.append(head)
+    for head in _on_other_limits(centre, last_statuses(centre)):
+        try:
+            with acting_on(centre, head) as remote:
+                remote.configure(limits=own_limits(centre.home, head) or current)
+        except MilkspecError:
+            failures.append(head)
     return go_to("/setup/limits" if failures else "/setup")
+
+
+def _on_other_limits(centre: Centre, statuses: Statuses) -> list[str]:
+    shared = read_limits(centre.home)
+    return [
+        head
+        for head, status in statuses.items()
+        if status and status["limits"] != (own_limits(centre.home, head) or shared)["id"]
+    ]
