@@ -1,4 +1,4 @@
-"""Trains in a process of its own, at the lowest priority, so that the intake never waits for it."""
+"""Trains in a process of its own, at a low priority, so that the intake never waits for it."""
 
 import multiprocessing
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from milkspec_head.errors import MilkspecError
 
-_LOWEST_PRIORITY = 19
+_NICENESS = 10  # a tenth of a busy core: at 19, a computer that is never idle would not finish
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Trainer:
 
 
 def _train(path: Path, database_url: str, name: str, news: Connection) -> None:
-    os.nice(_LOWEST_PRIORITY)
+    os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the console ends it
     from milkspec.calibration.training import train_from_records
     from milkspec.fleet.home import Home
