@@ -63,9 +63,9 @@ class Site:
         console = serving(self.centre, self.broker, Address(port=port), access=self.access)
         self.url = self.console.enter_context(console)
 
-    def switch_on(self, name="desk"):
+    def switch_on(self, name="desk", state="ready"):
         self.power[name].enter_context(cpython_head(self.home, name, self.holders[name]))
-        wait_until(lambda: self.centre.screen(name).state == "ready")
+        wait_until(lambda: self.centre.screen(name).state == state)
 
     @contextmanager
     def remote(self, name="desk"):

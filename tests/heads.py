@@ -18,7 +18,7 @@ from milkspec.simulator.samples import simulated_samples
 from milkspec_head.analyser import Analyser
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.head import Head
-from milkspec_head.ports.calendar import Calendar
+from milkspec_head.ports.calendar import Calendar, format_utc
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.model import Inputs, Model, Target
 from milkspec_models.model.program import Program
@@ -128,7 +128,10 @@ class Flash:
 
 
 class SettableClock:
-    """The emulated chip's time, with no date until it is told one."""
+    """The emulated chip's time, with no date until it is told one.
+
+    It runs far faster than the host's, which is no reason to be set back.
+    """
 
     def __init__(self, clock):
         self.now_us, self.sleep_us = clock.now_us, clock.sleep_us
@@ -138,7 +141,11 @@ class SettableClock:
         return self._calendar.utc(self.now_us())
 
     def set_utc(self, unix_s):
-        self._calendar.set(unix_s, self.now_us())
+        if self.utc() is None or self.utc() < format_utc(unix_s):
+            self._calendar.set(unix_s, self.now_us())
+
+    def is_synchronised(self):
+        return False
 
 
 class Pipe:

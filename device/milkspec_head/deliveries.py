@@ -51,7 +51,8 @@ class Deliveries:
                 record["delivery"] = f"{journal.origin[1]}-{journal.last + 1}"
             return
         first = journal.get(number)
-        if first is None:
+        # On a restored card, the number may since have gone to another can.
+        if first is None or record["delivery"] not in (None, first.get("delivery")):
             raise refusal(f"This head has no result {number} to retest.")
         if first["kind"] != SAMPLE or record["kind"] != SAMPLE:
             raise refusal(
@@ -91,12 +92,17 @@ def offer_of(record: "Message") -> "Message":
     return {key: record.get(key) for key in ("sequence", "delivery", "supplier", "litres", "time")}
 
 
+def is_same_can(first: "Message", second: "Message") -> bool:
+    """Whether nothing that is said of the two tells them apart."""
+    return not _difference(first, second)
+
+
 def retests_like(entry: "Message", offers: "list[Message]") -> "list[Message]":
     """Those of the offers that could be the can that the operator has entered."""
     return [
         offer
         for offer in offers
-        if not _difference(offer, entry) and (offer["supplier"] or not entry.get("supplier"))
+        if is_same_can(offer, entry) and (offer["supplier"] or not entry.get("supplier"))
     ]
 
 

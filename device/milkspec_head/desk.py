@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from milkspec_head.interfaces import Clock, Pin, SerialLine
 
 _LONG_PRESS_MS = 2_000
+_DOUBLE_TAP_US = 700_000
 _BLINK_US = 250_000
 # A light or a scanned ID that stayed longer could be taken for the next farmer's.
 _SHOWN_US = 30_000_000
@@ -48,6 +49,8 @@ class Desk:
         self._shown: str | None = None
         self._shown_at_us = 0
         self._wants_sample = False
+        self._retest_of: int | None = None  # the newest result, if it asked for a retest
+        self._tapped_at_us: int | None = None
         self._last_line = b""
         self._is_typed_ahead = False
 
@@ -63,16 +66,11 @@ class Desk:
         self._scanned = {}  # the host may have asked for this one, and the next is another farmer's
         self._is_typed_ahead = self._clock.now_us() - self._shown_at_us > _TUBE_CHANGE_US
         self._wants_sample = "lab_sample_wanted" in record["flags"]
-        shown = record["verdict"]
-        if record["kind"] == CHECK:
-            is_unsure = (
-                "unknown_sample" in record["flags"] or "reference_drifted" in record["flags"]
-            )
-            shown = (
-                SEND_TO_LAB if "check_failed" in record["flags"] else RETEST if is_unsure else PASS
-            )
+        self._retest_of = record["sequence"] if record["verdict"] == RETEST else None
         self._drop_press()
-        self._show(shown)
+        self._show(
+            _light_of_check(record["flags"]) if record["kind"] == CHECK else record["verdict"]
+        )
 
     def show_result(self, result: "dict[str, Any]") -> None:
         self._say(summary_of(result))
@@ -133,12 +131,28 @@ class Desk:
 
     def _read_button(self) -> "dict[str, Any] | None":
         held_ms = self._take_press() if self._take_press else 0
-        if not held_ms:
+        now_us, tapped_us = self._clock.now_us(), self._tapped_at_us
+        if held_ms >= _LONG_PRESS_MS:
+            self._tapped_at_us = None
+            return {"action": "reference"}
+        if tapped_us is None:
+            # Only where a second tap could mean something is it waited for.
+            if held_ms and (self._shown == _QUESTION or (self._retest_of and not self._scanned)):
+                self._tapped_at_us = now_us
+                return None
+            return self._request() if held_ms else None
+        if not held_ms and now_us - tapped_us < _DOUBLE_TAP_US:
             return None
-        return {"action": "reference"} if held_ms >= _LONG_PRESS_MS else self._request()
+        self._tapped_at_us, request = None, self._request()
+        if held_ms:
+            request["is_retest"] = True
+            if "supplier" not in request and self._retest_of:
+                request["retest_of"] = self._retest_of
+        return request
 
     def _drop_press(self) -> None:
         """One that came while the sensor was busy was for the tube that it has just read."""
+        self._tapped_at_us = None
         if self._take_press:
             self._take_press()
 
@@ -169,3 +183,9 @@ class Desk:
                 light.on()
             else:
                 light.off()
+
+
+def _light_of_check(flags: list[str]) -> str:
+    if "check_failed" in flags:
+        return SEND_TO_LAB
+    return RETEST if "unknown_sample" in flags or "reference_drifted" in flags else PASS

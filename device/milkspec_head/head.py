@@ -48,6 +48,7 @@ class Head:
             self._fault = fault_of(analyser.storage_error)
         if self._fault:
             journal.note_fault(self._fault)
+        self._faulted: str | None = None  # the supplier who got no result
         self._published_status: Message = {}
         self._status_due_us = self._status_progress = 0
         self._result_in_hand: Message | None = None
@@ -83,7 +84,7 @@ class Head:
             and journal.backlog < journal.capacity
         ):
             self._fault = None
-        fault = self._fault or analyser.slots.fault
+        fault, faulted = self._fault or analyser.slots.fault, self._fault and self._faulted
         needs = (
             ("reference", analyser.white.is_old()),
             ("model", not model_id),
@@ -95,7 +96,7 @@ class Head:
             "head": self._settings["head"],
             "board": self._settings["board"],
             "needs": [need for need, lacking in needs if lacking],
-            "fault": fault and {"code": fault.code, "reason": str(fault)},
+            "fault": fault and {"code": fault.code, "reason": str(fault), "supplier": faulted},
             "hold": analyser.rules.hold,
             "model": model_id,
             "previous_model": analyser.slots.previous_id,
@@ -111,6 +112,7 @@ class Head:
             "last_sequence": journal.last,
             "backlog": journal.backlog,
             "clock_set": self._clock.utc() is not None,
+            "clock_synchronised": self._clock.is_synchronised(),
             "refused": self._gate.refused,
             "simulated": analyser.simulated,
         }
@@ -212,7 +214,7 @@ class Head:
         except Exception as error:  # noqa: BLE001 (else `latest` would keep the last farmer's)
             fault = fault_of(error)
             if fault.code != "bad_request":  # a refusal is over once it has been said
-                self._fault = fault
+                self._fault, self._faulted = fault, request.get("supplier")
             if self._desk:
                 self._desk.show_fault(str(fault))
             self._journal.note_fault(fault)

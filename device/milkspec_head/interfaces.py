@@ -41,7 +41,11 @@ class Clock(Protocol):
 
 
 class WallClock(Clock, Protocol):
-    def set_utc(self, unix_s: int, /) -> None: ...
+    def set_utc(self, unix_s: int, /) -> None:
+        """A host's word, which counts for nothing once the clock is synchronised."""
+
+    def is_synchronised(self) -> bool:
+        """Whether it has its time from a time server."""
 
 
 class Storage(Protocol):

@@ -194,6 +194,7 @@ def test_a_journal_keeps_its_id_without_its_mark_and_its_numbers_without_its_rec
 
 
 def test_a_wrong_date_is_published_and_the_next_command_corrects_it(bench):
+    bench.boot()
     bench.clock.set_utc(int(time.time()) - 365 * 86_400)
     bench.settle()
     bench.remote.status()

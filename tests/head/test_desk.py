@@ -103,6 +103,7 @@ def test_an_id_does_not_outlast_a_measurement_that_the_host_asked_for():
     operator.bench.pipe.session = 2
     operator.bench.remote.measure(supplier="first")
     operator.press()
+    operator.wait(1)
     assert [r["supplier"] for r in operator.journal.read(1, 2)] == ["first", None]
 
 
@@ -177,6 +178,17 @@ def test_a_card_that_says_retest_adds_to_the_scanned_id():
     operator.serve("*retest")
     operator.press()
     assert operator.journal.newest["retest_of"] == 1
+
+
+@pytest.mark.parametrize(("taps", "retest_of"), [(1, None), (2, 1)])
+def test_with_only_a_button_two_taps_choose_the_retest(taps, retest_of):
+    operator = Operator()
+    operator.bench.holder.tubes.append(WILD)
+    operator.press()
+    for _ in range(taps):
+        operator.press(0.1)
+    operator.wait(1)
+    assert (operator.journal.last, operator.journal.newest["retest_of"]) == (2, retest_of)
 
 
 def test_a_dispute_needs_no_host():

@@ -217,7 +217,7 @@ wifi.DNS_PORT = wifi.NTP_PORT = {server.getsockname()[1]}
 class Clock:
     unix_s = None
     def now_us(self): return 0
-    def set_utc(self, unix_s): self.unix_s = unix_s
+    def set_utc(self, unix_s, _): self.unix_s = unix_s
 clock = Clock()
 station = wifi.Wifi({{"wifi": {{"name": "dairy", "password": "secret"}}, "time_server": "time.test",
                      "broker": {{"host": "broker.test", "port": 1883}}}}, clock)

@@ -70,7 +70,7 @@ def test_a_kind_has_the_shared_limits_but_for_what_it_changes(home):
         (f"{FAT}[goat.fat]\nmin = 3", "line 4: fat is not one of"),
         (f"{FAT}[goat.snf_pct]\nmin = 8", "line 4: .* `resolution`"),
         (f"{FAT}[white]", "line 4: name a kind"),
-        (f"milk = 3\n{FAT}", "line 1: name a kind"),
+        (f"milk = 3\n{FAT}", "line 1: milk must be"),
         ("[fat_pct]\nminimum = 3\nresolution = 1", "line 2: minimum is not"),
         ("[fat_pct]\nmin = 3,2\nresolution = 1", "line 2"),
         ("[freezing_point_c]\nmax = 0.505\nresolution = 0.02", "from -1 to 0"),

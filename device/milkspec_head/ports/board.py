@@ -50,6 +50,8 @@ class BoardClock:
         self._tick = _ticks.ticks_us()
         self._now_us: int = 0
         self._calendar = Calendar()
+        self._enrolled_unix_s = enrolled_unix_s
+        self._is_synchronised = False
         self._watchdog: Any = None
         self._busy_s = 0
         # TLS needs some date to check a certificate against. Results never get this one.
@@ -82,9 +84,15 @@ class BoardClock:
     def utc(self) -> "str | None":
         return self._calendar.utc(self.now_us())
 
-    def set_utc(self, unix_s: int) -> None:
-        self._calendar.set(unix_s, self.now_us())
-        _set_rtc(unix_s)
+    def set_utc(self, unix_s: int, from_time_server: bool = False) -> None:
+        if from_time_server or not self._is_synchronised:
+            self._calendar.set(unix_s, self.now_us())
+            self._is_synchronised = from_time_server
+            # With a date from before its certificates, TLS would shut out whoever could correct it.
+            _set_rtc(max(unix_s, self._enrolled_unix_s))
+
+    def is_synchronised(self) -> bool:
+        return self._is_synchronised
 
 
 def _set_rtc(unix_s: int) -> None:

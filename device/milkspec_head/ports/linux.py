@@ -49,12 +49,15 @@ class SystemClock:
         time.sleep(duration_us / 1e6)
 
     def utc(self) -> str | None:
-        if _SYNCHRONISED.exists():
+        if self.is_synchronised():
             return format_utc(int(time.time()))
         return self._calendar.utc(self.now_us())
 
     def set_utc(self, unix_s: int) -> None:
         self._calendar.set(unix_s, self.now_us())
+
+    def is_synchronised(self) -> bool:
+        return _SYNCHRONISED.exists()
 
 
 class _Terminal:

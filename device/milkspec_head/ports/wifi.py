@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from milkspec_head.interfaces import WallClock
+    from milkspec_head.ports.board import BoardClock
     from milkspec_head.ports.lookups import Lookup
 
 DNS_PORT = 53
@@ -19,7 +19,7 @@ _CLOCK_KEPT_US = 24 * 3600 * 1_000_000
 
 
 class Wifi:
-    def __init__(self, settings: "dict[str, Any]", clock: "WallClock") -> None:
+    def __init__(self, settings: "dict[str, Any]", clock: "BoardClock") -> None:
         self._settings = settings
         self._clock = clock
         self._station = network.WLAN(network.STA_IF)
@@ -38,7 +38,7 @@ class Wifi:
             server_ip = self._resolve(self._settings["time_server"])
             unix_s = self._time.poll(server_ip, NTP_PORT) if server_ip else None
             if unix_s:
-                self._clock.set_utc(unix_s)
+                self._clock.set_utc(unix_s, True)
                 self._set_clock_at_us = now_us + _CLOCK_KEPT_US
 
     def locate_broker(self) -> "Any":

@@ -12,6 +12,7 @@ def head(
     name: str | None = None,
     *,
     emulate: bool = False,
+    real_time: bool = False,
     home: Path | None = None,
 ) -> None:
     """Run an enrolled head on this computer, until Ctrl-C.
@@ -21,6 +22,7 @@ def head(
     Args:
         name: Not needed if only one head is enrolled.
         emulate: Use the emulated sensor and simulated milk. A board's firmware runs on MicroPython.
+        real_time: With --emulate, take as long over each sample as a real sensor does.
         home: The host's folder. By default $MILKSPEC_HOME, or one in your user data.
     """
     folder = Home.at(home)
@@ -42,6 +44,7 @@ def head(
     from milkspec.rig.on_micropython import MicroPythonHead
 
     holder = DairyHolder(folder, name)
+    holder.clock.is_real_time = real_time
     if is_pi:
         run_emulated(folder, settings, holder, stop, attended=True)
         return

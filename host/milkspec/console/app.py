@@ -28,6 +28,7 @@ from milkspec.console.pages import (
     suppliers,
 )
 from milkspec.console.rendering import render
+from milkspec.console.station import UnavailableError
 from milkspec.console.upkeep import Upkeep
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
@@ -36,7 +37,12 @@ _PAGES = (
     *(intake, results, suppliers, register, shifts, checks, heads),
     *(login, setup, head_setup, calibrate, lab, models),
 )
-_CODES: dict[type, int] = {DeniedError: 403, ThrottledError: 429, DatabaseError: 503}
+_CODES: dict[type, int] = {
+    UnavailableError: 409,
+    DeniedError: 403,
+    ThrottledError: 429,
+    DatabaseError: 503,
+}
 
 
 def console_app(

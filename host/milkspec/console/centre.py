@@ -6,11 +6,11 @@ from threading import Thread
 from typing import Any
 
 from milkspec.connection import Connection, Message
-from milkspec.console.station import Job, Outcome, Screen, Station
-from milkspec.fleet.home import HEAD_NAME, Home
+from milkspec.console.station import Job, Outcome, Screen, Station, UnavailableError
+from milkspec.fleet.arrivals import decode
+from milkspec.fleet.home import Home
 from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.remote import RemoteHead, reach
-from milkspec.fleet.results import parse_latest, parse_status
 from milkspec.records.collector import Collector
 from milkspec.records.record import Record
 from milkspec.records.shifts import Shifts
@@ -20,6 +20,7 @@ from milkspec_head.messages import sample_details, topic_of
 
 TOPICS = tuple(topic_of("+", topic) for topic in ("availability", "status", "latest"))
 _ANSWER_S = 8
+_OUTAGE_S = 3600  # for so long, a head that fell silent is asked what became of a measurement
 
 
 class Centre:
@@ -49,25 +50,32 @@ class Centre:
     def measure(self, head: str, **details: Any) -> Thread:
         sample_details(details)
 
-        def work(remote: RemoteHead) -> None:
-            self._station(head).hear_answer(remote.measure(**details))
+        def work(remote: RemoteHead) -> str | None:
+            result = remote.measure(work_s=_OUTAGE_S, **details)
+            self._station(head).hear_answer(result)
+            return None if result["verdict"] else _check_in_words(result)
 
-        return self.start(head, Job("measure", details["supplier"] or ""), work)
+        return self.start(
+            head, Job("measure", details.get("supplier") or "", details=details), work
+        )
 
-    def read_white(self, head: str) -> Thread:
+    def is_repeat(self, head: str, details: dict[str, Any], was_scanned: bool) -> bool:
+        return self._station(head).is_repeat(details, was_scanned)
+
+    def read_white(self, head: str, set_up: bool = False) -> Thread:
         def work(remote: RemoteHead) -> str:
-            return f"White standard read: no band moved more than {remote.read_white():.1f} %."
+            change_pct = remote.read_white(set_up)
+            return f"White standard read: no band moved more than {change_pct:.1f} %."
 
         return self.start(head, Job("reference"), work)
 
+    def require_idle(self, head: str) -> None:
+        self._connection_to(head)
+        self._station(head).require_idle()
+
     def reach(self, head: str) -> AbstractContextManager[RemoteHead]:
         """For work that a request waits for. Refused at once if the head is known to be away."""
-        screen, connection = self.screen(self.home.choose_head(head)), self.connection
-        if connection is None or self.broker_problem:
-            raise MilkspecError("The broker is away, so no head can be reached.")
-        if screen.state == "offline":
-            raise MilkspecError(f"{head} is offline: check its power and its network.")
-        return reach(self.home, connection, head, _ANSWER_S)
+        return reach(self.home, self._connection_to(head), head, _ANSWER_S)
 
     def start(self, head: str, job: Job, work: Callable[[RemoteHead], str | None]) -> Thread:
         """Return at once. What `work` says, or why it failed, shows on the head's screen."""
@@ -100,27 +108,42 @@ class Centre:
 
     def hear(self, message: Message) -> None:
         """Takes what is published on `TOPICS`, on the connection's thread."""
-        _, head, topic = message.topic.split("/")
         self._keyring.look_again()
         try:
-            if not HEAD_NAME.fullmatch(head) or not (signer := self._keyring.signer_of(head)):
-                return
+            head, topic, is_enrolled, body = decode(message, self._keyring)
         except (MilkspecError, OSError):
-            return  # its settings are being written, or are damaged
-        station = self._station(head)
-        try:
-            if topic == "availability":
-                station.hear_availability(message.payload == b"online", message.retain)
-            elif topic == "status":
-                station.hear_status(parse_status(head, message.payload, signer), message.retain)
-            elif not message.retain:
-                station.hear_latest(parse_latest(head, message.payload, signer))
-        except MilkspecError:
-            station.hear_latest(None)  # a fault's notice, or something unreadable
+            _, head, topic = message.topic.split("/")
+            if topic == "latest" and head in self._stations:
+                self._stations[head].hear_latest(None)  # a fault's notice, or something unreadable
+            return
+        if not is_enrolled:
+            return
+        if topic == "availability":
+            self._station(head).hear_availability(body["online"], message.retain)
+        elif topic == "status":
+            self._station(head).hear_status(body, message.retain)
+        elif not message.retain:
+            self._station(head).hear_latest(body)
 
     def hear_record(self, record: Record) -> None:
         if record.verified:
             self._station(record.head).hear_record(record)
 
+    def _connection_to(self, head: str) -> Connection:
+        screen, connection = self.screen(self.home.choose_head(head)), self.connection
+        if connection is None or self.broker_problem:
+            raise UnavailableError("The broker is away, so no head can be reached.")
+        if screen.state == "offline":
+            raise UnavailableError(f"{head} is offline: check its power and its network.")
+        return connection
+
     def _station(self, head: str) -> Station:
         return self._stations.setdefault(head, Station(head))
+
+
+def _check_in_words(result: dict[str, Any]) -> str:
+    """A check that did not pass is raised, so that it never shows as good news."""
+    name = f"The check sample {result['sample_id'] or ''}".rstrip()
+    if set(result["findings"]) - {"old"}:
+        raise MilkspecError(f"{name} did not pass. {result['reason']}")
+    return f"{name} read within its limits."

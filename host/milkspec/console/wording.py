@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from milkspec.quantities import Quantity
+from milkspec_head.messages import KEEP_A_SAMPLE
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
@@ -22,6 +23,8 @@ FLAGS = {
     "check_failed": "Measured while the head was on hold: do not rely on the values.",
     "reference_drifted": "The sensor had warmed or cooled since the white standard was read.",
     "reference_old": "The white standard was due to be read again.",
+    "milk_not_learnt": "The model has not learnt this kind of milk, so no values are given.",
+    "lab_sample_wanted": KEEP_A_SAMPLE,
 }
 NEEDS = {
     "reference": "Read the white standard.",

@@ -64,7 +64,8 @@ class _Reader:
             )
         limits: Limits = {"targets": targets}
         if milk is not None:
-            self._check_kind(("milk",), milk)
+            if milk not in (*USUAL_MILKS, *kinds):
+                self._refuse(("milk",), "milk must be cow, buffalo, mixed or a kind with a table")
             limits["milk"] = milk
         if kinds:
             limits["kinds"] = {milk or USUAL_MILKS[0]: {}} | kinds
@@ -79,15 +80,11 @@ class _Reader:
         known = ", ".join(MILK_TARGET_NAMES)
         if not isinstance(tables, dict) or tables.keys() & _KEYS:
             self._refuse((kind,), f"{kind} is not one of {known}")
-        self._check_kind((kind,), kind)
+        if not (kind.isprintable() and _MILK_KIND.fullmatch(kind)) or kind in _COMMANDS:
+            self._refuse((kind,), "name a kind of milk with one word, such as buffalo")
         for name in tables.keys() - MILK_TARGET_NAMES:
             self._refuse((kind, name), f"{name} is not one of {known}")
         return {n: self._limit((kind, n), t, shared.get(n, {})) for n, t in tables.items()}
-
-    def _check_kind(self, where: tuple[str, ...], kind: Any) -> None:
-        is_word = isinstance(kind, str) and kind.isprintable() and _MILK_KIND.fullmatch(kind)
-        if not is_word or kind in _COMMANDS:
-            self._refuse(where, "name a kind of milk with one word, such as buffalo")
 
     def _limit(self, where: tuple[str, ...], given: Any, shared: dict[str, Any]) -> dict[str, Any]:
         table = f"[{'.'.join(where)}]"

@@ -126,6 +126,7 @@ class Result(_Part):
 class Fault(_Part):
     code: Id
     reason: str
+    supplier: str | None = None
 
 
 class OpenRetest(_Part):
@@ -165,6 +166,7 @@ class Status(_Part):
     previous_boot: Id | None = None
     time: Utc | None = None
     uptime_s: Tally | None = None
+    clock_synchronised: bool = False
     milks: list[Id] = []
     lab_samples: Id | None = None
     open_retests: list[OpenRetest] = []

@@ -1,5 +1,6 @@
 """When a verdict counts as current, in orders of messages that a broker makes only rarely."""
 
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -10,11 +11,12 @@ from milkspec_head.errors import MilkspecError
 
 
 def status(last, journal="j"):
-    return {"journal": journal, "last_sequence": last, "fault": None}
+    unset = dict.fromkeys(("fault", "model", "hold", "adjustment"))
+    return {"journal": journal, "last_sequence": last} | unset
 
 
-def result(sequence, verdict="pass"):
-    return {"journal": "j", "sequence": sequence, "verdict": verdict}
+def result(sequence, verdict="pass", time=None):
+    return {"journal": "j", "sequence": sequence, "verdict": verdict, "time": time}
 
 
 def state(station):
@@ -60,8 +62,26 @@ def test_what_was_measured_offline_is_not_news(station):
 @pytest.mark.parametrize("later", [status(6), status(0, journal="wiped")])
 def test_a_result_that_was_missed_ends_the_one_before(station, later):
     station.hear_status(later, retained=False)
-    station.hear_answer(result(5))
     assert state(station) == "ready"
+    station.hear_answer(result(5))
+    assert state(station) == "late"
+
+
+def test_a_result_that_a_stalled_network_held_up_is_not_news(station):
+    station.hear_latest(result(6, time=f"{datetime.now(UTC) - timedelta(minutes=1):%FT%TZ}"))
+    assert state(station) == "ready"
+
+
+def test_the_same_can_twice_is_one_measurement_unless_the_first_failed(station):
+    can = {"supplier": "F17", "litres": 10, "delivery": "a"}
+    station.begin(Job("measure", "F17", details=can))
+    assert station.is_repeat({"supplier": "f017", "delivery": "b"}, was_scanned=True)
+    assert not station.is_repeat(can | {"litres": 6, "delivery": "b"}, was_scanned=True)
+    assert not station.is_repeat(can | {"delivery": "b"}, was_scanned=False)
+    assert not station.is_repeat(can | {"retest_of": 6}, was_scanned=False)
+    assert station.is_repeat(can, was_scanned=False)
+    station.finish(Outcome("measure", "The lid is open.", failed=True))
+    assert not station.is_repeat(can, was_scanned=True)
 
 
 @pytest.mark.parametrize("later", [None, result(6, verdict=None)])

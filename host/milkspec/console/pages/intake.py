@@ -1,20 +1,60 @@
 """The intake screen: a supplier's ID, one button, and the verdict."""
 
+import secrets
+import time
+from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
+from pydantic import BaseModel
 
 from milkspec.console.centre import Centre
 from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.console.station import Message, Screen
+from milkspec.fleet.limits import milk_kinds
+from milkspec.records.database import DatabaseError
 from milkspec.records.selection import Selection
+from milkspec.records.suppliers import Supplier, find_supplier, names_of, question
+from milkspec_head.deliveries import chosen_retest, retests_like
+from milkspec_head.entries import parse_entry, parse_litres
 from milkspec_head.errors import MilkspecError
-from milkspec_head.messages import MAX_ID_CHARACTERS, SAMPLE
+from milkspec_head.messages import sample_details
 
 router = APIRouter()
 _CHOSEN_HEAD = "milkspec_head"
 _REMEMBERED_S = 365 * 86_400
 _EARLIER = 6
+_MAX_DELAY_S = 6  # between the operator's Enter and here; by then the tube may have been changed
+_QUESTION = 422
+
+
+class Entered(BaseModel):
+    supplier: str = ""
+    litres: str = ""
+    milk: str = ""
+    delivery: str = ""
+    retest_of: int | None = None
+    journal: str = ""
+    sent: float | None = None
+    """When the operator asked, by this computer's clock as the page last saw it."""
+
+    def details(self) -> Message:
+        given = {
+            "supplier": self.supplier.strip(),
+            "litres": parse_litres(self.litres),
+            "milk": self.milk,
+            "delivery": self.delivery,
+            "retest_of": self.retest_of,
+        }
+        return {key: value for key, value in given.items() if value not in ("", None)}
+
+    def require_fresh(self) -> None:
+        if self.sent and time.time() - self.sent > _MAX_DELAY_S:
+            raise MilkspecError("The request took too long to reach the console.")
+
+
+TheEntry = Annotated[Entered, Form()]
 
 
 def chosen_head(request: Request, centre: Centre, heads: list[str], named: str) -> str | None:
@@ -29,7 +69,9 @@ def chosen_head(request: Request, centre: Centre, heads: list[str], named: str) 
 def intake(request: Request, centre: TheCentre, head: str = "") -> Response:
     heads = centre.home.heads()
     chosen = chosen_head(request, centre, heads, head)
-    response = render(request, "intake.html", heads=heads, head=chosen, longest=MAX_ID_CHARACTERS)
+    status = centre.screen(chosen).status if chosen else None
+    milks = status.get("milks", []) if status else milk_kinds(centre.home)
+    response = render(request, "intake.html", heads=heads, head=chosen, milks=milks)
     if chosen:
         response.set_cookie(_CHOSEN_HEAD, chosen, _REMEMBERED_S, httponly=True)
     return response
@@ -38,53 +80,103 @@ def intake(request: Request, centre: TheCentre, head: str = "") -> Response:
 @router.get("/intake/{head}/screen")
 def screen(request: Request, centre: TheCentre, head: str, dismissed: str = "") -> Response:
     """Asks nothing of the database, so that verdicts go on when that is away."""
-    now = centre.screen(centre.home.choose_head(head))
+    now, passed_over = centre.screen(centre.home.choose_head(head)), None
     key = now.result and f"{now.result['journal']}/{now.result['sequence']}"
     if key and key == dismissed:
-        now = replace(now, state="ready", result=None, record=None)
-    return render(request, "intake_screen.html", screen=now, key=key)
+        now, passed_over = replace(now, state="ready", result=None, record=None), now.result
+    response = render(request, "intake_screen.html", screen=now, key=key, passed_over=passed_over)
+    response.headers["X-Clock"] = f"{time.time():.2f}"
+    return response
 
 
 @router.get("/intake/{head}/earlier")
 def earlier(request: Request, centre: TheCentre, head: str) -> Response:
-    records = centre.store.records(Selection(head=head, kind=SAMPLE), _EARLIER)
-    return render(request, "intake_earlier.html", records=[r for r in records if r.verified])
+    found = centre.store.deliveries(Selection(head=head), _EARLIER)
+    deliveries = [delivery for delivery in found if delivery.source != "unverified"]
+    names = names_of(centre.store, (delivery.supplier for delivery in deliveries))
+    return render(request, "intake_earlier.html", deliveries=deliveries, names=names)
 
 
 @router.post("/intake/{head}/measure")
-def measure(
-    centre: TheCentre,
-    head: str,
-    supplier: Annotated[str, Form()] = "",
-    litres: Annotated[str, Form()] = "",
-    retest_of: Annotated[int | None, Form()] = None,
-    journal: Annotated[str, Form()] = "",
-) -> Response:
-    status = centre.screen(centre.home.choose_head(head)).status
-    if retest_of is None and not supplier.strip():
-        raise MilkspecError("Type or scan the supplier's ID.")
-    if retest_of is not None and status and status["journal"] != journal:
-        raise MilkspecError(f"{head} has been wiped since that result: measure it as a new one.")
-    named = supplier.strip() or None
-    centre.measure(head, supplier=named, litres=_litres(litres), retest_of=retest_of)
-    return go_to("/intake", head=head)
+def measure(request: Request, centre: TheCentre, head: str, entered: TheEntry) -> Response:
+    """What was scanned or typed, which is understood as at the head and may be questioned."""
+    entered.require_fresh()
+    now = centre.screen(centre.home.choose_head(head))
+    details = _understood(entered)
+    if details.pop("action") == "reference":
+        centre.read_white(head, details["set_up"])
+        return go_to("/intake", head=head)
+    is_retest, offers = details.pop("is_retest", None), _offers(now)
+    if is_retest and "retest_of" not in details:
+        details["retest_of"] = chosen_retest(details, offers, now.result)
+    if "retest_of" in details:
+        details.pop("delivery", None)
+    if centre.is_repeat(head, details, was_scanned=True):
+        return go_to("/intake", head=head)
+    if _is_new_can(details):
+        centre.require_idle(head)
+        supplier, doubt = _look_up(centre, details)
+        if supplier and supplier.milk:
+            details.setdefault("milk", supplier.milk)
+        offers = retests_like(details, offers)
+        if is_retest is None and (offers or doubt):
+            asked: dict[str, Any] = {"details": details, "offers": offers, "doubt": doubt}
+            return render(request, "intake_question.html", _QUESTION, screen=now, **asked)
+    return _start(centre, head, details, entered.journal)
+
+
+@router.post("/intake/{head}/chosen")
+def measure_as_chosen(centre: TheCentre, head: str, entered: TheEntry) -> Response:
+    """A button that names its can: a retest, the answer to a question, or another try."""
+    entered.require_fresh()
+    return _start(centre, centre.home.choose_head(head), entered.details(), entered.journal)
 
 
 @router.post("/intake/{head}/white")
-def read_white(centre: TheCentre, head: str) -> Response:
+def read_white(centre: TheCentre, head: str, entered: TheEntry) -> Response:
+    entered.require_fresh()
     centre.read_white(head)
     return go_to("/intake", head=head)
 
 
-def _litres(text: str) -> float | None:
-    whole, comma, part = text.strip().partition(",")
-    if comma and len(part) == 3:
-        raise MilkspecError(
-            f"{whole},{part} can be read two ways: write the litres without a comma."
+def _understood(entered: Entered) -> Message:
+    entry, boxes = parse_entry(entered.supplier), entered.details()
+    if entry["action"] == "reference" or "kind" in entry:
+        return entry
+    boxes.pop("supplier", None)
+    if any(entry.get(key, value) != value for key, value in boxes.items()):
+        raise MilkspecError("The ID box and the box beside it disagree: give each thing once.")
+    details = entry | boxes
+    if not (details.get("supplier") or details.get("is_retest") or "retest_of" in details):
+        raise MilkspecError("Type or scan the supplier's ID.")
+    sample_details(details)
+    return details
+
+
+def _offers(now: Screen) -> list[Message]:
+    return list(now.status.get("open_retests", [])) if now.status else []
+
+
+def _look_up(centre: Centre, details: Message) -> tuple[Supplier | None, str | None]:
+    """Milk is taken in whether or not the records can be read."""
+    typed = details["supplier"]
+    with suppress(DatabaseError):
+        return find_supplier(centre.store, typed), question(
+            centre.store, typed, details.get("litres")
         )
-    try:
-        return float(text.replace(",", ".")) if text.strip() else None
-    except ValueError:
-        raise MilkspecError(
-            "Give the litres as a number, such as 12.5, or leave them out."
-        ) from None
+    return None, None
+
+
+def _is_new_can(details: Message) -> bool:
+    return "retest_of" not in details and "kind" not in details
+
+
+def _start(centre: Centre, head: str, details: Message, journal: str) -> Response:
+    status = centre.screen(head).status
+    if _is_new_can(details):
+        details.setdefault("delivery", secrets.token_hex(6))  # so that another try is the same can
+    elif journal and status and status["journal"] != journal:
+        raise MilkspecError(f"{head} has been wiped since that result: measure it as a new one.")
+    if not centre.is_repeat(head, details, was_scanned=False):
+        centre.measure(head, **details)
+    return go_to("/intake", head=head)
