@@ -25,22 +25,27 @@ _OPEN_AFTER_BOOT_S = 600
 
 
 class Deliveries:
+    """The open retests are on flash, as a board's heap has room for no more than their numbers."""
+
     def __init__(self, storage: "Storage", journal: "Journal", clock: "Clock") -> None:
         self._storage = storage
         self._journal = journal
         self._clock = clock
-        stored = documents.load(storage, _DOCUMENT, if_damaged={})
-        is_current = stored.get("journal") == journal.id
         until_s = self._now_s() + _OPEN_AFTER_BOOT_S
-        self._open: list[tuple[Message, int]] = [
-            (offer, until_s) for offer in (stored["open"] if is_current else ())
-        ]
+        self._until_s = {offer["sequence"]: until_s for offer in self._stored()}
+
+    def open_numbers(self) -> list[int]:
+        """Of the results that asked for a retest and have not had one."""
+        now_s = self._now_s()
+        if self._until_s and min(self._until_s.values()) <= now_s:
+            self._keep([o for o in self._stored() if self._until_s.get(o["sequence"], 0) > now_s])
+        return sorted(self._until_s)
 
     def open_retests(self) -> "list[Message]":
-        """The results that asked for a retest and have not had one, oldest first."""
-        now_s = self._now_s()
-        self._keep([entry for entry in self._open if entry[1] > now_s])
-        return [offer for offer, _ in self._open]
+        numbers = self.open_numbers()
+        return (
+            [offer for offer in self._stored() if offer["sequence"] in numbers] if numbers else []
+        )
 
     def identify(self, record: "Message") -> None:
         """Give a test its delivery. A retest takes over all that its first test says of the can."""
@@ -70,19 +75,24 @@ class Deliveries:
 
     def note(self, record: "Message") -> None:
         """Open or close the retest of a test that has just been stored."""
-        kept = [entry for entry in self._open if entry[0]["delivery"] != record["delivery"]]
+        offers = self.open_retests()
+        kept = [offer for offer in offers if offer["delivery"] != record["delivery"]]
         if record["verdict"] == RETEST and record["delivery"]:
-            kept.append((offer_of(record), self._now_s() + _OPEN_S))
-        self._keep(kept[-MAX_OPEN_RETESTS:])
+            kept.append(offer_of(record))
+        if kept != offers:
+            self._keep(kept[-MAX_OPEN_RETESTS:])
 
-    def _keep(self, entries: "list[tuple[Message, int]]") -> None:
-        if entries != self._open:
-            self._open = entries
-            stored = {"journal": self._journal.id, "open": [offer for offer, _ in entries]}
-            try:
-                documents.save(self._storage, _DOCUMENT, stored)
-            except OSError:
-                pass  # the result is stored, and can still be retested by its number
+    def _stored(self) -> "list[Message]":
+        stored = documents.load(self._storage, _DOCUMENT, if_damaged={})
+        return stored["open"] if stored.get("journal") == self._journal.id else []
+
+    def _keep(self, offers: "list[Message]") -> None:
+        earlier, until_s = self._until_s, self._now_s() + _OPEN_S
+        self._until_s = {o["sequence"]: earlier.get(o["sequence"], until_s) for o in offers}
+        try:
+            documents.save(self._storage, _DOCUMENT, {"journal": self._journal.id, "open": offers})
+        except OSError:
+            pass  # the result is stored, and can still be retested by its number
 
     def _now_s(self) -> int:
         return self._clock.now_us() // 1_000_000

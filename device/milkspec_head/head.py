@@ -70,10 +70,15 @@ class Head:
         return busy
 
     def status(self) -> "Message":
-        return self._dated(self._state())
+        return self._in_full(self._state())
 
-    def _dated(self, state: "Message") -> "Message":
-        return dict(state, time=self._clock.utc(), uptime_s=self._analyser.uptime_s())
+    def _in_full(self, state: "Message") -> "Message":
+        """With what changes at every moment, or is too large to keep for comparing."""
+        analyser = self._analyser
+        offers = analyser.deliveries.open_retests()
+        return dict(
+            state, time=self._clock.utc(), uptime_s=analyser.uptime_s(), open_retests=offers
+        )
 
     def _state(self) -> "Message":
         analyser, journal = self._analyser, self._journal
@@ -107,7 +112,7 @@ class Head:
             "ageing_pct": analyser.white.ageing_pct,
             "milks": milk_kinds(analyser.rules.limits),
             "lab_samples": analyser.rules.lab_samples_id,
-            "open_retests": analyser.deliveries.open_retests(),
+            "open_retests": analyser.deliveries.open_numbers(),
             "first_sequence": journal.first,
             "last_sequence": journal.last,
             "backlog": journal.backlog,
@@ -278,7 +283,7 @@ class Head:
         if state != self._published_status:
             self._published_status = state
             for outbox in self._outboxes:
-                self._publish(outbox.transport, "status", self._dated(state), retain=True)
+                self._publish(outbox.transport, "status", self._in_full(state), retain=True)
 
     def _publish(
         self, transport: "Transport", topic: str, message: "Message", retain: bool = False
