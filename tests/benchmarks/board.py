@@ -21,7 +21,7 @@ MEASUREMENTS = 1000
 
 
 def run(data):
-    model = train(simulated_milks().training, board="pico")
+    model = train(simulated_milks().training)
     with TemporaryDirectory() as folder, Mosquitto(folder) as mosquitto:
         home, broker = Home(Path(folder)), Broker.from_url(mosquitto.url)
         enrol_head(home, "pico", "pico", broker=asdict(broker), wifi={"name": "w", "password": ""})
