@@ -261,6 +261,7 @@ class Ticks:
     def ticks_us(self): return self.now % 2**30
     def ticks_diff(self, a, b): return (a - b + 2**29) % 2**30 - 2**29
     def sleep_us(self, us): self.now += us
+    def sleep_ms(self, ms): self.now += 1000 * ms
 sys.modules["machine"] = sys.modules["network"] = Machine
 from milkspec_head.ports import board
 board._ticks = Ticks()

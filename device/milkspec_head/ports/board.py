@@ -73,6 +73,8 @@ class BoardClock:
         if duration_us >= _SPARE_US:
             end_us = self.now_us() + duration_us
             gc.collect()
+            # An ESP32 spins in `sleep_us`, and lets its other tasks run only in `sleep_ms`.
+            _ticks.sleep_ms(max(0, end_us - self.now_us()) // 1000)
             duration_us = max(0, end_us - self.now_us())
         _ticks.sleep_us(duration_us)
 
