@@ -16,7 +16,8 @@ from milkspec_models.errors import InputError
 from milkspec_models.extras import require_extra
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.catalogue import CLASS_FEATURE_SETS, CLASSIFIERS, Candidate, chosen
-from milkspec_models.learners.convert_classifiers import class_scores
+from milkspec_models.learners.convert import to_program
+from milkspec_models.model.compose import unchanged
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
@@ -66,7 +67,15 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         self.learners, self.features, self.wavelengths_nm = learners, features, wavelengths_nm
 
     def fit(self, X: Any, y: Any, groups: Any = None, replicates: Any = None) -> Self:
-        """Learn from samples. `y` has each one's class; the rest is as for `SpectralRegressor`."""
+        """Learn from samples.
+
+        Args:
+            X: A row for each sample, with NaN for a gap.
+            y: Each sample's class.
+            groups: Samples that share a value here are held out together while learners are
+                compared. By default each sample is on its own.
+            replicates: For each sample, the rows of readings whose mean is its row of `X`.
+        """
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
@@ -81,21 +90,45 @@ class SpectralClassifier(ClassifierMixin, SpectralEstimator):  # type: ignore[mi
         return self
 
     def predict(self, X: Any) -> Any:
-        """A class for each row."""
-        rows = self._rows(X)
-        return self.classes_[self.best_.predict(rows)[:, 0]]
+        """A class for each row.
+
+        Args:
+            X: As for `fit`, but no row may be all gaps. A DataFrame's columns are matched by name.
+        """
+        x = self._features(X)
+        return self.classes_[self.best_.estimators_[0].predict(x)]
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each row and class; of two classes, only for the second, which wins above 0.
+
+        Args:
+            X: As for `predict`.
+        """
+        x, estimator = self._features(X), self.best_.estimators_[0]
+        if hasattr(estimator, "decision_function"):
+            return np.asarray(estimator.decision_function(x))
+        if hasattr(estimator, "predict_proba"):
+            scores = estimator.predict_proba(x)
+        else:
+            scores = to_program(unchanged(x.shape[1]), estimator).run(x)
+        return np.asarray(scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores)
 
     def to_program(self) -> Program:
         """A score for each of `classes_`."""
-        return class_scores(self.best_.features_[self.candidate_.features], *self.best_.estimators_)
+        return to_program(self.best_.features_[self.candidate_.features], *self.best_.estimators_)
+
+    def _features(self, X: Any) -> Floats:
+        if np.isnan(rows := self._rows(X)).all(axis=1).any():
+            raise InputError("A row has no reading, so it has no class: leave it out.")
+        return np.asarray(self.best_.reduced(rows)[self.candidate_.features])
 
 
 def class_candidates(
     learners: Sequence[str], features: Sequence[str], bands: int, samples: int
 ) -> list[Candidate]:
     """Every pairing of these names, with every setting of the learner."""
-    features = chosen("feature set", features or USUAL_FEATURES, CLASS_FEATURE_SETS)
-    learners = chosen("learner", learners or USUAL_LEARNERS, CLASSIFIERS)
+    features = chosen("feature set", features, CLASS_FEATURE_SETS) or USUAL_FEATURES
+    learners = chosen("learner", learners, CLASSIFIERS) or USUAL_LEARNERS
     for name in features:
         if name.endswith("vceae"):
             require_extra("deep", "The autoencoder")
@@ -134,16 +167,18 @@ class BestOfEach(BaseEstimator):  # type: ignore[misc]
         self.winners_ = [max(choice, key=lambda own: f1s.get(own, 0)) for choice in self.choices]
         names = {candidate.features for candidate in self.winners_}
         self.features_ = {name: fit_reduction(name, fold, data.y) for name in names}
-        self.examples_, x = fold.rows, self._reduced(fold.rows)
+        self.examples_ = fold.rows
+        x = self.reduced(fold.rows)
         self.estimators_ = [_fit(own, x[own.features], data.y) for own in self.winners_]
         return self
 
     def predict(self, X: Floats) -> Indices:
-        x = self._reduced(fill_gaps(X, self.examples_))
+        x = self.reduced(X)
         fitted = zip(self.winners_, self.estimators_, strict=True)
         return np.column_stack([estimator.predict(x[own.features]) for own, estimator in fitted])
 
-    def _reduced(self, rows: Floats) -> dict[str, Floats]:
+    def reduced(self, rows: Floats) -> dict[str, Floats]:
+        rows = fill_gaps(rows, self.examples_)
         return {name: program.run(rows) for name, program in self.features_.items()}
 
     def _inner_f1s(self, data: TrainingData) -> dict[Candidate, float]:

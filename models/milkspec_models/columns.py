@@ -1,6 +1,7 @@
 """Arrays and DataFrames as rows of inputs. Where columns have names, the names decide."""
 
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ import numpy as np
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
-from milkspec_models.tables.bands import channels_misnamed, find_bands
+from milkspec_models.tables.bands import channels_misnamed, find_bands, names_a_band
 from milkspec_models.tables.table import Table
 from milkspec_models.wording import counted, in_nm
 
 
 def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[str]) -> Floats:
     """One spectrum or a row for each, with these bands and then these features."""
-    if inputs := getattr(spectra, "inputs", None):  # a Dataset
+    if is_dataclass(type(spectra)):  # a Dataset
+        inputs = spectra.inputs
         spectra = dict(zip((*inputs.wavelengths_nm, *inputs.features), spectra.X.T, strict=True))
-    if names := _column_names(spectra):
+    if names := column_names(spectra):
         table = _header_only(names)
         others = [table.require(name) for name in features]
         bands = find_bands(table, others) if wavelengths_nm else {}
@@ -35,27 +37,33 @@ def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[
     return rows
 
 
-def find_band_columns(
+def find_columns(
     X: Any, width: int, wavelengths_nm: Sequence[float] | None
-) -> tuple[tuple[float, ...], list[int]]:
-    """The wavelengths in ascending order; and the columns of those bands, then of the rest.
+) -> tuple[tuple[float, ...], list[str] | None, list[int]]:
+    """The wavelengths in ascending order, the names of the other columns, and the places of both.
 
-    `wavelengths_nm` are of the first columns. Without them, the columns' names tell. Without
-    names too, every column is a band: the sensor's 18, or else evenly spaced over its range.
+    Columns that are named as bands are those bands. Otherwise `wavelengths_nm` are of the first
+    columns. With neither, every column is a band: the sensor's 18, or else evenly spaced over its
+    range. The other names are None unless every column could later be found by name.
     """
-    if wavelengths_nm is None and (names := _column_names(X)):
-        bands = find_bands(_header_only(names), ())
-    else:
-        if wavelengths_nm is None:
-            evenly = np.linspace(WAVELENGTHS_NM[0], WAVELENGTHS_NM[-1], width).tolist()
-            wavelengths_nm = WAVELENGTHS_NM if width == len(WAVELENGTHS_NM) else evenly
-        bands = dict(sorted((float(nm), column) for column, nm in enumerate(wavelengths_nm)))
-        if not len(bands) == len(wavelengths_nm) <= width:
-            raise InputError(f"Give at most {width} wavelengths, each of them once.")
-    return tuple(bands), [*bands.values(), *sorted(set(range(width)) - set(bands.values()))]
+    names = [str(name) for name in column_names(X)]
+    do_names_tell = wavelengths_nm is None or any(map(names_a_band, names))
+    bands = find_bands(_header_only(names), ()) if names and do_names_tell else {}
+    if names and (wavelengths_nm is None or set(bands) == set(wavelengths_nm)):
+        others = sorted(set(range(width)) - set(bands.values()))
+        return tuple(bands), [names[at] for at in others], [*bands.values(), *others]
+    if wavelengths_nm is None and width == len(WAVELENGTHS_NM):
+        wavelengths_nm = WAVELENGTHS_NM
+    evenly = np.linspace(WAVELENGTHS_NM[0], WAVELENGTHS_NM[-1], width)
+    given_nm = evenly if wavelengths_nm is None else np.array(wavelengths_nm, dtype=float)
+    if not len(set(given_nm)) == len(given_nm) <= width:
+        raise InputError(f"Give at most {width} wavelengths, each of them once.")
+    are_all_known = not names and wavelengths_nm is not None and len(given_nm) == width
+    places = [*np.argsort(given_nm).tolist(), *range(len(given_nm), width)]
+    return tuple(np.sort(given_nm).tolist()), [] if are_all_known else None, places
 
 
-def _column_names(spectra: Any) -> list[Any]:
+def column_names(spectra: Any) -> list[Any]:
     """Of a DataFrame, a Series or a mapping. pandas counts from 0 where it was given no names."""
     names = list(spectra.keys() if hasattr(spectra, "keys") else getattr(spectra, "columns", ()))
     return [] if names == list(range(len(names))) else names

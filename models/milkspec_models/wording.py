@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-_LONGEST = 40
+_MAX_QUOTED = 40
 
 
 def quoted(text: str) -> str:
     """A cell on one line, with control characters spelled out, and cut short if it is long."""
-    return repr(text if len(text) <= _LONGEST else text[:_LONGEST] + "...")
+    return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
 
 
 def listed(items: Sequence[str], most: int = 6) -> str:

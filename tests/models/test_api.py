@@ -1,13 +1,20 @@
 """`import milkspec`, as someone who knows scikit-learn and pandas would use it."""
 
+import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import config_context
-from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_predict
+from sklearn import clone, config_context
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    PredefinedSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -28,7 +35,8 @@ from tests.calibration import planted
 
 DATA = planted(60)
 SPECTRA = pd.DataFrame(DATA.X, columns=[f"{nm} nm" for nm in WAVELENGTHS_NM])
-FRAME = SPECTRA.assign(fat_pct=DATA.y, group=DATA.groups)
+NUMBERED = pd.DataFrame(DATA.X, columns=WAVELENGTHS_NM)
+FRAME = SPECTRA.assign(fat_pct=DATA.y, group=DATA.groups, inputs="reflectance")
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +103,52 @@ def test_an_estimator_finds_a_frames_bands_by_name():
     rows = np.column_stack([DATA.X, mixed["temperature_c"]])
     told = milkspec.SpectralRegressor(["ridge"], wavelengths_nm=WAVELENGTHS_NM).fit(rows, DATA.y)
     assert by_name.predict(mixed) == pytest.approx(told.predict(rows))
+
+
+@pytest.mark.usefixtures("no_outlier_search")
+@pytest.mark.parametrize("learnt_from", [SPECTRA, NUMBERED, NUMBERED.iloc[:, ::-1], DATA.X])
+def test_a_pickled_estimator_matches_shuffled_columns_by_wavelength(learnt_from):
+    for estimator, y in (
+        (milkspec.SpectralRegressor("ridge"), DATA.y),
+        (milkspec.SpectralClassifier("lda"), DATA.y > 4),
+    ):
+        fitted = pickle.loads(pickle.dumps(clone(estimator).fit(learnt_from, y)))
+        expected = estimator.fit(DATA.X, y).predict(DATA.X)
+        for frame in (FRAME, NUMBERED):
+            shuffled = frame.sample(frac=1, axis=1, random_state=0)
+            assert fitted.predict(shuffled) == pytest.approx(expected)
+        with pytest.raises(ValueError, match="610 nm"):
+            fitted.predict(NUMBERED.drop(columns=610))
+
+
+def test_columns_that_cannot_be_matched_by_name_must_keep_their_order():
+    frame = pd.DataFrame(DATA.X, columns=range(1, 19))
+    fitted = milkspec.SpectralClassifier("lda", wavelengths_nm=WAVELENGTHS_NM).fit(
+        frame, DATA.y > 4
+    )
+    assert fitted.score(frame, DATA.y > 4) > 0.9
+    with pytest.raises(ValueError, match="same order"):
+        fitted.predict(frame.iloc[:, ::-1])
+
+
+def test_a_row_of_gaps_has_no_class():
+    fitted = milkspec.SpectralClassifier("lda").fit(DATA.X, DATA.y > 4)
+    with pytest.raises(milkspec.MilkspecError, match="no reading"):
+        fitted.predict(np.full((1, 18), np.nan))
+
+
+@pytest.mark.parametrize("learner", ["lda", "knn", "vote"])
+def test_a_classifier_gives_scores_for_a_roc_curve(learner):
+    classifier = milkspec.SpectralClassifier(learner, "whitened")
+    kinds = np.where(DATA.y > 4, "rich", "lean")
+    assert cross_val_score(classifier, DATA.X, kinds, cv=2, scoring="roc_auc").mean() > 0.6
+
+
+def test_groups_may_be_a_frames_column_but_may_not_have_gaps():
+    classifier, rich = milkspec.SpectralClassifier(np.array(["lda", "knn"]), None), DATA.y > 4
+    assert classifier.fit(DATA.X, rich, FRAME[["group"]]).score(DATA.X, rich) > 0.9
+    with pytest.raises(milkspec.MilkspecError, match="every sample a group"):
+        classifier.fit(DATA.X, rich, FRAME["group"].where(rich))
 
 
 def test_paths_frames_and_dicts_give_the_same_table(tmp_path):

@@ -9,7 +9,7 @@ from sklearn import metrics
 from milkspec_head.errors import MilkspecError
 from milkspec_models.classifier import _fit
 from milkspec_models.learners.catalogue import CLASSIFIERS, Candidate, saveable
-from milkspec_models.learners.convert_classifiers import class_scores
+from milkspec_models.learners.convert import to_program
 from milkspec_models.model.file import load, load_model, model_id, save_model
 from milkspec_models.model.prediction import prediction_table
 from milkspec_models.model.program import Program
@@ -42,7 +42,7 @@ def test_stages_pick_the_class_that_scikit_learn_picks(key, count):
     # The networks at these places have each of the three activations.
     for chosen in learner.grid[1:4] if key == "mlp" else learner.grid[-1:]:
         estimator = _fit(Candidate(key, "raw", settings=chosen), x, classes)
-        scores = class_scores(Program(4, outputs=(0, 1, 2, 3)), estimator).run(new_x)
+        scores = to_program(Program(4, outputs=(0, 1, 2, 3)), estimator).run(new_x)
         assert scores.argmax(axis=1).tolist() == estimator.predict(new_x).tolist()
 
 

@@ -16,7 +16,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 
 if TYPE_CHECKING:
-    from milkspec_models.study.runner import Runner, Stage
+    from milkspec_models.study.runner import Batch, Runner
 
 _LONG_S = 300
 _ESTIMATE_AFTER_S = 15
@@ -85,10 +85,10 @@ def _cluster(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _watch(advice: str, stage: "Stage") -> Iterator[Callable[[float], None]]:
+def _watch(advice: str, batch: "Batch") -> Iterator[Callable[[float], None]]:
     """Say what is to be done and, once some fits have finished, how long the rest will take."""
-    cached = "all" if stage.cached == stage.fits else f"{stage.cached:,} of them"
-    say(f"{stage.title}: {stage.fits:,} fits{f', {cached} in the cache' * bool(stage.cached)}.")
+    cached = "all" if batch.cached == batch.fits else f"{batch.cached:,} of them"
+    say(f"{batch.title}: {batch.fits:,} fits{f', {cached} in the cache' * bool(batch.cached)}.")
     started, has_said = time.monotonic(), False
 
     def advance(share: float) -> None:
@@ -98,7 +98,7 @@ def _watch(advice: str, stage: "Stage") -> Iterator[Callable[[float], None]]:
             left_s, has_said = spent_s * (1 - share) / share, True
             say(f"This will take {_duration(left_s)} more." + f" {advice}" * (left_s > _LONG_S))
 
-    with progress(stage.title) as move_bar:
+    with progress(batch.title) as move_bar:
         yield advance
 
 

@@ -6,12 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 from threadpoolctl import ThreadpoolController
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.columns import find_band_columns
+from milkspec_models.columns import as_inputs, column_names, find_columns
 from milkspec_models.dataset import TrainingData
+from milkspec_models.errors import InputError
+
+_NUMBERS_OR_GAPS = {"dtype": float, "ensure_all_finite": "allow-nan"}
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,21 +58,23 @@ class SpectralEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, y: Any, groups: Any, replicates: Any) -> TrainingData:
         """With the bands first, in ascending order. `y` has been checked."""
-        rows = validate_data(
-            self, X, dtype=float, ensure_all_finite="allow-nan", ensure_min_samples=2
-        )
-        self.wavelengths_nm_, self.columns_ = find_band_columns(
-            X, rows.shape[1], self.wavelengths_nm
-        )
+        rows = validate_data(self, X, ensure_min_samples=2, **_NUMBERS_OR_GAPS)
+        found = find_columns(X, rows.shape[1], self.wavelengths_nm)
+        self.wavelengths_nm_, self.other_columns_, self.columns_ = found
+        self.names_ = column_names(X)
         given = () if replicates is None else replicates
-        readings = [np.asarray(own, dtype=float)[:, self.columns_] for own in given]
+        readings = [np.atleast_2d(np.asarray(own, float))[:, self.columns_] for own in given]
         check_consistent_length(rows, y, readings or None)
         return TrainingData(rows[:, self.columns_], y, number_groups(groups, rows), readings)
 
     def _rows(self, X: Any) -> Floats:
+        """Columns are matched by name where that can be done, as a model matches them."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
-        return np.asarray(rows[:, self.columns_])
+        if (names := column_names(X)) and self.other_columns_ is not None:
+            return np.atleast_2d(as_inputs(X, self.wavelengths_nm_, self.other_columns_))
+        if names and self.names_ and names != self.names_:
+            raise InputError("Give the columns that it learnt from, in the same order.")
+        return np.asarray(validate_data(self, X, reset=False, **_NUMBERS_OR_GAPS)[:, self.columns_])
 
 
 def one_thread() -> Any:
@@ -80,6 +90,8 @@ def _thread_pools() -> Any:
 def number_groups(groups: Any, rows: Floats) -> Indices:
     """Without two groups or more, each sample is a group of its own."""
     check_consistent_length(rows, groups)
-    if groups is None or len(np.unique(groups)) < 2:
-        return np.arange(len(rows))
-    return np.unique(groups, return_inverse=True)[1]
+    try:
+        numbers = np.unique(column_or_1d([0] if groups is None else groups), return_inverse=True)[1]
+    except TypeError:
+        raise InputError("Give every sample a group, all as text or all as numbers.") from None
+    return numbers if numbers.any() else np.arange(len(rows))

@@ -14,6 +14,7 @@ from milkspec_models.errors import InputError
 from milkspec_models.extras import require_extra
 
 SEED = 42
+Names = str | Sequence[str] | None
 Settings = tuple[tuple[str, Any], ...]
 
 PAPER_LEARNERS = ("rf", "gb", "ada", "knn", "xgb")
@@ -188,9 +189,9 @@ CLASSIFIERS = {
 }
 
 
-def chosen(what: str, asked: str | Sequence[str], known: Collection[str]) -> list[str]:
+def chosen(what: str, asked: Names, known: Collection[str]) -> list[str]:
     """The names that were asked for, in the list's own order and spelling."""
-    names = [name.lower() for name in ([asked] if isinstance(asked, str) else asked)]
+    names = _as_list(asked)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"There is no {what} {unknown[0]!r} here: choose from {', '.join(known)}.")
     return [name for name in known if name in names]
@@ -200,11 +201,16 @@ def saveable(learners: dict[str, Learner]) -> list[str]:
     return [name for name, learner in learners.items() if learner.can_be_saved]
 
 
-def chosen_to_save(asked: str | Sequence[str], learners: dict[str, Learner]) -> list[str]:
-    for name in [asked] if isinstance(asked, str) else asked:
-        if (learner := learners.get(name.lower())) and not learner.can_be_saved:
+def chosen_to_save(asked: Names, learners: dict[str, Learner]) -> list[str]:
+    for name in _as_list(asked):
+        if (learner := learners.get(name)) and not learner.can_be_saved:
             raise InputError(
                 f"{name} cannot be saved in a model file: try it with `milkspec study`, or choose "
                 f"from {', '.join(saveable(learners))}."
             )
     return chosen("learner", asked, saveable(learners))
+
+
+def _as_list(asked: Names) -> list[str]:
+    names = [asked] if isinstance(asked, str) else () if asked is None else asked
+    return [name.lower() for name in names]

@@ -15,8 +15,10 @@ from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import TrainingData
 from milkspec_models.learners.base import Regressor
 from milkspec_models.learners.catalogue import SEED
+from milkspec_models.learners.convert_trees import sklearn_trees
+from milkspec_models.model.stages import Trees
 
-SEED_LIMIT = np.iinfo(np.int32).max
+_SEED_LIMIT = np.iinfo(np.int32).max
 _ADABOOST_DEPTH = 3
 
 
@@ -34,9 +36,11 @@ class RandomForest(Regressor):
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def _fit(self, data: TrainingData) -> None:
-        seeds = np.random.RandomState(self.random_state).randint(SEED_LIMIT, size=self.n_estimators)
+        seeds = np.random.RandomState(self.random_state).randint(
+            _SEED_LIMIT, size=self.n_estimators
+        )
         parts = np.array_split(seeds, effective_n_jobs(self.n_jobs))
-        calls = (delayed(self._grow)(part, single(data.X), data.y) for part in parts)
+        calls = (delayed(self._grow)(part, _float32(data.X), data.y) for part in parts)
         self.trees_ = [tree for part in Parallel(self.n_jobs, "threading")(calls) for tree in part]
 
     def _grow(self, seeds: Indices, x: Any, y: Floats) -> list[Any]:
@@ -46,11 +50,11 @@ class RandomForest(Regressor):
             for seed in seeds:
                 random.seed(seed)
                 drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
-                trees.append(grow(builder, seed, x, y, drawn.astype(float)))
+                trees.append(_grow_tree(builder, seed, x, y, drawn.astype(float)))
         return trees
 
     def _predict(self, x: Floats) -> Any:
-        rows = single(x)
+        rows = _float32(x)
         return sum(tree.predict(rows)[:, 0] for tree in self.trees_) / len(self.trees_)
 
 
@@ -64,7 +68,7 @@ class AdaBoost(Regressor):
         self.random_state = random_state
 
     def _fit(self, data: TrainingData) -> None:
-        x, y, rate = single(data.X), data.y, self.learning_rate
+        x, y, rate = _float32(data.X), data.y, self.learning_rate
         random, reseeded = np.random.RandomState(self.random_state), np.random.RandomState()
         builder = DecisionTreeRegressor(max_depth=_ADABOOST_DEPTH, random_state=reseeded)
         weights = np.ones(len(y)) / len(y)
@@ -73,8 +77,8 @@ class AdaBoost(Regressor):
         with unchecked():
             for _ in range(self.n_estimators):
                 weights = np.maximum(weights, np.finfo(float).eps)
-                seed, drawn = random.randint(SEED_LIMIT), random.choice(len(y), len(y), p=weights)
-                tree = grow(builder, seed, x[drawn], y[drawn])
+                seed, drawn = random.randint(_SEED_LIMIT), random.choice(len(y), len(y), p=weights)
+                tree = _grow_tree(builder, seed, x[drawn], y[drawn])
                 losses = np.abs(tree.predict(x)[:, 0] - y)
                 losses /= losses.max() or 1
                 loss = (weights * losses).sum()
@@ -89,26 +93,24 @@ class AdaBoost(Regressor):
                 weights *= np.power(odds, (1 - losses) * rate)
                 weights /= weights.sum()
 
+    def to_stage(self) -> Trees:
+        """It answers with the weighted median of the trees."""
+        return sklearn_trees(self.trees_, 1.0, votes=np.array(self.votes_))
+
     def _predict(self, x: Floats) -> Any:
-        """The weighted median of the trees' answers."""
-        rows = single(x)
-        answers = np.column_stack([tree.predict(rows)[:, 0] for tree in self.trees_])
-        order, samples = np.argsort(answers, axis=1), np.arange(len(rows))
-        counted = np.cumsum(np.take(self.votes_, order), axis=1)
-        middle = (counted >= 0.5 * counted[:, -1:]).argmax(axis=1)
-        return answers[samples, order[samples, middle]]
+        return self.to_stage().run(x)[:, 0]
 
 
 def unchecked() -> Any:
     return config_context(skip_parameter_validation=True, assume_finite=True)
 
 
-def grow(builder: Any, seed: int, x: Any, y: Floats, weights: Floats | None = None) -> Any:
+def _grow_tree(builder: Any, seed: int, x: Any, y: Floats, weights: Floats | None = None) -> Any:
     """A new tree. The builder's `random_state` is a generator: reseeding one is far cheaper."""
     builder.random_state.seed(seed)
     return builder.fit(x, y, sample_weight=weights, check_input=False).tree_
 
 
-def single(x: Floats) -> Any:
+def _float32(x: Floats) -> Any:
     """Trees read float32."""
     return np.ascontiguousarray(x, dtype=np.float32)

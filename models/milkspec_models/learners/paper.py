@@ -10,12 +10,12 @@ from sklearn.preprocessing import StandardScaler
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import TrainingData
 from milkspec_models.learners.catalogue import REGRESSORS
-from milkspec_models.learners.convert import trees_of
+from milkspec_models.learners.convert_trees import trees_of
 
 _DRAFT_TREES = {"rf": 15, "gb": 20, "ada": 15, "xgb": 30}
 _MAX_NEIGHBOURS = 2_000  # stored samples
 _MAX_EDGES = 255  # with more, XGBoost would merge cells by itself
-_NARROWEST_GAP = 2e-4  # of a column's interquartile range; narrower ones are rounding noise
+_MIN_GAP = 2e-4  # of a column's interquartile range; narrower ones are rounding noise
 # Not a half: readings come in whole steps, so the middle of a gap is itself a likely reading.
 _INTO_GAP = 0.4871
 
@@ -85,7 +85,7 @@ def _cell_starts(column: Floats) -> Any:
     gaps = np.diff(values.astype(float))
     quartiles = values[[len(values) // 4, 3 * len(values) // 4]].astype(float)
     rounding = 16 * np.spacing(np.maximum(np.abs(values[:-1]), np.abs(values[1:])))
-    wide = np.flatnonzero(gaps > np.maximum(_NARROWEST_GAP * np.ptp(quartiles), rounding))
+    wide = np.flatnonzero(gaps > np.maximum(_MIN_GAP * np.ptp(quartiles), rounding))
     if len(wide) > _MAX_EDGES:
         runs = np.arange(len(wide)) * _MAX_EDGES // len(wide)
         widest_first = np.lexsort((-gaps[wide], runs))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from milkspec_models.model.program import Program
-from milkspec_models.model.stages import Linear, Stage
+from milkspec_models.model.stages import Clip, Linear, Stage
 
 
 def splice(program: Program, part: Program, inputs: Sequence[int]) -> tuple[int, ...]:
@@ -47,6 +47,11 @@ def unchanged(width: int) -> Program:
 
 def weighted_sum(weights: ArrayLike, offset: float = 0.0) -> Linear:
     return Linear(np.asarray(weights, dtype=float).reshape(-1, 1), np.array([offset]))
+
+
+def rectifier(width: int) -> Clip:
+    """A network's ReLU."""
+    return Clip(np.zeros(width), np.full(width, float(np.finfo(np.float32).max)))
 
 
 def side_by_side(parts: Sequence[Program]) -> Program:

@@ -16,7 +16,7 @@ from milkspec_models.model.stages import Clip, Linear
 from milkspec_models.preprocessing.features import standardising
 
 _MAX_COMPONENTS = 40
-_FAINTEST = 1e-4  # of the first component's spread; whitening fainter ones is beyond float32
+_MIN_SPREAD = 1e-4  # of the first component's spread; whitening fainter ones is beyond float32
 _REWEIGHTINGS = 3
 _LEADING_REACH = 1.5  # strong components are often skewed by the target itself, so they get more
 _GUESS_READINGS = 20  # the guess at the noise weighs as much as this many repeated readings
@@ -43,7 +43,7 @@ def principal_components(features: Program, rows: Floats) -> Components:
         centre = weights @ x
         # The default driver can fail to converge on the derived features, which are dependent.
         _, spreads, axes = svd((x - centre) * weights[:, None] ** 0.5, False, lapack_driver="gesvd")
-        count = min(np.sum(spreads > _FAINTEST * spreads[0]), _MAX_COMPONENTS, len(x) // 2)
+        count = min(np.sum(spreads > _MIN_SPREAD * spreads[0]), _MAX_COMPONENTS, len(x) // 2)
         spreads = np.maximum(spreads[: max(count, 1)], 1e-6)
         whitening = axes[: len(spreads)].T / spreads
         squared = (((x - centre) @ whitening) ** 2).mean(axis=1)

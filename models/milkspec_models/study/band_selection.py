@@ -28,7 +28,7 @@ _METHOD = Candidate("gp", "log")  # the first that `train` tries
 _COUNTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18)
 _MAX_CANDIDATES = 36  # a finer spectrum is thinned evenly
 _MAX_SAMPLES = 300
-_FAINTEST = 1e-8  # of the variance of a band
+_MIN_VARIANCE = 1e-8  # of the variance of a band
 _REACH = 3.5
 _NOISE = 0.2
 
@@ -133,7 +133,7 @@ def _evenly(count: int, most: int) -> Indices:
 def _error(x: Floats, y: Floats, held_out: Sequence[Indices]) -> float:
     """Cross-validated error of kernel ridge regression on whitened bands, from one inverse."""
     variances, axes = np.linalg.eigh(x.T @ x / len(x))
-    z = np.clip(x @ axes / np.sqrt(variances.clip(0) + _FAINTEST), -_REACH, _REACH)
+    z = np.clip(x @ axes / np.sqrt(variances.clip(0) + _MIN_VARIANCE), -_REACH, _REACH)
     z /= np.sqrt(z.shape[1])
     kernel = 1 + z @ z.T + np.exp(-cdist(z, z, "sqeuclidean") / 2)
     inverse = np.linalg.inv(kernel + _NOISE * np.eye(len(y)))

@@ -30,14 +30,14 @@ _ALONE_S = 1.0  # workers take about two seconds to start, so a short study does
 
 
 @dataclass(frozen=True)
-class Stage:
+class Batch:
     title: str
     fits: int
     cached: int  # of those
 
 
-# Is told of each stage as it starts, and yields a function that takes the share of it done.
-Watch = Callable[[Stage], AbstractContextManager[Callable[[float], None]]]
+# Is told of each batch as it starts, and yields a function that takes the share of it done.
+Watch = Callable[[Batch], AbstractContextManager[Callable[[float], None]]]
 
 
 class Runner:
@@ -53,7 +53,7 @@ class Runner:
         self,
         folder: Path | None = None,
         n_jobs: int | None = None,
-        watch: Watch = lambda stage: nullcontext(lambda share: None),
+        watch: Watch = lambda batch: nullcontext(lambda share: None),
     ) -> None:
         memory = joblib.Memory(folder, verbose=0)
         memory.reduce_size(age_limit=_KEPT)
@@ -78,7 +78,7 @@ class Runner:
         # In random order, the share that is done tells how long the rest will take.
         random.Random(0).shuffle(calls)
         if waiting:
-            with self._watch(Stage(title, len(waiting), len(waiting) - len(calls))) as advance:
+            with self._watch(Batch(title, len(waiting), len(waiting) - len(calls))) as advance:
                 for done, (key, result) in enumerate(self._finishing(list(calls)), 1):
                     self._kept.call(key, result)
                     self._results[key] = result

@@ -21,7 +21,7 @@ FOLDS = 5
 _MIN_FOLDS = 3
 _NEIGHBOURS = 10
 _TWIN_DISTANCE = 0.25  # of the usual distance to the last of those neighbours
-_LARGEST_FAMILY = 0.2  # of the samples; a larger one is a common label, such as no added water
+_MAX_FAMILY = 0.2  # of the samples; a larger one is a common label, such as no added water
 _SPARSE_LABELS = 0.1  # of the lab values that could be written, the share that occur
 _RUNS = 20
 
@@ -156,14 +156,14 @@ def _guess(dataset: Dataset) -> Grouping:
     close = np.vstack([pairs[:, :5].reshape(-1, 2), adjacent])
     repeats = close[labels[close[:, 0]] == labels[close[:, 1]]]
     # Where lab values are too fine to agree by chance, equal ones mark repeats however they look.
-    namesakes = _links_within(labels)[np.bincount(labels)[labels] <= _LARGEST_FAMILY * len(x) / 2]
+    namesakes = _links_within(labels)[np.bincount(labels)[labels] <= _MAX_FAMILY * len(x) / 2]
     if labels.max() + 1 > _SPARSE_LABELS * np.prod([_steps(column) for column in values.T]):
         namesakes = namesakes[:0]
 
     links = _links_within(_codes(rows)) if rows.shape[1] >= 4 else twins[:0]
     for suspects in (twins, repeats, namesakes):
         families = _joined(len(x), links, suspects)
-        small = np.bincount(families)[families] <= max(_LARGEST_FAMILY * len(x), 3)
+        small = np.bincount(families)[families] <= max(_MAX_FAMILY * len(x), 3)
         links = np.vstack([links, suspects[small[suspects[:, 0]]]])
     families = _joined(len(x), links)
     sizes = np.bincount(families)

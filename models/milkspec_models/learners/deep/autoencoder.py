@@ -12,8 +12,8 @@ import numpy as np
 import optax
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.learners.convert import rectifier
 from milkspec_models.learners.deep.descent import BATCH, epochs, initial
+from milkspec_models.model.compose import rectifier
 from milkspec_models.model.stages import Linear, Stage
 
 _HIDDEN = (128, 110, 92, 74, 56, 38)
