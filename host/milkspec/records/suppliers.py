@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from statistics import median
 
@@ -46,6 +47,7 @@ def checked_id(typed: str) -> str:
     return typed.strip()
 
 
+@lru_cache(4096)
 def key_of(typed: str) -> str:
     # No stored text has a control character, and PostgreSQL refuses to look for this one.
     return supplier_key(typed.replace("\0", "\1"))

@@ -18,7 +18,7 @@ from milkspec.records.gaps import Ledgers
 from milkspec.records.grouping import group_new_tests
 from milkspec.records.heads import read_heads
 from milkspec.records.record import Arrival, now
-from milkspec.records.schema import results
+from milkspec.records.schema import journals, results
 from milkspec.records.settling import supplier_shown
 from milkspec.records.suppliers import ids_of, register_new
 from milkspec_head.messages import SAMPLE, topic_of
@@ -28,6 +28,10 @@ MAX_SET_ASIDE = 1000
 MAX_UNVERIFIED_RESULTS = 500_000
 _MAX_UNVERIFIED_OF_A_NUMBER = 10
 
+_ITS_HIGHEST = select(func.max(results.c.sequence)).where(results.c.head == journals.c.head)
+_HIGHEST = select(journals.c.head, _ITS_HIGHEST.scalar_subquery().label("highest")).where(
+    journals.c.head.in_(bindparam("heads", expanding=True))
+)
 _IDENTITIES = select(*results.c["sequence", "fingerprint", "boot", "head_time"]).where(
     results.c.head == bindparam("head"),
     results.c.sequence.in_(bindparam("sequences", expanding=True)),
@@ -50,7 +54,9 @@ def add_results(connection: Connection, arrivals: Sequence[Arrival]) -> list[int
     by_head: dict[tuple[str, bool], list[Arrival]] = defaultdict(list)
     for arrival in _with_room(connection, arrivals):
         by_head[arrival.result["head"], arrival.verified].append(arrival)
-    fresh = [new for theirs in by_head.values() for new in _unseen(connection, theirs)]
+    rows = connection.execute(_HIGHEST, {"heads": [head for head, _ in by_head]})
+    highest = {row.head: row.highest or 0 for row in rows}
+    fresh = [new for theirs in by_head.values() for new in _unseen(connection, theirs, highest)]
 
     signed = [arrival.result for arrival in arrivals if arrival.verified]
     ledgers = Ledgers(connection, (result["head"] for result in signed))
@@ -69,14 +75,18 @@ def _with_room(connection: Connection, arrivals: Sequence[Arrival]) -> Sequence[
     return [arrival for arrival in arrivals if arrival.verified]
 
 
-def _unseen(connection: Connection, theirs: list[Arrival]) -> list[Arrival]:
+def _unseen(
+    connection: Connection, theirs: list[Arrival], highest: dict[str, int]
+) -> list[Arrival]:
     """Of one head's arrivals. Two measurements may share a number, if its storage was copied."""
     head, verified = theirs[0].result["head"], theirs[0].verified
     sequences = [arrival.result["sequence"] for arrival in theirs]
     wanted = {"head": head, "verified": verified, "sequences": sequences}
     seen: dict[int, set[tuple[Any, ...]]] = defaultdict(set)
-    for row in connection.execute(_IDENTITIES, wanted):
-        seen[row.sequence].add(tuple(row))
+    # Results mostly come in order, and then there is nothing to look up.
+    if head not in highest or min(sequences) <= highest[head]:
+        for row in connection.execute(_IDENTITIES, wanted):
+            seen[row.sequence].add(tuple(row))
     new, crowded = [], []
     for arrival, sequence in zip(theirs, sequences, strict=True):
         if arrival.identity in seen[sequence]:
