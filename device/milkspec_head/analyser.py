@@ -6,6 +6,7 @@ from milkspec_head.errors import FaultError, refusal
 from milkspec_head.journal import Journal
 from milkspec_head.rules import Rules, are_numbers, limits_for, milk_kinds
 from milkspec_head.slots import Slots
+from milkspec_head.suppliers import UsualMilks
 from milkspec_head.white import WhiteReference
 
 TYPE_CHECKING = False
@@ -39,6 +40,7 @@ class Analyser:
         self.slots = Slots(storage)
         self.white = WhiteReference(storage, clock)
         self.deliveries = Deliveries(storage, self.journal, clock)
+        self.usual_milks = UsualMilks(storage)
         were_stored = self.journal.has_booted_before or _shows_rules(self.journal.newest, settings)
         self.rules = Rules(storage, settings["limits"], self.slots, were_stored)
         self.storage_error = self.journal.save()  # only now, as it vouches for the rules
@@ -59,6 +61,8 @@ class Analyser:
     def measure(self, request: "dict[str, Any]") -> "dict[str, Any]":
         """Measure what is in the holder. The record that it returns is already on flash."""
         record = messages.sample_details(request)
+        if record["supplier"] and not record["milk"] and record["retest_of"] is None:
+            record["milk"] = self.usual_milks.of(record["supplier"])
         kinds = milk_kinds(self.rules.limits)
         if record["milk"] and record["milk"] not in kinds:
             raise refusal(f"There are no limits for {record['milk']} milk: use {', '.join(kinds)}.")

@@ -55,18 +55,16 @@ class Head:
 
     def step(self) -> bool:
         """Do what is waiting. Return whether there was anything, as more may follow at once."""
-        busy = self._serve_desk()
-        for outbox in self._outboxes:
-            try:
+        try:
+            busy = self._serve_desk()
+            for outbox in self._outboxes:
                 busy |= self._serve_transport(outbox)
-            except MemoryError:
-                # A host repeats its command, and the outbox its record, once the heap is tidy.
-                self._free_heap()
-                busy = True
             self._result_in_hand = None
-        if busy:
-            self._status_due_us = 0
-        self._send_status()
+            self._send_status(busy)
+        except MemoryError:
+            # A host repeats its command, and the outbox its record, once the heap is tidy.
+            self._free_heap()
+            return True
         return busy
 
     def status(self) -> "Message":
@@ -83,11 +81,8 @@ class Head:
     def _state(self) -> "Message":
         analyser, journal = self._analyser, self._journal
         model_id, white = analyser.slots.live_id, analyser.white.measurement
-        if (
-            self._fault
-            and self._fault.code == "journal_full"
-            and journal.backlog < journal.capacity
-        ):
+        has_room = journal.backlog < journal.capacity
+        if self._fault and self._fault.code == "journal_full" and has_room:
             self._fault = None
         fault, faulted = self._fault or analyser.slots.fault, self._fault and self._faulted
         needs = (
@@ -111,6 +106,7 @@ class Head:
             "exposure": white and white["exposure"],
             "ageing_pct": analyser.white.ageing_pct,
             "milks": milk_kinds(analyser.rules.limits),
+            "usual_milks": analyser.usual_milks.id,
             "lab_samples": analyser.rules.lab_samples_id,
             "open_retests": analyser.deliveries.open_numbers(),
             "first_sequence": journal.first,
@@ -186,6 +182,8 @@ class Head:
             self._fault = None
         elif action == "configure":
             self._analyser.rules.change(command)
+            if "usual_milks" in command:
+                self._analyser.usual_milks.change(command["usual_milks"])
         elif action == "resend":
             for outbox in self._outboxes:
                 outbox.resend(int(command["first"]), int(command["last"]))
@@ -208,29 +206,33 @@ class Head:
 
     def _operate(self, request: "Message") -> "Message":
         """Use the sensor, and show the outcome at the desk and on `latest`, whatever it is."""
-        if self._desk:
-            self._desk.show_busy()
+        desk, last = self._desk, self._journal.last
+        if desk:
+            desk.show_busy()
         try:
             if request["action"] == "reference":
                 outcome = {"change_pct": self._read_white(bool(request.get("set_up")))}
                 self._fault = None
                 return outcome
             record = self._measure(request)
+            if desk:
+                desk.show_verdict(record)  # first, as a board takes a moment over the words
+                desk.show_result(self._result(record))
         except Exception as error:  # noqa: BLE001 (else `latest` would keep the last farmer's)
-            fault = fault_of(error)
-            if fault.code != "bad_request":  # a refusal is over once it has been said
-                self._fault, self._faulted = fault, request.get("supplier")
-            if self._desk:
-                self._desk.show_fault(str(fault))
-            self._journal.note_fault(fault)
-            self._send_all_latest()
-            raise fault
+            if self._journal.last == last:  # once it is stored it is a result, whatever followed
+                raise self._report(fault_of(error), request.get("supplier"))
         self._fault = None
-        if self._desk:
-            self._desk.show_verdict(record)  # first, as a board takes a moment over the words
-            self._desk.show_result(self._result(record))
         self._send_all_latest()
-        return {"sequence": record["sequence"]}
+        return {"sequence": self._journal.last}
+
+    def _report(self, fault: FaultError, supplier: "str | None") -> FaultError:
+        if fault.code != "bad_request":  # a refusal is over once it has been said
+            self._fault, self._faulted = fault, supplier
+        if self._desk:
+            self._desk.show_fault(str(fault))
+        self._journal.note_fault(fault)
+        self._send_all_latest()
+        return fault
 
     def _read_white(self, set_up: bool) -> float:
         change_pct = self._analyser.read_white(set_up)
@@ -258,7 +260,10 @@ class Head:
 
     def _send_all_latest(self) -> None:
         for outbox in self._outboxes:
-            self._send_latest(outbox.transport)
+            try:
+                self._send_latest(outbox.transport)
+            except MemoryError:
+                self._free_heap()  # the command's own answer matters more
 
     def _send_latest(self, transport: "Transport") -> None:
         if not transport.session:
@@ -271,8 +276,10 @@ class Head:
         elif self._journal.newest:
             self._send_record(transport, "latest", self._journal.newest)
 
-    def _send_status(self) -> None:
+    def _send_status(self, was_busy: bool) -> None:
         """It runs on every turn of the loop, and so builds nothing unless there may be news."""
+        if was_busy:
+            self._status_due_us = 0
         now_us, progress = self._clock.now_us(), self._journal.last + self._journal.sent
         if now_us < self._status_due_us and progress == self._status_progress:
             return
@@ -281,9 +288,9 @@ class Head:
         self._status_due_us, self._status_progress = now_us + _STATUS_US, progress
         state = self._state()
         if state != self._published_status:
-            self._published_status = state
             for outbox in self._outboxes:
                 self._publish(outbox.transport, "status", self._in_full(state), retain=True)
+            self._published_status = state
 
     def _publish(
         self, transport: "Transport", topic: str, message: "Message", retain: bool = False

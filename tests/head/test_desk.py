@@ -238,9 +238,11 @@ def test_a_wanted_lab_sample_is_asked_for_in_words_and_lights_with_no_network():
     assert operator.bench.head.status()["lab_samples"] == "w1"
 
 
-def test_a_screen_that_has_gone_costs_no_result():
-    def say(_):
-        raise BrokenPipeError
+@pytest.mark.parametrize("error", [BrokenPipeError, MemoryError])
+def test_a_screen_that_fails_costs_no_result(error):
+    def say(text):
+        if "White" not in text:
+            raise error
 
     bench = Bench(make_desk=lambda clock: Desk(clock, say)).set_up()
     assert bench.remote.measure()["sequence"] == 1

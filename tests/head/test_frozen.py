@@ -1,7 +1,8 @@
 """What released heads have stored must open in every later release.
 
 frozen/N is a head's flash in format N, made from simulated milk, with the results it published.
-Its live model has every kind of packed step. Never change these files: add a folder instead.
+The first's live model has every kind of packed step. Never change these files: add a
+folder instead.
 """
 
 import json
@@ -23,13 +24,13 @@ def test_a_head_carries_on_from_stored_files(folder):
     published = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
     assert bench.remote.status()["backlog"] == 0
 
-    bench.remote.resend(1, 3)
+    bench.remote.resend(1, len(published))
     bench.settle()
     for before, now in zip(published, bench.pipe.on("result"), strict=True):
         assert before.items() <= now.items()
 
     result = bench.remote.measure()  # a model loads only if it gives its stored known answers
-    assert result["sequence"] == 4
+    assert result["sequence"] == len(published) + 1
     for key in ("journal", "model", "adjustment", "limits", "reference"):
         assert result[key] == published[-1][key]
     assert bench.remote.roll_back() == published[0]["model"]

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -194,7 +194,8 @@ def run(
         stack.callback(sensor.close)
         analyser = Analyser(settings, sensor, clock, Folder(str(data)), place)
         if emulated:
-            analyser.read_white()  # nobody is there to put the standard in
+            with suppress(OSError):  # the head reports its storage by itself
+                analyser.read_white()  # nobody is there to put the standard in
         network = stack.enter_context(closing(PahoTransport(settings, wake)))
         transports: list[Transport] = [network]
         if settings["cable"]:

@@ -1,5 +1,7 @@
 """Keeps the screen up to date while results arrive, and tells the heads and MQTT of its alerts.
 
+It also keeps each head's list of the suppliers' usual kinds of milk up to date.
+
 with alerts_kept(home, store, connection):
     collector.wait()
 """
@@ -21,7 +23,7 @@ from milkspec.fleet.remote import reach
 from milkspec.records.shifts import Shifts
 from milkspec.records.standings import Standing, alerts_of
 from milkspec.records.store import Store
-from milkspec.records.suppliers import spellings_of
+from milkspec.records.suppliers import spellings_of, usual_milks
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import SCHEMA, topic_of
 from milkspec_head.rules import MAX_LAB_SAMPLES
@@ -32,6 +34,7 @@ _MAX_WAIT_S = 60  # for results to stop pouring in, and between looks at a shift
 _ANSWER_S = 5
 _RETRY_S = 15
 _MAX_LIST_BYTES = 3000  # a board reads messages of 4,096
+_MAX_PI_LIST_BYTES = 300_000
 
 
 @contextmanager
@@ -59,7 +62,7 @@ class _Keeper:
         self._screened: Seen | None = None
         self._screened_s = time.monotonic()
         self._published: dict[str, dict[str, Any]] = {}
-        self._sent: dict[str, tuple[str | None, float]] = {}  # which list, and when
+        self._sent: dict[tuple[str, str], tuple[str | None, float]] = {}  # which list, and when
 
     def run(self) -> None:
         problem = None
@@ -93,9 +96,16 @@ class _Keeper:
             )
             # The first release's firmware has no such list.
             if status and "lab_samples" in status and not self.stop.is_set():
-                self._send(
-                    head.name, status["lab_samples"], simulated if status["simulated"] else real
-                )
+                wish = simulated if status["simulated"] else real
+                self._send(head.name, status, "lab_samples", wish)
+                self._send(head.name, status, "usual_milks", self._usual_milks(head.name, status))
+
+    def _usual_milks(self, head: str, status: dict[str, Any]) -> dict[str, Any] | None:
+        room = _MAX_PI_LIST_BYTES if status["board"] == "pi" else _MAX_LIST_BYTES
+        wish, left_out = usual_milks(self._store, status["milks"][0], room)
+        if left_out and wish and wish["id"] != self._sent.get((head, "usual_milks"), [None])[0]:
+            _log.warning("%s has no room for the kind of milk of %d suppliers.", head, left_out)
+        return wish
 
     def _publish(self, head: str, alerts: list[Standing]) -> None:
         message = {"schema": SCHEMA, "head": head, "alerts": list(map(_as_published, alerts))}
@@ -104,18 +114,22 @@ class _Keeper:
             if self._connection.deliver(topic_of(head, "alerts"), payload, retain=True):
                 self._published[head] = message
 
-    def _send(self, head: str, has: str | None, wish: dict[str, Any] | None) -> None:
+    def _send(
+        self, head: str, status: dict[str, Any], name: str, wish: dict[str, Any] | None
+    ) -> None:
         list_id = wish["id"] if wish else None
-        sent_id, sent_s = self._sent.get(head, ("", 0.0))
+        sent_id, sent_s = self._sent.get((head, name), ("", 0.0))
         is_on_its_way = sent_id == list_id and time.monotonic() - sent_s < _RETRY_S
-        if has == list_id or is_on_its_way:
+        if status.get(name, list_id) == list_id or is_on_its_way:
             return
-        self._sent[head] = list_id, time.monotonic()
+        self._sent[head, name] = list_id, time.monotonic()
         try:
             with reach(self._home, self._connection, head, _ANSWER_S) as remote:
-                remote.configure(lab_samples=wish)
+                remote.configure(**{name: wish})
         except MilkspecError as error:
-            _log.warning("%s does not yet know whose milk to sample: %s", head, error)
+            _log.warning(
+                "%s does not yet have its list of %s: %s", head, name.replace("_", " "), error
+            )
 
     def _list_of(self, alerts: list[Standing], source: str) -> dict[str, Any] | None:
         suppliers = [

@@ -55,7 +55,7 @@ class RemoteHead:
         return result
 
     def configure(self, **changes: Any) -> Message:
-        """Set any of `limits`, `adjustment`, `hold` and `lab_samples`; None removes one."""
+        """Set any of `limits`, `adjustment`, `hold`, `lab_samples` and `usual_milks`, or None."""
         status: Message = self.ask("configure", **changes)["status"]
         return status
 

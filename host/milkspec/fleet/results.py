@@ -168,6 +168,7 @@ class Status(_Part):
     uptime_s: Tally | None = None
     clock_synchronised: bool = False
     milks: list[Id] = []
+    usual_milks: Id | None = None
     lab_samples: Id | None = None
     open_retests: list[OpenRetest] = []
 

@@ -1,10 +1,14 @@
 """Who an ID belongs to, and whether what the operator typed is likely to be a slip."""
 
+import hashlib
+import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from statistics import median
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
 
@@ -106,6 +110,27 @@ def names_of(database: Database, ids: Iterable[str | None] | None = None) -> dic
         query = query.where(suppliers.c.key.in_({key_of(each) for each in ids if each}))
     with database.reading() as connection:
         return {row.id: row.name for row in connection.execute(query)}
+
+
+def usual_milks(
+    database: Database, assumed: str, max_bytes: int
+) -> tuple[dict[str, Any] | None, int]:
+    """For a head: the suppliers whose kind is not the assumed one, and how many did not fit."""
+    query = select(_typed.c.key, suppliers.c.milk).select_from(_OWNERS)
+    with database.reading() as connection:
+        rows = connection.execute(
+            query.where(suppliers.c.milk != assumed).order_by(_typed.c.key)
+        ).all()
+    keys, left_out = defaultdict(list), 0
+    for key, milk in rows:
+        max_bytes -= len(json.dumps(key)) - 1
+        if max_bytes < 0:
+            left_out += 1
+        else:
+            keys[milk].append(key)
+    kinds = {milk: " ".join(theirs) for milk, theirs in keys.items()}
+    digest = hashlib.sha256(json.dumps(kinds, sort_keys=True).encode()).hexdigest()[:8]
+    return {"id": digest, "kinds": kinds} if kinds else None, left_out
 
 
 def question(database: Database, typed: str | None, litres: float | None) -> str | None:

@@ -178,6 +178,12 @@ def test_a_suppliers_usual_kind_of_milk_is_assumed(site):
     cow, buffalo = site.store.records()
     assert (buffalo.milk, cow.milk) == ("buffalo", "cow")
     assert "milk_not_learnt" in buffalo.flags and "milk_not_learnt" not in cow.flags
+    wait_until(lambda: site.centre.screen("desk").status["usual_milks"])
+    with site.remote() as remote:  # which, like the head's own desk, has no register
+        assert [remote.measure(supplier=each)["milk"] for each in ("b 01", "B11")] == [
+            "buffalo",
+            None,
+        ]
 
 
 def test_a_request_that_the_phones_network_held_up_measures_nothing(site, slow_page, monkeypatch):
