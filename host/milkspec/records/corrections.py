@@ -17,7 +17,7 @@ from milkspec.records.suppliers import checked_id, register_new
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details
 
-_RESULT_NAME = re.compile(r"\s*([a-z0-9-]{1,32})\s*#\s*(\d{1,10})\s*")
+_RESULT_NAME = re.compile(r"\s*([a-z0-9-]{1,32})\s*#\s*(\d{1,9})\s*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,8 @@ def result_named(store: Store, name: str) -> Record | None:
     """The newest signed result that a name such as `desk#12` can mean: a wiped head reuses them."""
     if not (parts := _RESULT_NAME.fullmatch(name.lower())):
         return None
-    records = store.records(Selection(head=parts[1], sequence=int(parts[2])), limit=1000)
-    return max((r for r in records if r.verified), key=lambda record: record.id, default=None)
+    query = select(results).filter_by(head=parts[1], sequence=int(parts[2]), verified=True)
+    return max(store.fetch(query), key=lambda record: record.id, default=None)
 
 
 def correct_delivery(

@@ -136,13 +136,13 @@ def _record(centre: Centre, record_id: int) -> Record:
     return record
 
 
-def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[str]:
+def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[tuple[str, str]]:
     try:
         limits = kept_limits(centre.home, result["limits"], result.get("milk"))
     except MilkspecError:
         return []  # the page gives their ID
     return [
-        f"{quantity.label} {words} {quantity.amount(limits[quantity.name][end])}"
+        (f"{quantity.label}, {words}", quantity.amount(limits[quantity.name][end]))
         for quantity in wording.MILK
         for end, words in (("min", "at least"), ("max", "at most"))
         if end in limits.get(quantity.name, {})

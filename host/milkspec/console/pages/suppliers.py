@@ -25,6 +25,7 @@ router = APIRouter(prefix="/suppliers")
 PAGE = 50
 _DAYS, _HISTORY_DAYS = 30, 60
 _MAX_LISTED = 200
+_MAX_SUPPLIER_DAYS = 6000  # added up for one page, which must stay quick over a long period
 _NOTABLE_EVIDENCE = 0.5
 
 
@@ -48,6 +49,10 @@ class Period:
             until=start_of(self.until + timedelta(days=1)) if self.until else None,
         )
 
+    def page_size(self) -> int:
+        days = (self.until - self.since).days + 1 if self.since and self.until else 1
+        return min(PAGE, max(_MAX_SUPPLIER_DAYS // days, 10))
+
     def __str__(self) -> str:
         return f"{self.since}-to-{self.until}"
 
@@ -68,8 +73,8 @@ def suppliers(
     """Those about whose milk the screen has most evidence come first, and then the rest by ID."""
     period, standings = period.filled(_DAYS, date.today()), standings_of(centre.store)
     notable = [each for each in standings if each.alert or each.evidence >= _NOTABLE_EVIDENCE]
-    first = list(dict.fromkeys(each.supplier for each in notable))[:PAGE]
-    by_id = centre.store.supplier_summaries(period.selection(), PAGE, after)
+    first = list(dict.fromkeys(each.supplier for each in notable))[: period.page_size()]
+    by_id = centre.store.supplier_summaries(period.selection(), period.page_size(), after)
     with centre.store.reading() as connection:
         rows = of_suppliers(connection, period.selection(), first if after is None else [])
     rows += [row for row in by_id if row[0] not in first]
@@ -78,7 +83,7 @@ def suppliers(
         "suppliers.html",
         rows=rows,
         names=names_of(centre.store, (supplier for supplier, _ in rows)),
-        more=supplier_page(by_id, PAGE),
+        more=supplier_page(by_id, period.page_size()),
         standings={(each.supplier, each.source): each for each in reversed(notable)},
         wanted=list(dict.fromkeys(each.supplier for each in notable if each.wants_sample)),
         period=vars(period),
