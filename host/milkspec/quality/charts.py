@@ -4,10 +4,11 @@ for chart in control_charts(home, store, "desk"):
     print(chart.kind, chart.target, chart.sep, chart.points[-1].difference, chart.broken)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
+from operator import itemgetter
 from typing import Literal
 
 from sqlalchemy import ColumnElement, select
@@ -18,7 +19,13 @@ from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import kept_or_present_limits
 from milkspec.quality.holds import HoldEntry, hold_log
-from milkspec.quality.run_rules import Side, drifts
+from milkspec.quality.run_rules import (
+    CHECK_DECISION_SEP,
+    LAB_DECISION_SEP,
+    Side,
+    changes_from_first,
+    drifts,
+)
 from milkspec.quantities import Quantity
 from milkspec.records.record import Record
 from milkspec.records.schema import results
@@ -79,10 +86,14 @@ class ControlChart:
         point = next((point for point in self.points if point.current and point.drift), None)
         if point is None:
             return None
+        if self.kind == "lab":
+            how = f"keeps reading too {point.drift} against the lab"
+        else:
+            how = f"keeps reading {point.drift}er than it first did on the check sample"
         return (
-            f"{Quantity.of(self.target, self.sep).label} keeps reading too {point.drift} against "
-            f"{TITLES[self.kind]}. In sample {point.sample_id or 'with no name'} (result "
-            f"{point.sequence}), {miss_in_words(self.target, point.value, point.known)}."
+            f"{Quantity.of(self.target, self.sep).label} {how}. In sample "
+            f"{point.sample_id or 'with no name'} (result {point.sequence}), "
+            f"{miss_in_words(self.target, point.value, point.known)}."
         )
 
 
@@ -145,47 +156,43 @@ def _charts(
     is_simulated = newest.source == "simulated"
     charts = []
     for target in head_targets(model):
-        name, sep, controlled = (
-            target["name"],
-            max(target["sep"], 1e-9),
-            is_controlled(target, limits),
-        )
-        if points := _points(pairs, name, sep if controlled else None, clearings):
+        name, sep = target["name"], max(target["sep"], 1e-9)
+        points = _points(kind, pairs, name, sep, clearings)
+        if not (controlled := is_controlled(target, limits)):
+            points = [replace(point, drift=None) for point in points]
+        if points:
             about = newest.head, kind, name, newest.model, newest.adjustment, is_simulated
-            charts.append(ControlChart(*about, sep, controlled, points))
+            charts.append(ControlChart(*about, sep, controlled, tuple(points)))
     return charts
 
 
 def _points(
+    kind: Kind,
     pairs: list[tuple[Record, lab.Values]],
     target: str,
-    sep: float | None,
+    sep: float,
     clearings: list[HoldEntry],
-) -> tuple[Point, ...]:
-    """With no `sep`, the run rule is not applied."""
-
+) -> list[Point]:
     def era(record: Record) -> tuple[str | None, int]:
-        """Runs do not reach across a change to the head."""
+        """Evidence does not add up across a change to the head."""
         return record.adjustment, sum(clearing.follows(record) for clearing in clearings)
 
-    present = pairs[-1][0].adjustment, 0
     readings = [
         (record, value, known[target])
         for record, known in pairs
         if target in known and (value := record.values.get(target)) is not None
     ]
-    points = []
-    for key, members in groupby(readings, lambda reading: era(reading[0])):
-        run = list(members)
-        sides = drifts(
-            [(value - known) / sep if sep else 0 for _, value, known in run],
-            [lab.bottle_of(record) for record, _, _ in run],
-            [record.time.astimezone().date() for record, _, _ in run],
-        )
-        points += [
-            Point(
-                r.id, r.time, r.sequence, r.sample_id, x, known, r.adjustment, side, key == present
-            )
-            for (r, x, known), side in zip(run, sides, strict=True)
-        ]
-    return tuple(points)
+    differences = [(value - known) / sep for _, value, known in readings]
+    if kind == "check":
+        # Other known values mean another batch, whatever it is called.
+        samples = [(record.sample_id, known, record.adjustment) for record, _, known in readings]
+        differences = changes_from_first(differences, samples)
+    decision_sep = CHECK_DECISION_SEP if kind == "check" else LAB_DECISION_SEP
+    eras = [era(record) for record, _, _ in readings]
+    runs = groupby(zip(eras, differences, strict=True), itemgetter(0))
+    sides = [side for _, run in runs for side in drifts([x for _, x in run], decision_sep)]
+    present = pairs[-1][0].adjustment, 0
+    return [
+        Point(r.id, r.time, r.sequence, r.sample_id, x, known, r.adjustment, side, key == present)
+        for (r, x, known), side, key in zip(readings, sides, eras, strict=True)
+    ]

@@ -18,6 +18,8 @@ from milkspec.quality.holds import hold_log
 from milkspec.records.collector import Collector
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head
+from milkspec.simulator.appearance import reflectance_of
+from milkspec.simulator.bottles import milk_with
 from milkspec_models.model.file import load_model, save_model
 from tests.centre import Dairy
 from tests.heads import quick_model
@@ -72,7 +74,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     assert "Stored 10 readings. 74 left" in first_day.err
     assert "Stored 74 readings" in milkspec("scan", typed="\n" * 80).err
     assert "has read all" in milkspec("scan").err
-    assert "milkspec lab" in milkspec("table", status=1).err
+    assert "No reading has lab values" in milkspec("table", status=1).err
 
     bottles = [row["sample_id"] for row in rows(milkspec("suggest").out)]
     assert set(bottles) == {name for mix in plan for name in mix.bottles}
@@ -160,10 +162,10 @@ def test_scanning_skips_repeats_and_waits_out_faults(milkspec, start_head, store
 
 
 def test_rules_are_applied_as_checks_reach_a_collector(milkspec, start_head, home, store):
-    holder, tube = start_head("desk"), Dairy().tube("uht")
+    holder, milk = start_head("desk"), milk_with({})
     save_model(quick_model(), home.path / "model")
     milkspec("push", home.path / "model")
-    holder.tubes.extend([tube] * 7)
+    holder.tubes.extend([reflectance_of(milk)] * 4 + [reflectance_of(milk.with_fat(2.0))] * 5)
     with (
         Connection(home.broker()) as connection,
         Collector(home, store, connection) as collector,
@@ -171,8 +173,8 @@ def test_rules_are_applied_as_checks_reach_a_collector(milkspec, start_head, hom
         reach(home, connection, "desk") as head,
     ):
         collector.subscribe(hear)
-        fat_pct = head.measure()["values"]["fat_pct"] - 3.3 * quick_model().targets[0].rmse
-        for _ in range(6):
+        fat_pct = head.measure()["values"]["fat_pct"] - 0.5
+        for _ in range(8):
             checked = head.measure(kind="check", sample_id="uht", expected={"fat_pct": fat_pct})
             assert checked["findings"] == []
         assert "keeps reading" in wait_until(lambda: hold_log(store, "desk"))[0].why

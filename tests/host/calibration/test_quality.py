@@ -15,9 +15,16 @@ from milkspec.quality.checks import check_values, parse_values, register_check_s
 from milkspec.quality.enforcement import enforce_rules
 from milkspec.quality.holds import clear_hold, hold_log, read_status
 from milkspec.quality.log import head_log
-from milkspec.quality.run_rules import drifts
+from milkspec.quality.run_rules import (
+    CHECK_DECISION_SEP,
+    LAB_DECISION_SEP,
+    changes_from_first,
+    drifts,
+)
 from milkspec.records.adjustments import adjustment_log
 from milkspec.records.store import Store
+from milkspec.simulator.appearance import reflectance_of
+from milkspec.simulator.bottles import milk_with
 from milkspec_head.errors import MilkspecError
 from tests.centre import Station
 from tests.heads import quick_model
@@ -26,11 +33,6 @@ from tests.records import PostgreSQL
 
 def sep():
     return quick_model().targets[0].rmse
-
-
-def drift_of(differences, milks=None, days=None):
-    each_its_own = range(len(differences))
-    return drifts(differences, milks or each_its_own, days or each_its_own)
 
 
 @pytest.mark.parametrize(
@@ -44,24 +46,46 @@ def drift_of(differences, milks=None, days=None):
     ],
 )
 def test_a_large_bias_adds_up_and_a_small_one_or_a_swapped_bottle_does_not(differences, side):
-    assert drift_of(differences)[-1] == side
+    assert drifts(differences, LAB_DECISION_SEP)[-1] == side
+
+
+def drift_in_checks(differences, samples):
+    return drifts(changes_from_first(differences, samples), CHECK_DECISION_SEP)
 
 
 @given(st.lists(st.floats(-4, 4), max_size=30))
 def test_the_rule_favours_no_side_and_never_looks_ahead(differences):
-    milks = [place % 3 for place in range(len(differences))]
-    sides = drift_of(differences, milks)
-    assert list(map(bool, sides)) == list(map(bool, drift_of([-x for x in differences], milks)))
-    assert sides[:-1] == drift_of(differences[:-1], milks[:-1])
+    samples = [place % 3 for place in range(len(differences))]
+    sides = drift_in_checks(differences, samples)
+    mirrored = drift_in_checks([-x for x in differences], samples)
+    assert list(map(bool, sides)) == list(map(bool, mirrored))
+    assert sides[:-1] == drift_in_checks(differences[:-1], samples[:-1])
 
 
 def test_one_milks_own_error_is_no_drift_but_its_change_is():
-    assert not any(drift_of([1.4, 1.6] * 20, ["uht"] * 40))
-    assert drift_of([-0.8] * 10 + [1.2] * 14, ["uht"] * 24)[-1] == "high"
+    assert not any(drift_in_checks([2.4, 2.6] * 10 + [-2] * 20, ["a"] * 20 + ["b"] * 20))
+    assert drift_in_checks([-0.8] * 10 + [1.2] * 3, ["a"] * 13)[-1] == "high"
 
 
-def test_many_samples_of_one_day_do_not_multiply_that_days_error():
-    assert not any(drift_of([1.5] * 60, days=["Monday"] * 60))
+@pytest.mark.parametrize("place", range(6))
+def test_one_wrong_tube_among_checks_holds_nothing(place):
+    assert not any(drift_in_checks([3.0 * (n == place) for n in range(20)], ["a"] * 20))
+
+
+def test_a_drift_on_a_check_sample_holds_again_if_it_was_cleared_unmended(desk, home, store):
+    def checks(fat_pct, count):
+        for _ in range(count):
+            tube = reflectance_of(milk.with_fat(fat_pct))
+            result = desk.read("uht", tube, kind="check", expected={"fat_pct": known})
+            assert result["findings"] == []
+        return enforce_rules(home, store, desk.remote)
+
+    milk = milk_with({})
+    known = milk.composition.fat_pct
+    assert checks(known, 4) is None
+    for _ in range(2):
+        assert "lower than it first did" in checks(known - 2.5 * sep(), 5)
+        clear_hold(store, desk.remote, "A", "nothing")
 
 
 def test_a_check_sample_is_registered_once(store):
