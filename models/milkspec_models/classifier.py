@@ -17,11 +17,11 @@ from milkspec_models.extras import require_extra
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.catalogue import CLASS_FEATURE_SETS, CLASSIFIERS, Candidate, chosen
 from milkspec_models.learners.convert import to_program
+from milkspec_models.learners.reductions import fit_reduction
 from milkspec_models.model.compose import unchanged
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
-from milkspec_models.preprocessing.reductions import fit_reduction
 from milkspec_models.validation.class_metrics import macro_f1
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.splits import (

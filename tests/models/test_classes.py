@@ -6,15 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from milkspec.report.predictions import prediction_table
 from milkspec_head.errors import MilkspecError
 from milkspec_models.classifier import _fit
 from milkspec_models.learners.catalogue import CLASSIFIERS, Candidate, saveable
 from milkspec_models.learners.convert import to_program
+from milkspec_models.learners.reductions import fit_reduction
 from milkspec_models.model.file import load, load_model, model_id, save_model
-from milkspec_models.model.prediction import prediction_table
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.fold import Fold
-from milkspec_models.preprocessing.reductions import fit_reduction
 from milkspec_models.training import train
 from milkspec_models.validation.class_metrics import class_figures, class_grade
 from milkspec_models.validation.splits import deal_by_class, find_grouping

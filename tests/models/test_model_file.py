@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 
 from milkspec.commands.inspect import inspect
 from milkspec.fleet.deployment import deployment_of
+from milkspec.report.predictions import prediction_table
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError
 from milkspec_head.packed import PackedModel
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs, Model, Target, stages
 from milkspec_models.model.file import load_model, model_id, save_model
-from milkspec_models.model.prediction import prediction_table
 from milkspec_models.model.program import Program
 from tests.support import ROOT
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from milkspec.commands.table_options import SampleOptions
+from milkspec.report.predictions import prediction_table
 from milkspec.terminal import say, write_csv
 from milkspec_models.model.file import load
-from milkspec_models.model.prediction import prediction_table
 
 _AS_IT_COMES = SampleOptions()
 
