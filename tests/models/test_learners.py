@@ -32,7 +32,7 @@ def random():
 
 def test_the_pls_path_is_scikit_learns(random):
     x, y = random.normal(size=(40, 8)), random.normal(size=40)
-    path = pls_path(x - x.mean(axis=0), y - y.mean())
+    path = pls_path(x - x.mean(axis=0), y - y.mean(), 8)
     for components in (1, 3, 8):
         expected = PLSRegression(components, scale=False).fit(x, y).coef_[0]
         assert path[:, components - 1] == pytest.approx(expected)

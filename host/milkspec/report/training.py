@@ -33,7 +33,14 @@ _READING = (
 def write_training_report(
     model: Model, dataset: Dataset, path: Path, table: Path | None = None
 ) -> None:
-    """`dataset` is the one that the model was trained on, and `table` the file that it is from."""
+    """Write a model's report as one HTML file.
+
+    Args:
+        model: From `train` or `load`.
+        dataset: The one that the model was trained on.
+        path: The file to write.
+        table: The file that the dataset is from, for the report to name.
+    """
     sections = [
         Section("What this model is for", [*uses(model), *grades(model)]),
         *(_class_sections if model.is_classifier else _amount_sections)(model, dataset),

@@ -23,7 +23,7 @@ _NUMBERS_OR_GAPS = {"dtype": float, "ensure_all_finite": "allow-nan"}
 
 
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Of one target, on rows without gaps. A subclass has `_fit` and `_predict`."""
+    """Of one target, without gaps. A subclass has `_fit`, and `to_program` or `_predict`."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Whatever is tuned while fitting is tested on whole `groups`."""
@@ -42,7 +42,7 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _predict(self, x: Floats) -> Any:
-        raise NotImplementedError
+        return self.to_program().run(x)[:, 0]
 
 
 class SpectralEstimator(BaseEstimator):  # type: ignore[misc]

@@ -69,9 +69,6 @@ class GaussianProcess(Regressor):
         basis, ridge = (self.basis_, self.ridge_) if share == 1 else self._solve(share)
         return followed_by(basis.program(self.view_, ridge.weights), *self.restore_)
 
-    def _predict(self, x: Floats) -> Any:
-        return self.to_program().run(x)[:, 0]
-
     def _solve(self, share: float) -> tuple["_Basis", "_Ridge"]:
         count = max(1, int(share * min(len(self.z_), _MAX_POINTS)))
         basis = _Basis(self.covariance_, self.z_[_rows_to_store(self.z_, count)])

@@ -1,6 +1,6 @@
 """Partial least squares, the chemometrician's first choice."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -32,9 +32,6 @@ class PLS(Regressor):
         self.components_ = self.components or _choose_components(data)
         self.path_ = _Path(self.components_).fit(data.X, data.y)
 
-    def _predict(self, x: Floats) -> Any:
-        return self.path_.predict(x)[:, -1]
-
 
 def _choose_components(data: TrainingData) -> int:
     held_out = cross_predict(_Path(_MAX_COMPONENTS), data, inner_splits(data.groups)).predicted
@@ -57,7 +54,7 @@ class _Path(BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.mean_ + self.scale_.run(X) @ self.weights_)
 
 
-def pls_path(x: Floats, y: Floats, components: int = _MAX_COMPONENTS) -> Floats:
+def pls_path(x: Floats, y: Floats, components: int) -> Floats:
     """Coefficients for centred data with 1, 2, ... components, all from one pass of NIPALS.
 
     scikit-learn's PLSRegression gives the same, but for one number of components a fit.
