@@ -9,7 +9,7 @@ from rich.text import Text
 
 from milkspec.commands.fleet_options import HeadOptions
 from milkspec.commands.records_options import DatabaseOptions
-from milkspec.records.suppliers import find_supplier, question
+from milkspec.fleet.home import Home
 from milkspec.terminal import messages, say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
@@ -41,10 +41,7 @@ def measure(
     home.choose_head(options.head)
     sample_details({"supplier": supplier, "litres": litres})
     if retest_of is None and (supplier or litres):
-        # Milk is taken in whether or not the records can be read.
-        with suppress(MilkspecError, OSError), records.open_store(home) as store:
-            known = find_supplier(store, supplier) if supplier else None
-            usual, doubt = known.milk if known else None, question(store, supplier, litres)
+        usual, doubt = _look_up(home, records.database, supplier, litres)
     if doubt and sys.stdin.isatty() and messages.is_terminal:
         if not Confirm.ask(Text(f"{doubt} Measure all the same?"), console=messages):
             raise MilkspecError("Nothing was measured.")
@@ -64,3 +61,16 @@ def measure(
         say(f"{head.name} knows no kinds of milk, and used its usual limits: enrol it again.")
     if result["verdict"] == RETEST:
         say(f"To test this can again, use --retest-of {result['sequence']}.")
+
+
+def _look_up(
+    home: Home, url: str | None, supplier: str | None, litres: float | None
+) -> tuple[str | None, str | None]:
+    """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
+    from milkspec.records.database import Database
+    from milkspec.records.suppliers import find_supplier, question
+
+    with suppress(MilkspecError, OSError), Database(home, url) as database:
+        known = find_supplier(database, supplier) if supplier else None
+        return known.milk if known else None, question(database, supplier, litres)
+    return None, None

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from milkspec.fleet.home import Home
-from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
+
+if TYPE_CHECKING:
+    from milkspec.records.store import Store
 
 
 @Parameter(name="*")
@@ -19,7 +21,9 @@ class DatabaseOptions:
     database: Annotated[str | None, Parameter(env_var="MILKSPEC_DATABASE")] = None
     "A postgresql:// URL. By default the records are an SQLite file in the home."
 
-    def open_store(self, home: Home) -> Store:
+    def open_store(self, home: Home) -> "Store":
+        from milkspec.records.store import Store  # slow, and `measure` seldom needs it
+
         return Store(home, self.database)
 
 
@@ -34,7 +38,7 @@ class StoreOptions(DatabaseOptions):
     def open_home(self) -> Home:
         return Home.at(self.home)
 
-    def open_records(self) -> Store:
+    def open_records(self) -> "Store":
         """For a command that has nothing to do in a home that does not exist."""
         home = self.open_home()
         if not self.database and not home.path.is_dir():

@@ -74,6 +74,7 @@ class Station:
         self._last_job: Job | None = None  # unless it failed
         self._outcome: Outcome | None = None
         self._result: Message | None = None
+        self._answer: Message = {}  # the last result that this console asked for
         self._result_s = 0.0
         self._is_late = False
         self._record: Record | None = None
@@ -142,8 +143,10 @@ class Station:
             self._online = online
             if not (online and retained):
                 # A head that reconnects repeats its last result, however old, and then its status.
+                # The answer to a command can get here before it says that it is back.
                 self._is_replaying = online
-                self._end_verdict()
+                if not (online and self._is_answer(self._result)):
+                    self._end_verdict()
 
     def hear_status(self, status: Message, retained: bool) -> None:
         with self._lock:
@@ -158,15 +161,16 @@ class Station:
     def hear_latest(self, result: Message | None) -> None:
         """What the head has just published as its latest; None for a fault."""
         with self._lock:
-            status = self._status
+            status, is_news = self._status, not (self._is_replaying or self._is_answer(result))
             if result is None:
                 self._end_verdict()
-            elif status and not self._is_replaying and _follows(result, status):
+            elif status and is_news and _follows(result, status):
                 self._show(result if _age_s(result) < LATE_S else None)
 
     def hear_answer(self, result: Message) -> None:
         """The result that this console asked for. However late it is, the operator must know."""
         with self._lock:
+            self._answer = result
             is_overtaken = bool(self._status and _is_overtaken(result, self._status))
             self._show(result, is_overtaken or bool(self._job and self._job.is_overdue))
 
@@ -182,6 +186,10 @@ class Station:
         self._result_s, self._is_late = time.monotonic(), is_late
         if self._outcome and self._outcome.action in _AT_THE_INTAKE:
             self._outcome = None
+
+    def _is_answer(self, result: Message | None) -> bool:
+        keys = ("journal", "boot", "sequence")
+        return bool(result and all(result.get(key) == self._answer.get(key) for key in keys))
 
     def _end_verdict(self) -> None:
         """A late result claims to be no more than stored, which stays true."""

@@ -67,6 +67,14 @@ def test_a_result_that_was_missed_ends_the_one_before(station, later):
     assert state(station) == "late"
 
 
+def test_an_answer_that_arrives_before_the_head_says_it_is_back_is_shown(station):
+    station.lose_touch()
+    station.hear_answer(result(6))
+    station.hear_latest(result(6))
+    station.hear_availability(True, retained=False)
+    assert state(station) == "verdict"
+
+
 def test_a_result_that_a_stalled_network_held_up_is_not_news(station):
     station.hear_latest(result(6, time=f"{datetime.now(UTC) - timedelta(minutes=1):%FT%TZ}"))
     assert state(station) == "ready"

@@ -119,6 +119,7 @@ def measure(request: Request, centre: TheCentre, head: str, entered: TheEntry) -
         if supplier and supplier.milk:
             details.setdefault("milk", supplier.milk)
         offers = retests_like(details, offers)
+        doubt = doubt or _doubt_of_firmware(centre, now, details.get("milk"))
         if is_retest is None and (offers or doubt):
             asked: dict[str, Any] = {"details": details, "offers": offers, "doubt": doubt}
             return render(request, "intake_question.html", _QUESTION, screen=now, **asked)
@@ -165,6 +166,12 @@ def _look_up(centre: Centre, details: Message) -> tuple[Supplier | None, str | N
             centre.store, typed, details.get("litres")
         )
     return None, None
+
+
+def _doubt_of_firmware(centre: Centre, now: Screen, milk: str | None) -> str | None:
+    if not milk or not now.status or "milks" in now.status or milk == milk_kinds(centre.home)[0]:
+        return None
+    return f"Until it is installed again, {now.head} judges {milk} milk like any other milk."
 
 
 def _is_new_can(details: Message) -> bool:

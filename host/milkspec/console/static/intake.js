@@ -54,8 +54,9 @@ class Intake {
       if (answer) return answer.form.requestSubmit();
     }
     if (this.screen.clockOffsetS) body.set("sent", this.screen.clockOffsetS + performance.now() / 1000);
+    const unanswered = isTyped && this.question.firstChild && this.asked.get("supplier");
+    this.say(unanswered && unanswered !== body.get("supplier") ? `${unanswered} was not measured: its question got no answer.` : "");
     this.question.replaceChildren();
-    this.say("");
     if (this.hasKeyboard) this.supplier.focus();
     else document.activeElement.blur(); // a phone's keyboard would cover the verdict
 
