@@ -65,7 +65,7 @@ def to_stages(estimator: Any) -> list[Stage]:
             points, y = np.array(estimator._fit_X, dtype=float), estimator._y
             values = np.eye(y.max() + 1)[y] if is_classifier(estimator) else y[:, None]
             return [Neighbours(points, values, min(estimator.n_neighbors, len(points)))]
-        case RandomForest() | ensemble.ExtraTreesRegressor():
+        case RandomForest() | ensemble.RandomForestRegressor() | ensemble.ExtraTreesRegressor():
             return [sklearn_trees(trees := trees_of(estimator), 1 / len(trees))]
         case ensemble.GradientBoostingRegressor():
             offset = estimator.init_.constant_.item()
