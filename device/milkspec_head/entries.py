@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_DIGITS = "0123456789"
+
 
 def usage() -> str:
     return (
@@ -41,10 +43,11 @@ def parse_entry(text: str) -> "dict[str, Any]":
         if word in ("retest", "new"):
             key, value = "is_retest", word == "retest"
             if len(words) > 1:
-                if len(words) > 2 or word == "new" or not words[1].lstrip("#").isdigit():
+                number = "".join(words[1:]).lstrip("#")
+                if word == "new" or len(words) > 2 or len(number) > 9 or number.strip(_DIGITS):
                     raise refusal(usage())
-                entry["retest_of"] = int(parse_number(words[1].lstrip("#")))
-        elif word[:1] in "0123456789.,-+":  # which the empty word is too
+                entry["retest_of"] = int("0" + number)
+        elif word[:1] in _DIGITS + ".,-+":  # which the empty word is too
             key, value = "litres", parse_litres(part)
         else:
             key, value = "milk", part.lower()
