@@ -153,4 +153,12 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 def _postgresql_engine(address: URL) -> Engine:
     deadlines = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": _WAIT_S * 1000}
     require_extra("postgres", "PostgreSQL")
-    return create_engine(address, connect_args=deadlines, pool_pre_ping=True, max_overflow=40)
+    engine = create_engine(address, connect_args=deadlines, pool_pre_ping=True, max_overflow=40)
+
+    @event.listens_for(engine, "connect")
+    def set_up(connection: Any, _: object) -> None:
+        # Parallel workers read on past a page's LIMIT, and compiling a query outlasts running it.
+        connection.execute("SET max_parallel_workers_per_gather = 0; SET jit = off")
+        connection.commit()
+
+    return engine

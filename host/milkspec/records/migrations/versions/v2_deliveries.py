@@ -121,9 +121,9 @@ def _make_deliveries() -> None:
     op.execute(
         """INSERT INTO deliveries
             (id, head, source, time, supplier, litres, void, corrected, test, changed, revision)
-        SELECT delivery, head, source, began, supplier, litres, FALSE, FALSE, id, ended, 1
+        SELECT delivery, head, source, began, supplier, litres, superseded, FALSE, id, ended, 1
         FROM (
-            SELECT id, delivery, head, source, supplier, litres,
+            SELECT id, delivery, head, source, supplier, litres, superseded,
                 min(time) OVER can AS began, max(time) OVER can AS ended,
                 row_number() OVER (PARTITION BY delivery ORDER BY sequence DESC) AS from_last
             FROM results WHERE delivery IS NOT NULL WINDOW can AS (PARTITION BY delivery)
