@@ -12,7 +12,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from milkspec.alerts.checkpoints import Seen, newest_changes
@@ -87,7 +87,8 @@ class _Keeper:
     def _tell(self) -> None:
         alerts, enrolled = alerts_of(self._store), self._home.heads()
         for name in enrolled:
-            self._publish(name, [each for each in alerts if each.head == name])
+            with suppress(MilkspecError):  # its key is damaged, which the collector reports
+                self._publish(name, [each for each in alerts if each.head == name])
         # Every head is told, since a supplier may come to any. A rehearsal's list is kept apart.
         real, simulated = (self._list_of(alerts, source) for source in ("real", "simulated"))
         for head in self._store.heads():

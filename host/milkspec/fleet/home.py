@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -80,7 +81,10 @@ class Home:
         return name
 
     def settings_of(self, name: str) -> dict[str, Any]:
-        return head_settings.load_settings(Folder(str(self.head_folder(name))))
+        try:
+            return head_settings.load_settings(Folder(str(self.head_folder(name))))
+        except MilkspecError as error:
+            raise MilkspecError(f"In {self.head_folder(name)}: {error}") from error
 
     def smallest_board(self) -> "Board":
         """A model that fits this one fits every enrolled head."""
@@ -88,17 +92,30 @@ class Home:
         return "pico" if "pico" in boards else "esp32" if "esp32" in boards else "pi"
 
     def signer_of(self, name: str) -> Signer:
-        return Signer(bytes.fromhex(self.settings_of(name)["key"]))
+        return signer_in(self.settings_of(name))
 
     def broker(self, head: str | None = None) -> Broker:
         """The host's own login if it has one, or else the broker that a head was enrolled with."""
         if own := load(Folder(str(self.path)), _HOST_SETTINGS):
             return Broker(**own["broker"])
-        head = head or next(iter(self.heads()), None)
-        return Broker(**self.settings_of(head)["broker"]) if head else Broker.from_url(DEFAULT_URL)
+        for name in [head] if head else self.heads():
+            # One head's damaged file must not keep the host from all the others.
+            with suppress(*([] if head else [MilkspecError])):
+                return Broker(**self.settings_of(name)["broker"])
+        return Broker.from_url(DEFAULT_URL)
 
     def save_broker(self, broker: Broker) -> None:
         save_private(self.private_folder() / _HOST_SETTINGS, {"broker": asdict(broker)})
+
+
+def signer_in(settings: dict[str, Any]) -> Signer:
+    try:
+        return Signer(bytes.fromhex(settings["key"]))
+    except (KeyError, TypeError, ValueError):
+        raise MilkspecError(
+            f"The key of {settings['head']} in its {head_settings.NAME} is damaged: restore that "
+            "file from a backup, or enrol the head again with --new-key."
+        ) from None
 
 
 def save_private(path: Path, document: dict[str, Any]) -> None:

@@ -1,11 +1,16 @@
 """Every key that a head has had. An old one only checks the results that are stored already."""
 
+import re
+from contextlib import suppress
+
 from milkspec.fleet.home import Home, save_private
 from milkspec_head.documents import load
+from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 
 _FOLDER = "keys"
+_KEY = re.compile(r"([0-9a-fA-F]{2})+")
 
 
 def remember_keys(home: Home, head: str, *keys: str) -> None:
@@ -16,9 +21,10 @@ def remember_keys(home: Home, head: str, *keys: str) -> None:
 
 def all_signers(home: Home, head: str) -> list[Signer]:
     """Newest first. A home from before keys were remembered has only the present one."""
-    present = [home.settings_of(head)["key"]] if head in home.heads() else []
-    keys = dict.fromkeys([*present, *reversed(_keys(home, head))])
-    return [Signer(bytes.fromhex(key)) for key in keys]
+    keys = list(reversed(_keys(home, head)))
+    with suppress(MilkspecError):  # it is retired, or its file is damaged
+        keys.insert(0, home.settings_of(head)["key"])
+    return [Signer(bytes.fromhex(key)) for key in dict.fromkeys(keys) if _KEY.fullmatch(key)]
 
 
 def retired_heads(home: Home) -> list[str]:

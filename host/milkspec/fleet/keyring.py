@@ -37,7 +37,7 @@ class Keyring:
         except FileNotFoundError:
             self._enrolled.discard(head)
             return
-        except (MilkspecError, OSError, ValueError, LookupError, TypeError):
+        except (MilkspecError, OSError):
             self._enrolled.add(head)
             raise MilkspecError(
                 f"its key in {path} is damaged or unreadable, and needs restoring from a backup"

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from milkspec.connection import Connection
-from milkspec.fleet.home import Home
+from milkspec.fleet.home import Home, signer_in
 from milkspec.fleet.links import Link, broker_link
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.messages import SCHEMA, SENSOR_ACTIONS, command_topic, sample_details
-from milkspec_head.signing import Signer
 
 Message = dict[str, Any]
 
@@ -27,7 +26,7 @@ class RemoteHead:
         self, settings: Message, link: Link, answer_s: float = 15, repeat_s: float = 2
     ) -> None:
         self.name: str = settings["head"]
-        self._signer = Signer(bytes.fromhex(settings["key"]))
+        self._signer = signer_in(settings)
         self._max_bytes: int = settings["max_message_bytes"]
         self._link = link
         self._answer_s = answer_s

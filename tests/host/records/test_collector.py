@@ -186,6 +186,12 @@ def test_a_message_that_breaks_the_store_takes_no_other_with_it(
         wait_until(lambda: (store.count(), store.set_aside_count()) == (6, 1))
 
 
+def test_the_broker_is_found_though_the_first_heads_settings_are_empty(home, connection):
+    enrol_many(home, connection.broker, 2)
+    (home.head_folder("head-0") / "settings.json").write_text("")
+    assert home.broker() == connection.broker
+
+
 def test_the_queue_drops_what_does_not_fit(monkeypatch):
     monkeypatch.setattr(queue, "_MAX_BYTES", 10_000)
     waiting, message = queue.BoundedQueue(), queue.Heard(Message("t", bytes(4000), False), None)

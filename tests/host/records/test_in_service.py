@@ -148,6 +148,8 @@ def test_one_heads_damaged_key_costs_the_others_nothing(centre, head):
     wait_until(lambda: f"from {head.name} was not stored: its key" in centre.page())
     wait_until(lambda: collecting_problem(centre.store))
     assert "damaged" in run_milkspec("records", "--home", centre.home.path).stderr
+    asked = run_milkspec("status", "--head", head.name, "--home", centre.home.path, check=False)
+    assert f"key of {head.name}" in asked.stderr
     path.write_text(whole)
     await_all(centre, head)
     other.switch_off()

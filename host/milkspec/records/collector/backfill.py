@@ -134,7 +134,7 @@ class Backfill:
             if not request.ranges:
                 head.status()
             request.answered = True
-        except (MilkspecError, OSError, ValueError, LookupError):
+        except (MilkspecError, OSError):
             pass  # it is asked again later, and its gaps show until then
 
 
