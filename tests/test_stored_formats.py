@@ -75,3 +75,11 @@ def test_packed_tables_of_format_2_give_their_models_numbers():
     with (FROZEN / "gp-2.packed").open("rb") as file:
         outputs = PackedModel(file).outputs(model.examples[0].tolist())
     assert outputs == pytest.approx(model.program.run(model.examples[:1])[0], rel=1e-4)
+
+
+def test_version_2_of_the_records_keeps_its_corrections_and_register(tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("MILKSPEC_DATABASE", raising=False)
+    with closing(sqlite3.connect(tmp_path / "records.sqlite")) as database:
+        database.executescript((FROZEN / "deliveries.sql").read_text())
+    command = ["records", "--deliveries", "--zone", "UTC", "--home", tmp_path]
+    assert_prints(FROZEN / "deliveries.csv", command, capsys)
