@@ -33,6 +33,8 @@ class Dairy:
         return self.milks[name]
 
     def pour(self, planned):
+        if planned.is_can:
+            return
         parts = [(self.milk(name).composition, ml) for name, ml in planned.bottles.items()]
         made_of = mix([*parts, (WATER, planned.water_ml)])
         self.milks[planned.sample_id] = replace(self.milk(planned.milk), composition=made_of)

@@ -14,8 +14,9 @@ ACTION_SEP = 4
 
 
 def is_controlled(target: "dict[str, Any]", limits: "dict[str, Any]") -> bool:
-    """Whether verdicts rest on this target. No other is worth stopping the intake for."""
-    return target["name"] in limits and target["grade"] != UNUSABLE
+    """Only a target that is measured, and has a limit, is worth stopping the intake for."""
+    is_measured = target["grade"] != UNUSABLE and not target.get("range_only")
+    return target["name"] in limits and is_measured
 
 
 def past_action_limit(

@@ -7,7 +7,7 @@ from milkspec_head.entries import parse_entry, usage
 from milkspec_head.errors import FaultError
 from milkspec_head.lines import LineReader
 from milkspec_head.messages import CHECK, summary_of
-from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
+from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB, UNDECIDED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,9 +68,8 @@ class Desk:
         self._wants_sample = "lab_sample_wanted" in record["flags"]
         self._retest_of = record["sequence"] if record["verdict"] == RETEST else None
         self._drop_press()
-        self._show(
-            _light_of_check(record["flags"]) if record["kind"] == CHECK else record["verdict"]
-        )
+        light = UNDECIDED if UNDECIDED in record["findings"] else record["verdict"]
+        self._show(_light_of_check(record["flags"]) if record["kind"] == CHECK else light)
 
     def show_result(self, result: "dict[str, Any]") -> None:
         self._say(summary_of(result))
@@ -175,7 +174,8 @@ class Desk:
         elif self._shown == _QUESTION and now_us - self._shown_at_us < _SCANNED_US:
             lit = (PASS, RETEST) if blink else ()
         elif self._shown and now_us - self._shown_at_us < _SHOWN_US:
-            lit = (self._shown, SEND_TO_LAB) if self._wants_sample and blink else (self._shown,)
+            shown = PASS if self._shown == UNDECIDED and blink else self._shown
+            lit = (shown, SEND_TO_LAB) if self._wants_sample and blink else (shown,)
         elif needs_reference and blink:
             lit = (RETEST,)
         for name, light in self._lights.items():

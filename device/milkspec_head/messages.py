@@ -75,7 +75,11 @@ def stored_readings(readings: "Readings", targets: "list[dict[str, Any]]") -> "d
         scale = 10 ** target["decimals"]
         reading = readings[target["name"]]
         steps += [round(x * scale) for x in reading] if reading else [None] * 3
-    return {"targets": [[t["name"], t["decimals"]] for t in targets], "steps": steps}
+    return {
+        "targets": [[t["name"], t["decimals"]] for t in targets],
+        "steps": steps,
+        "range_only": [t["name"] for t in targets if t.get("range_only")],
+    }
 
 
 def stored_findings(findings: list[str]) -> "list[int | str]":
@@ -138,7 +142,8 @@ def summary_of(result: "dict[str, Any]") -> str:
         value = result["values"][name]
         _, label, unit, decimals = known.get(name, (name, name, "", None))
         form = "{:g}" if decimals is None else "{:." + str(decimals) + "f}"
-        text = "–" if value is None else f"{form.format(value)} {unit}".rstrip()
+        shown = result["intervals"][name] if name in result.get("range_only", ()) else [value]
+        text = "–" if value is None else f"{' to '.join(map(form.format, shown))} {unit}".rstrip()
         figures.append(f"{label} {text}")
     who = result["supplier"] or result["sample_id"] or "no ID"
     outcome = (result["verdict"] or result["kind"]).replace("_", " ").upper()

@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 PASS = "pass"
 RETEST = "retest"
 SEND_TO_LAB = "send_to_lab"
+UNDECIDED = "undecided"  # a finding: a pass that is not shown as green
+
+# A miss is how far an interval's middle is past its limit, in hundredths of half its width. So
+# from 100 the whole interval is outside. These stop few honest milks; docs/screening.md has rates.
+_RETEST_MISS, _CONFIRMED_MISS, _LAB_MISS = 85, 100, 180
+_TOGETHER_ALLOWANCE = 30  # two misses must add up to this much more
+_FAT = "fat_pct"
 
 # What each finding calls for, if anything, and its words.
 _FINDINGS = {
@@ -31,8 +38,10 @@ _FINDINGS = {
     "near": (RETEST, "Too near the limit to tell: {}."),
     "still_near": (SEND_TO_LAB, "Too near the limit to tell, on a retest too: {}."),
     "unjudged": (SEND_TO_LAB, "The model measures nothing that has a limit."),
-    "within": (PASS, "No limit is seen to be missed."),
-    "coarse": (None, "The model is too coarse to judge, short of a gross miss: {}."),
+    "within": (PASS, "No limit is clearly missed."),
+    UNDECIDED: (PASS, "The model is too rough to judge this milk."),
+    "catches": (None, "One tube shows added water only from about {} %."),
+    "coarse": (None, "Only a large miss would show in: {}."),
     "unmeasured": (None, "Not measured: {}."),
     "old": (None, "Read the white standard: the reference is old."),
     "off": (None, "Far from the check sample's known value: {}."),
@@ -42,42 +51,55 @@ _FINDINGS = {
 def compare(
     readings: "Readings", targets: "list[dict[str, Any]]", limits: "dict[str, Any]", is_retest: bool
 ) -> list[str]:
-    """The findings against each limit, which has `min` or `max`, and `resolution`."""
-    decimals = {target["name"]: target["decimals"] for target in targets}
+    """The findings against each limit, which has `min` or `max`, and `resolution`.
+
+    It works in whole steps, so that a Pi and a board agree on a tie.
+    """
+    findings, remarks, misses, is_judged = [], [], {}, False
+    for target in targets:
+        name = target["name"]
+        if name not in limits or not readings.get(name):
+            continue
+        value, low, high = (in_steps(x, target["decimals"]) for x in readings[name] or ())
+        limit = {key: in_steps(x, target["decimals"]) for key, x in limits[name].items()}
+        least, most = limit.get("min", low), limit.get("max", high)
+        below, above = 2 * least - low - high, low + high - 2 * most
+        miss = 100 * max(below, above) // max(high - low, 1)
+        is_fine = high - low <= 2 * limit["resolution"]
+        is_judged = is_judged or is_fine or miss <= -100
+        if not least <= value <= most and is_fine:
+            findings.append(("still_near:" if is_retest else "near:") + name)
+        elif "catches_pct" in target and miss > -100 and not is_fine:
+            is_judged = True
+            remarks.append(f"catches:{caught_pct(target, limits[name].get('max', 0))}")
+        elif miss > -100 and not is_fine and not target.get("range_only"):
+            remarks.append("coarse:" + name)
+        misses[name] = miss, "low" if below > above else "high"
+    findings = _missed(misses, is_retest) or findings
+    if not findings:
+        findings = ["unjudged" if not misses else "within" if is_judged else UNDECIDED] + remarks
+    return findings + ["unmeasured:" + name for name in sorted(limits) if name not in misses]
+
+
+def caught_pct(water: "dict[str, Any]", limit_pct: float) -> int:
+    """The dilution from which one tube goes to the lab nine times in ten, to the nearest 5 %."""
+    return (int(water["catches_pct"]) + int(limit_pct) + 2) // 5 * 5
+
+
+def _missed(misses: "dict[str, tuple[int, str]]", is_retest: bool) -> list[str]:
+    """Water thins the fat and the rest together, so misses of both add up to more evidence."""
+    fat = misses.get(_FAT, (0, ""))[0]
+    rest = max([0] + [miss for name, (miss, _) in misses.items() if name != _FAT])
+    worst = max(fat, rest, fat + rest - _TOGETHER_ALLOWANCE)
+    if worst <= (_CONFIRMED_MISS if is_retest else _RETEST_MISS):
+        return []
     findings = []
-    for name in sorted(limits):
-        code = "unmeasured"
-        if reading := readings.get(name):
-            limit = {key: in_steps(x, decimals[name]) for key, x in limits[name].items()}
-            code = _compare([in_steps(x, decimals[name]) for x in reading], limit, is_retest)
-        if code:
-            findings.append(f"{code}:{name}")
-    if verdict_of(findings) is None:
-        findings.insert(0, "within" if any(readings.get(name) for name in limits) else "unjudged")
+    for name, (miss, side) in sorted(misses.items()):
+        if miss > _CONFIRMED_MISS and (is_retest or worst > _LAB_MISS):
+            findings.append(f"{side}:{name}")
+        elif 3 * miss >= worst - _TOGETHER_ALLOWANCE:
+            findings.append(("still_likely:" if is_retest else "likely:") + name)
     return findings
-
-
-def _compare(reading: list[int], limit: dict[str, int], is_retest: bool) -> str:
-    """In whole steps, with no division, so that a Pi and a board agree on a tie."""
-    value, low, high = reading
-    least, most = limit.get("min", low), limit.get("max", high)
-    width = high - low
-    if least <= low and high <= most:
-        return ""
-    if high < least or low > most:
-        # One sound milk in twenty has a 90 % interval that misses on this side, and few miss
-        # by half as much again; the others get a second tube before they cost a farmer anything.
-        if is_retest or 4 * max(least - high, low - most) > width:
-            return "low" if high < least else "high"
-        return "likely"
-    # Such an interval straddles the limit for sound milk too, so only a value far out counts.
-    if width > 2 * limit["resolution"]:
-        if 2 * max(least - value, value - most) <= max(high - value, value - low):
-            return "coarse"
-        return "still_likely" if is_retest else "likely"
-    if not is_retest:
-        return "near"
-    return "" if least <= value <= most else "still_near"
 
 
 def verdict_of(findings: list[str]) -> "str | None":

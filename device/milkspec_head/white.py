@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 _DOCUMENT = "white.json"
 _OLD_AFTER_SAMPLES = 100
+# The standard never stands quite the same way twice, and a model must learn from many placings.
+CALIBRATION_TUBES = 10
 _OLD_AFTER_US = 4 * 3600 * 1_000_000
 # LED output and the photodiodes both follow temperature, and the chip compensates for neither.
 _DRIFTED_AT_C = 6
@@ -42,7 +44,8 @@ class WhiteReference:
             record["measurement"]["chip_temperature_c"] - record["reference"]["chip_temperature_c"]
         )
         drifted = bool(abs(warming_c) >= _DRIFTED_AT_C)
-        self._uses = _OLD_AFTER_SAMPLES if drifted else self._uses + 1
+        uses = _OLD_AFTER_SAMPLES // CALIBRATION_TUBES if record["kind"] == "calibration" else 1
+        self._uses = _OLD_AFTER_SAMPLES if drifted else self._uses + uses
         return drifted
 
     def read(self, sensor: "Sensor", exposure: "dict[str, Any] | None", set_up: bool) -> float:

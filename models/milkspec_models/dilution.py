@@ -12,6 +12,7 @@ import numpy as np
 from milkspec_models.arrays import Floats, Indices
 
 WATER, FAT = "added_water_pct", "fat_pct"
+MIN_DILUTED_MILKS = 3  # to find the direction of water and test it
 _SOLIDS_NOT_FAT = (("snf_pct",), ("protein_pct", "lactose_pct"))
 _MAX_WATER_PCT = 90
 # Casein scatters light about as much as 1 % of fat does, so skim milk is still white.
@@ -24,7 +25,8 @@ class Dilution:
     """A direction is None if the lab values cannot show it."""
 
     water: Floats | None  # the move for each percent of added water, at first
-    fat: Floats | None  # the move for each percent more of an ordinary milk's fat
+    fat: Floats | None  # the move for each percent more of the fat, with casein counted as some
+    centre: Floats  # the spectrum of an ordinary, unwatered milk
     scatter: Floats  # the covariance of everything else
 
 
@@ -39,21 +41,22 @@ def fit_dilution(spectra: Floats, labels: Mapping[str, Floats], groups: Indices)
         solids = next((each for each in _SOLIDS_NOT_FAT if labels.keys() & set(each)), ())
         for name in labels.keys() & set(solids):
             if _varies(labels[name]):
-                causes[name] = 100 * labels[name] / np.nanmean(labels[name])
+                causes[name] = 100 * (labels[name] / np.nanmean(labels[name]) - 1)
         known = np.full(len(spectra), True)
     if _varies(fat := labels.get(FAT, np.empty(0))):
         fat = np.maximum(fat, 0) / (1 - np.nan_to_num(water_pct) / 100)
         usual = np.nanmedian(fat) + _CASEIN_AS_FAT_PCT
-        causes[FAT] = 100 * usual / np.nanmedian(fat) * np.log(fat + _CASEIN_AS_FAT_PCT)
+        causes[FAT] = 100 * np.log((fat + _CASEIN_AS_FAT_PCT) / usual)
 
     # A milk with no lab values counts as an ordinary one, so its fat is part of the scatter.
-    columns = [np.nan_to_num(cause - np.nanmedian(cause)) for cause in causes.values()]
+    columns = [np.nan_to_num(cause) for cause in causes.values()]
     design, spectra = np.column_stack([*columns, np.ones(len(known))])[known], spectra[known]
     slopes = np.linalg.lstsq(_within(design, groups[known]), _within(spectra, groups[known]))[0]
     moves = dict(zip(causes, slopes, strict=False))
     if WATER not in moves and moves.keys() - {FAT}:
         moves[WATER] = -sum(moves.values())  # water thins all the solids alike
-    return Dilution(moves.get(WATER), moves.get(FAT), _covariance(spectra - design @ slopes))
+    scatter = _covariance(spectra - design @ slopes)
+    return Dilution(moves.get(WATER), moves.get(FAT), slopes[-1], scatter)
 
 
 def _varies(values: Floats) -> bool:

@@ -10,18 +10,23 @@ from sklearn.utils.validation import check_array
 
 from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
+from milkspec_models.intake.calibration import Intake, fit_intake
+from milkspec_models.intake.signals import Signal, believed_labels, linear_signals
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
+from milkspec_models.learners.catalogue import Candidate
 from milkspec_models.learners.search import Comparison, Entry, compare_candidates, find_candidates
 from milkspec_models.model import Board, budget
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
+from milkspec_models.model.stages import Clip
+from milkspec_models.options import option
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.validation import intervals
-from milkspec_models.validation.intervals import Margins
 from milkspec_models.validation.novelty import distance_program
 
+UNWATERED_PCT = 90.0
 _MIN_SHARE = 0.002
 
 
@@ -29,7 +34,9 @@ _MIN_SHARE = 0.002
 class Calibration:
     """What was learnt for one target. Rows are those of the training data."""
 
-    blend: Blend
+    program: Program  # of its value
+    method: str
+    weights: dict[Candidate, float]  # in the blend; empty if that is not used
     leaderboard: list[Entry]  # the best first
     bounds: Floats  # no prediction is outside them
     doubtful: list[int]  # rows whose lab value their spectrum contradicts
@@ -52,9 +59,13 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         board: "pi", "pico" or "esp32".
         max_members: The most learners in one target's blend.
         share: The share of each learner's trees or stored samples to keep.
+        water_column: The column of `y` that holds added water in percent, if the model is for an
+            intake where most milk has none. By default the model suits milk like the table's.
+        fat_column: With `water_column`, the column that holds fat in percent.
+        unwatered_pct: With `water_column`, how much of the intake's milk is unwatered.
 
     Attributes:
-        calibrations_: For each target, its blend, leaderboard, doubtful rows and outliers.
+        calibrations_: For each target, its method, leaderboard, doubtful rows and outliers.
         size_: `max_members` and `share`, lowered as far as the board needed.
     """
 
@@ -67,9 +78,14 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         board: Board = "pi",
         max_members: int = 5,
         share: float = 1.0,
+        water_column: int | None = None,
+        fat_column: int | None = None,
+        unwatered_pct: float = UNWATERED_PCT,
     ) -> None:
         self.learners, self.features, self.wavelengths_nm = learners, features, wavelengths_nm
         self.board, self.max_members, self.share = board, max_members, share
+        self.water_column, self.fat_column = water_column, fat_column
+        self.unwatered_pct = unwatered_pct
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -95,6 +111,8 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             raise InputError(f"There is no board {self.board!r}: choose from {', '.join(boards)}.")
         if self.max_members < 1 or not 0 < self.share <= 1:
             raise InputError("max_members must be 1 or more, and share above 0 and at most 1.")
+        if not 0 <= self.unwatered_pct < 100:
+            raise InputError(f"{option('unwatered_pct')} must be from 0 to under 100.")
         data = self._checked(X, y, groups, replicates)
         candidates = find_candidates(self.learners, self.features, bool(self.wavelengths_nm_))
         with one_thread():
@@ -108,25 +126,40 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> Floats:
         """A value for each row and target, in the shape of the `y` that it learnt from."""
         rows = fill_gaps(self._rows(X), self.examples_)
-        values = side_by_side([own.blend.program for own in self.calibrations_]).run(rows)
+        values = side_by_side([own.program for own in self.calibrations_]).run(rows)
         return values if self.y_ndim_ == 2 else values[:, 0]
 
-    def to_program(self, novelty_limit: float, margins: Sequence[Margins]) -> Program:
+    def errors(self, rows: Floats, labels: Floats) -> Floats:
+        """By row and target, the errors from which `to_program` wants its margins."""
+        if self.intake_:
+            return self.intake_.errors(fill_gaps(rows, self.examples_), labels)
+        return self.predict(rows).reshape(labels.shape) - labels
+
+    def to_program(self, novelty_limit: float, margins: Sequence[float]) -> Program:
         """A model's program: each target's value, low and high, then the novelty."""
         novelty = followed_by(self.distance_, weighted_sum([1 / novelty_limit]))
         factor = intervals.widening(novelty)
-        triples = [
-            intervals.with_interval(own.blend.program, factor, margin, own.bounds)
-            for own, margin in zip(self.calibrations_, margins, strict=True)
-        ]
-        return side_by_side([*triples, novelty])
+        if self.intake_:
+            triples = self.intake_.triples(factor, margins)
+        else:
+            pairs = zip(self.calibrations_, margins, strict=True)
+            triples = side_by_side(
+                [intervals.with_interval(own.program, factor, margin) for own, margin in pairs]
+            )
+        bounds = np.repeat([own.bounds for own in self.calibrations_], 3, axis=0)
+        return side_by_side([followed_by(triples, Clip(*bounds.T)), novelty])
 
     def _blend_to_fit(self, fold: Fold, compared: list[Comparison]) -> None:
         """Give up members of the blends first, and then trees or stored samples."""
         self.size_, board = SizeBudget(self.max_members, self.share), self.board
         while self.size_.share >= _MIN_SHARE:
-            self.calibrations_ = [_calibrate(fold, *own, self.size_) for own in enumerate(compared)]
-            used = budget.share_used(self.to_program(1.0, [Margins(1, 1)] * len(compared)), board)
+            blends = [blend(fold, at, fits, self.size_) for at, (_, fits) in enumerate(compared)]
+            self.intake_ = self._fit_intake(fold, blends)
+            self.calibrations_ = [
+                _calibrate(fold, target, leaderboard, blends[target], self.intake_)
+                for target, (leaderboard, _) in enumerate(compared)
+            ]
+            used = budget.share_used(self.to_program(1.0, [1.0] * len(compared)), board)
             if used <= 1:
                 return
             self.size_ = self.size_.smaller(used)
@@ -135,13 +168,32 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             "targets or inputs, or for a larger board."
         )
 
+    def _fit_intake(self, fold: Fold, blends: Sequence[Blend]) -> Intake | None:
+        water, fat = self.water_column, self.fat_column
+        if water is None or not self.unwatered_pct:
+            return None
+        labels = believed_labels(fold, water, fat)
+        signals = [[Signal(str(own), own.program, own.held_out)] for own in blends]
+        if not self.learners and not self.features:
+            for target, signal in linear_signals(fold, labels, water, fat).items():
+                signals[target].insert(0, signal)
+        return fit_intake(signals, labels, fold.groups, water, fat, self.unwatered_pct / 100)
 
-def _calibrate(fold: Fold, target: int, compared: Comparison, size: SizeBudget) -> Calibration:
-    leaderboard, blendable = compared
-    blended, labels = blend(fold, target, blendable, size), fold.labels[:, target]
-    contamination = max((candidate.contamination for candidate in blended.weights), default=0)
-    doubtful = np.setdiff1d(np.flatnonzero(np.isfinite(labels)), fold.trusted(target))
+
+def _calibrate(
+    fold: Fold, target: int, leaderboard: list[Entry], blended: Blend, intake: Intake | None
+) -> Calibration:
+    program, method, weights = blended.program, str(blended), blended.weights
+    labels = fold.labels[:, target]
+    bounds, believed = plausible_range(labels), fold.trusted(target)
+    if intake:
+        believed = np.flatnonzero(np.isfinite(intake.labels[:, target]))
+        program = followed_by(intake.value(target), Clip(*bounds[:, None]))
+        weights = weights if intake.method(target) == method else {}
+        method = intake.method(target)
+    contamination = max((candidate.contamination for candidate in weights), default=0)
+    doubtful = np.setdiff1d(np.flatnonzero(np.isfinite(labels)), believed)
     outliers = fold.outliers(contamination)
     return Calibration(
-        blended, leaderboard, plausible_range(labels), doubtful.tolist(), outliers.tolist()
+        program, method, weights, leaderboard, bounds, doubtful.tolist(), outliers.tolist()
     )

@@ -16,6 +16,7 @@ from sklearn.base import clone
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classifier import SpectralClassifier, class_candidates, class_splits
 from milkspec_models.dataset import Dataset
+from milkspec_models.dilution import FAT, WATER
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
 from milkspec_models.learners.catalogue import CLASSIFIERS, PAPER_LEARNERS, chosen_to_save
@@ -26,7 +27,7 @@ from milkspec_models.model.model import example_places
 from milkspec_models.model.program import Program
 from milkspec_models.options import option
 from milkspec_models.preprocessing.imputation import complete
-from milkspec_models.regressor import Calibration, SpectralRegressor
+from milkspec_models.regressor import UNWATERED_PCT, Calibration, SpectralRegressor
 from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
@@ -42,6 +43,7 @@ def train(
     learners: Sequence[str] = (),
     features: Sequence[str] = (),
     board: Board = "pi",
+    unwatered_pct: float = UNWATERED_PCT,
     progress: Callable[[float], None] | None = None,
 ) -> Model:
     """Make a model of every target, and grade it by its errors on unseen groups.
@@ -52,6 +54,8 @@ def train(
             are classes, `SpectralClassifier`. By default, their usual ones.
         features: Names of the feature sets to try, likewise.
         board: "pi", "pico" or "esp32". The model is trimmed until it fits.
+        unwatered_pct: If added water is a target, how much of the milk at the intake has none.
+            With 0 the model suits milk like the table's.
         progress: Is told the share of the work done, from 0 to 1.
 
     Raises:
@@ -75,7 +79,16 @@ def train(
             model = _train_classes(classifier, dataset, groups, advance)
         else:
             tried = find_candidates(learners, features, bool(bands_nm))
-            regressor = SpectralRegressor(learners, features, wavelengths_nm=bands_nm, board=board)
+            columns = {name: column for column, name in enumerate(dataset.labels)}
+            regressor = SpectralRegressor(
+                learners,
+                features,
+                wavelengths_nm=bands_nm,
+                board=board,
+                water_column=columns.get(WATER),
+                fat_column=columns.get(FAT),
+                unwatered_pct=unwatered_pct,
+            )
             model = _train_amounts(regressor, dataset, groups, advance)
 
     training = {
@@ -87,6 +100,7 @@ def train(
         **model.training,
         "warnings": [*grouping.notes, *model.training.get("warnings", ())],
         "notes": list(dataset.notes),
+        "milk_kinds": dataset.milk_kinds(),
     }
     examples = model.examples[example_places(len(groups))]
     return replace(model, examples=examples, simulated=dataset.simulated, training=training)
@@ -101,20 +115,18 @@ def _train_amounts(
     final = fit_clone(regressor, data)
     advance(len(sides))
     held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
-    blended = {member.learner for own in final.calibrations_ for member in own.blend.weights}
+    blended = {member.learner for own in final.calibrations_ for member in own.weights}
     for _ in held_out.on_every_core() if blended & set(PAPER_LEARNERS) else held_out:
         advance(len(sides))
 
     distances = cross_predict(Distance(dataset.inputs.wavelengths_nm), data, sides).predicted
-    validation = Validation(dataset, groups, folds, distances)
-    targets, margins = [], []
-    for column, name in enumerate(dataset.labels):
-        own = final.calibrations_[column]
-        found, margin = validation.assess(name, held_out.predicted[:, column], own.bounds)
-        found |= _describe(own, dataset.labels[name], dataset.sample_ids)
-        grade = metrics.grade(name, found)
-        targets.append(Target(name, grade, found.pop("rmse"), str(own.blend), found))
-        margins.append(margin)
+    regressors = [fold.estimator for fold in held_out]
+    validation = Validation(dataset, groups, folds, distances, regressors)
+    targets = []
+    for name, own in zip(dataset.labels, final.calibrations_, strict=True):
+        found = validation.assess(name) | _describe(own, dataset.labels[name], dataset.sample_ids)
+        grade = validation.grade(name, found)
+        targets.append(Target(name, grade, found.pop("rmse"), own.method, found))
 
     training = {
         "folds": len(sides),
@@ -125,9 +137,10 @@ def _train_amounts(
             "group": dataset.group_names(groups).tolist(),
             "fold": folds.tolist(),
             "novelty": as_json(validation.novelties),
+            "is_ordinary": validation.is_ordinary.tolist(),
         },
     }
-    program = final.to_program(validation.novelty_limit, margins)
+    program = final.to_program(validation.novelty_limit, validation.margins(np.arange(len(folds))))
     model = Model(dataset.inputs, tuple(targets), program, final.examples_, regressor.board)
     return replace(model, training=training, fitted_folds=tuple(held_out))
 
@@ -173,7 +186,7 @@ def _describe(own: Calibration, labels: Floats, sample_ids: Sequence[str]) -> di
                 "contamination": entry.candidate.contamination,
                 "method": entry.candidate.in_words(),
                 "inner_rmse": entry.rmse if np.isfinite(entry.rmse) else None,
-                "weight": own.blend.weights.get(entry.candidate, 0.0),
+                "weight": own.weights.get(entry.candidate, 0.0),
             }
             for entry in own.leaderboard
         ],

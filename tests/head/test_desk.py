@@ -94,6 +94,7 @@ def test_an_id_serves_one_sample_and_not_for_long():
     operator.type("forgotten\n")
     operator.wait(300)
     operator.press()
+    operator.wait(1)  # after a Retest, the head waits to see whether a second tap follows
     assert [r["supplier"] for r in operator.journal.read(1, 3)] == ["first", None, None]
 
 

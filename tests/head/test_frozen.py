@@ -27,6 +27,8 @@ def test_a_head_carries_on_from_stored_files(folder):
     bench.remote.resend(1, len(published))
     bench.settle()
     for before, now in zip(published, bench.pipe.on("result"), strict=True):
+        for unstored in ("reason", "signature"):  # the words are made from `findings`
+            before.pop(unstored, None)
         assert before.items() <= now.items()
 
     result = bench.remote.measure()  # a model loads only if it gives its stored known answers

@@ -6,23 +6,25 @@ from hypothesis import strategies as st
 from milkspec_head.verdict import compare, reason_of, verdict_of
 
 FAT = {"fat_pct": {"min": 3.2, "resolution": 0.4}}
-TARGETS = [{"name": "fat_pct", "decimals": 2}, {"name": "added_water_pct", "decimals": 1}]
+WATER = {"name": "added_water_pct", "decimals": 1, "range_only": True, "catches_pct": 32}
+TARGETS = [{"name": "fat_pct", "decimals": 2}, WATER]
 BOTH = FAT | {"added_water_pct": {"max": 6.5, "resolution": 4}}
 
 
 @pytest.mark.parametrize(
     ("fat", "is_retest", "verdict", "words"),
     [
-        ([3.8, 3.5, 4.1], False, "pass", "No limit is seen"),
-        ([2.5, 2.2, 2.8], False, "send_to_lab", "Below the limit: Fat"),
-        ([2.8, 2.5, 3.1], False, "retest", "Probably outside"),
-        ([2.6, 1.6, 3.6], False, "retest", "Probably outside"),
-        ([2.6, 1.6, 3.6], True, "send_to_lab", "Probably outside"),
-        ([2.8, 2.5, 3.1], True, "send_to_lab", "Below the limit"),
-        ([3.3, 3.0, 3.6], False, "retest", "Too near the limit"),
-        ([3.3, 3.0, 3.6], True, "pass", "No limit is seen"),
+        ([3.8, 3.5, 4.1], False, "pass", "No limit is clearly missed."),
+        ([3.3, 3.0, 3.6], False, "pass", "No limit is clearly missed."),
+        ([3.1, 2.8, 3.4], False, "retest", "Too near the limit"),
         ([3.1, 2.8, 3.4], True, "send_to_lab", "on a retest too"),
-        ([3.3, 2.3, 4.3], False, "pass", "too coarse to judge"),
+        ([2.8, 2.5, 3.1], False, "retest", "Probably outside"),
+        ([2.8, 2.5, 3.1], True, "send_to_lab", "Below the limit"),
+        ([2.5, 2.2, 2.8], False, "send_to_lab", "Below the limit: Fat"),
+        ([2.3, 1.3, 3.3], False, "retest", "Probably outside"),
+        ([2.3, 1.3, 3.3], True, "pass", "too rough to judge"),
+        ([2.1, 1.1, 3.1], True, "send_to_lab", "Below the limit"),
+        ([3.3, 2.3, 4.3], False, "pass", "too rough to judge"),
         (None, False, "send_to_lab", "Not measured: Fat"),
     ],
 )
@@ -32,23 +34,35 @@ def test_verdicts_follow_the_interval(fat, is_retest, verdict, words):
     assert words in reason_of(findings)
 
 
-def test_a_coarse_model_says_so_and_still_catches_a_clear_miss():
-    sound, watered = (
-        compare({"fat_pct": [4, 3.7, 4.3], "added_water_pct": water}, TARGETS, BOTH, False)
-        for water in ([8, -6, 22], [30, 16, 44])
-    )
-    assert sound == ["within", "coarse:added_water_pct"]
-    assert watered == ["high:added_water_pct"]
+def judged(fat, water, is_retest=False):
+    return compare({"fat_pct": fat, "added_water_pct": water}, TARGETS, BOTH, is_retest)
 
 
-@given(st.integers(0, 800).map(lambda steps: steps / 100), st.floats(0.01, 2), st.booleans())
-def test_milk_measured_below_a_limit_passes_only_with_word_that_it_was_not_judged(
-    fat, half_width, is_retest
-):
-    findings = compare(
-        {"fat_pct": [fat, fat - half_width, fat + half_width]}, TARGETS, FAT, is_retest
+def test_a_pass_says_what_one_tube_can_catch():
+    findings = judged([4, 3.3, 4.7], [0, 0, 22])
+    assert reason_of(findings) == (
+        "No limit is clearly missed. One tube shows added water only from about 40 %."
     )
-    assert verdict_of(findings) != "pass" or fat >= 3.2 or "coarse:fat_pct" in findings
+    assert judged([4, 3.3, 4.7], [45, 27, 67]) == ["high:added_water_pct"]
+
+
+def test_thin_fat_and_water_that_would_each_pass_add_up():
+    thin, wet = [3.0, 2.0, 3.4], [0, 0, 36]
+    assert verdict_of(judged(thin, [0, 0, 12])) == verdict_of(judged([4, 3.3, 4.7], wet)) == "pass"
+    assert judged(thin, wet) == ["likely:added_water_pct", "likely:fat_pct"]
+    assert verdict_of(judged(thin, wet, True)) == "send_to_lab"
+
+
+@given(st.lists(st.integers(0, 600), min_size=4, max_size=4), st.booleans())
+def test_thinner_milk_never_gets_a_milder_verdict(numbers, is_retest):
+    fat, less_fat, water, more_water = numbers
+
+    def gravity(fat, water):
+        readings = [fat, fat - 0.7, fat + 0.7], [water, max(water - 18, 0), water + 22]
+        return ["pass", "retest", "send_to_lab"].index(verdict_of(judged(*readings, is_retest)))
+
+    thinner = (fat - less_fat / 3) / 100, (water + more_water / 3) / 10
+    assert gravity(*thinner) >= gravity(fat / 100, water / 10)
 
 
 @pytest.mark.parametrize("least", [3.2, 3.255, 8.3, -0.505])

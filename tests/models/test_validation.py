@@ -8,7 +8,7 @@ from scipy.stats import linregress
 from sklearn import metrics
 
 from milkspec_models.preprocessing.imputation import complete, fill_gaps
-from milkspec_models.validation.intervals import find_margins
+from milkspec_models.validation.intervals import find_margin
 from milkspec_models.validation.metrics import error_figures, grade, water_figures
 from milkspec_models.validation.novelty import novelty_limit
 from milkspec_models.validation.splits import deal_folds, find_grouping
@@ -95,13 +95,9 @@ def test_the_interval_of_the_rmse_holds_with_few_groups():
     assert np.mean(held) >= 0.85
 
 
-def test_margins_widen_only_on_the_side_that_fails_honest_milk():
-    errors, honest = np.random.default_rng(0).normal(size=2000), np.arange(2000) < 400
-    errors[honest] += 1
-    plain, guarded = (find_margins(errors, 0 * errors, mask) for mask in (honest & False, honest))
-    assert plain.below == plain.above == guarded.above
-    assert np.mean(errors[honest] > plain.below) > 0.15
-    assert np.mean(errors[honest] > guarded.below) == pytest.approx(0.05, abs=0.005)
+def test_a_margin_covers_nine_errors_in_ten_and_skips_gaps():
+    errors = np.append(np.random.default_rng(0).normal(size=2000), np.nan)
+    assert find_margin(errors, np.zeros(len(errors))) == pytest.approx(1.645, abs=0.07)
 
 
 def test_fewer_groups_leave_more_room_for_the_next_one():

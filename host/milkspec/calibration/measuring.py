@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import select
 
 from milkspec.calibration.lab_values import IS_A_READING, KEEPS
-from milkspec.calibration.plan import planned_mixes
+from milkspec.calibration.ordinary import ordinary_deliveries
+from milkspec.calibration.plan import Mix, planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
 from milkspec.fleet.results import parse_result
@@ -29,6 +30,7 @@ class Tube:
     reading: int
     """Of this sample, from 1."""
     recipe: str | None
+    is_can: bool = False
 
 
 def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any) -> dict[str, Any]:
@@ -59,12 +61,12 @@ def tubes_to_read(
         raise MilkspecError(f"Ask for 1 to {MAX_READINGS} readings of each sample.")
     if again and not names:
         raise MilkspecError("Name the samples to read again.")
-    recipes = dict(_recipes(store, names, whole_families=not again))
-    if not recipes:
+    mixes = dict(_meant(store, names, whole_families=not again))
+    if not mixes:
         raise MilkspecError("There is no plan: make one with `milkspec plan`, or name the samples.")
     query = select(results.c.sample_id, results.c.head, results.c.time).where(IS_A_READING)
     with store.reading() as connection:
-        earlier = connection.execute(query.where(results.c.sample_id.in_(recipes))).all()
+        earlier = connection.execute(query.where(results.c.sample_id.in_(mixes))).all()
     done = Counter(row.sample_id for row in earlier if row.head == head and not again)
     spoilt = {row.sample_id for row in earlier if now() - row.time > KEEPS}
     if stale := [name for name in names if name in spoilt and done[name] < readings]:
@@ -72,25 +74,29 @@ def tubes_to_read(
             f"{named(stale)} stood on milk that was read over {KEEPS.days} days ago, and lab "
             "values could be taken for the wrong one: give fresh milk a new ID."
         )
-    return [
-        Tube(sample_id, reading, recipe)
-        for sample_id, recipe in recipes.items()
+    tubes = [
+        Tube(sample_id, reading, mix.recipe if mix else None, bool(mix and mix.is_can))
+        for sample_id, mix in mixes.items()
         if sample_id not in spoilt
         for reading in range(done[sample_id] + 1, readings + 1)
     ]
+    # A delivery teaches as much as one of the plan's cans does.
+    cans = [] if names else [tube for tube in tubes if tube.is_can]
+    spared = set(cans[::-1][: len(ordinary_deliveries(store, head, len(cans)))])
+    return [tube for tube in tubes if tube not in spared]
 
 
-def _recipes(
+def _meant(
     store: Store, names: Sequence[str], whole_families: bool
-) -> Iterator[tuple[str, str | None]]:
+) -> Iterator[tuple[str, Mix | None]]:
     plan = planned_mixes(store)
     if not names:
-        yield from ((mix.sample_id, mix.recipe) for mix in plan)
+        yield from ((mix.sample_id, mix) for mix in plan)
     for name in names:
         sample_details({"kind": CALIBRATION, "sample_id": name})
-        meant: list[tuple[str, str | None]] = [
-            (mix.sample_id, mix.recipe)
-            for mix in plan
-            if name.upper() in (mix.sample_id, whole_families and mix.milk)
+        meant = [
+            mix for mix in plan if name.upper() in (mix.sample_id, whole_families and mix.milk)
         ]
-        yield from meant or [(name, None)]
+        yield from ((mix.sample_id, mix) for mix in meant)
+        if not meant:
+            yield name, None

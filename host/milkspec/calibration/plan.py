@@ -1,16 +1,16 @@
-"""The mixing plan: what to pour from each parent milk, its skim, its cream and water.
+"""The calibration plan: a few milks to dilute and send to the lab, and many cans only to read.
 
-Water alone moves every target together, and a model of such mixes learns dilution and nothing
-else. Here each mix has a fat content and a share of water that were chosen apart.
+The mixes show which way water and fat move a spectrum, and a few milks are enough for that. How
+honest milks differ from one another takes hundreds of tubes to learn, but no lab and no pouring.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import count, islice
 from typing import Any
 
-from sqlalchemy import Select, insert, select
+from sqlalchemy import Select, insert, or_, select
 
 from milkspec.calibration.lab_values import Values, lab_values
 from milkspec.records import schema
@@ -19,13 +19,18 @@ from milkspec.records.schema import results
 from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, with_fat
 from milkspec_head.errors import MilkspecError
 
-DEFAULT_MILKS = 10
-MOST_MILKS = 500
+DEFAULT_MILKS, DEFAULT_MIXES, DEFAULT_CANS = 10, 3, 200
+DEFAULT_ML, DEFAULT_MOST_WATER_PCT = 100, 50
+MAX_MILKS, MAX_CANS = 500, 999
+_CAN_PREFIX, _CAN_FORM, _MILK_FORM = "C", "C{:03}", "M{:02}"
+# A milk's first mixes are two dilutions, and one with less fat or, for every other milk, more.
+_FIRST_WATER_SHARES, _FIRST_FATS_PCT = (1.0, 0.6), (2.0, 5.5)
+# Any further mixes vary both, and apart from each other.
 _FAT_RANGE_PCT = (1.5, 6.5)
 # For planning only: milk that has stood overnight, and what is above and below its cream line.
 _SKIM_FAT_PCT, _MILK_FAT_PCT, _CREAM_FAT_PCT = 0.8, 3.8, 18.0
 _USUAL_SNF_PCT = 8.8
-_LEAST_WATER_PCT = 2
+_MIN_WATER_PCT = 2
 _UNWATERED = 1 / 3  # of the mixes, since most milk is sound
 # Roberts' sequence: any stretch of its multiples covers a square evenly.
 _STRIDES = (0.7548776662, 0.5698402910)
@@ -33,7 +38,7 @@ _STRIDES = (0.7548776662, 0.5698402910)
 
 @dataclass(frozen=True)
 class Mix:
-    """A parent milk as it came is a mix too, under the parent's own ID."""
+    """A parent milk as it came is a mix too, under its own ID. So is an ordinary can."""
 
     sample_id: str
     milk: str
@@ -43,8 +48,15 @@ class Mix:
     water_ml: int = 0
 
     @property
+    def is_can(self) -> bool:
+        """Any can from the queue, which is taken to be unwatered and goes to no lab."""
+        return self.milk.startswith(_CAN_PREFIX)
+
+    @property
     def bottles(self) -> dict[str, int]:
         """The mL from each bottle that the lab must analyse. The parent is always among them."""
+        if self.is_can:
+            return {}
         layers = {f"{self.milk}-skim": self.skim_ml, f"{self.milk}-cream": self.cream_ml}
         return {self.milk: self.milk_ml} | {name: ml for name, ml in layers.items() if ml}
 
@@ -59,7 +71,7 @@ class Mix:
         The lab's own values of the mix come first.
         """
         own = lab.get(self.sample_id, {})
-        if any("fat_pct" not in lab.get(bottle, {}) for bottle in self.bottles):
+        if self.is_can or any("fat_pct" not in lab.get(bottle, {}) for bottle in self.bottles):
             return dict(own)
         found = {"added_water_pct": 0.0} | lab[self.milk]
         parent = _completed(found)
@@ -92,49 +104,84 @@ def mix_ids() -> Select[Any]:
     return select(schema.mixes.c.sample_id).correlate(None)
 
 
+def can_ids() -> Select[Any]:
+    return mix_ids().where(schema.mixes.c.milk.startswith(_CAN_PREFIX))
+
+
 def extend_plan(
-    database: Database, milks: int, mixes: int = 6, ml: int = 100, most_water_pct: float = 40
+    database: Database,
+    milks: int,
+    mixes: int = DEFAULT_MIXES,
+    ml: int = DEFAULT_ML,
+    most_water_pct: float = DEFAULT_MOST_WATER_PCT,
+    cans: int = DEFAULT_CANS,
 ) -> list[Mix]:
-    """Add parent milks until the plan has `milks` of them, and return the whole plan."""
+    """Add to the plan until it has that many parent `milks` and `cans`, and return all of it."""
     for name, value, least, most in (
-        ("milks", milks, 1, MOST_MILKS),
+        ("milks", milks, 1, MAX_MILKS),
         ("mixes of each milk", mixes, 0, 50),
         ("mL in a mix", ml, 50, 5000),
-        ("percent of water at most", most_water_pct, _LEAST_WATER_PCT, 75),
+        ("percent of water at most", most_water_pct, _MIN_WATER_PCT, 75),
+        ("cans", cans, 0, MAX_CANS),
     ):
         if not least <= value <= most:
             raise MilkspecError(f"Ask for {least} to {most} {name}.")
     plan, analysed = planned_mixes(database), lab_values(database)
-    parents = {each.milk for each in plan}
+    parents = {each.milk for each in plan if not each.is_can}
     with database.writing() as connection:
-        like = select(results.c.sample_id).where(results.c.sample_id.between("M0", "M:"))
-        taken = {name.partition("-")[0] for name in (*connection.scalars(like), *analysed)}
-        names = (name for n in count(1) if (name := f"M{n:02}") not in taken | parents)
-        points = _points(len(plan) - len(parents))
-        added = []
-        for milk in islice(names, max(milks - len(parents), 0)):
-            added.append(Mix(milk, milk, ml))
-            for number, (richness, wetness) in enumerate(islice(points, mixes), 1):
-                added.append(_mix(f"{milk}-{number}", milk, ml, richness, wetness, most_water_pct))
+        alike = (results.c.sample_id.between(f"{own}0", f"{own}:") for own in ("M", _CAN_PREFIX))
+        read = connection.scalars(select(results.c.sample_id).where(or_(*alike)))
+        used = (*read, *analysed, *(each.milk for each in plan))
+        taken = {name.partition("-")[0] for name in used}
+
+        def free(form: str, wanted: int) -> Iterator[str]:
+            names = map(form.format, count(1))
+            return islice((name for name in names if name not in taken), max(wanted, 0))
+
+        new_milks = free(_MILK_FORM, milks - len(parents))
+        added = _mixes(new_milks, len(parents), mixes, ml, most_water_pct)
+        more_cans = cans - sum(each.is_can for each in plan)
+        added += [Mix(can, can, ml) for can in free(_CAN_FORM, more_cans)]
         if added:
             connection.execute(insert(schema.mixes), [vars(each) for each in added])
     return plan + added
 
 
-def _points(start: int) -> Iterator[tuple[float, float]]:
-    for n in count(start):
-        yield (0.5 + n * _STRIDES[0]) % 1, (0.5 + n * _STRIDES[1]) % 1
+def default_plan() -> list[Mix]:
+    """As `extend_plan` makes it in an empty home."""
+    milks = map(_MILK_FORM.format, range(1, DEFAULT_MILKS + 1))
+    cans = map(_CAN_FORM.format, range(1, DEFAULT_CANS + 1))
+    mixes = _mixes(milks, 0, DEFAULT_MIXES, DEFAULT_ML, DEFAULT_MOST_WATER_PCT)
+    return mixes + [Mix(can, can, DEFAULT_ML) for can in cans]
 
 
-def _mix(
-    sample_id: str, milk: str, ml: int, richness: float, wetness: float, most_water_pct: float
-) -> Mix:
-    share = (wetness - _UNWATERED) / (1 - _UNWATERED)
-    water_pct = _LEAST_WATER_PCT + share * (most_water_pct - _LEAST_WATER_PCT) if share > 0 else 0
+def _mixes(
+    milks: Iterable[str], first: int, mixes: int, ml: int, most_water_pct: float
+) -> list[Mix]:
+    planned = []
+    for place, milk in enumerate(milks, first):
+        planned.append(Mix(milk, milk, ml))
+        for number, aim in enumerate(islice(_aims(place, mixes, most_water_pct), mixes), 1):
+            planned.append(_mix(f"{milk}-{number}", milk, ml, *aim))
+    return planned
+
+
+def _aims(place: int, mixes: int, most_water_pct: float) -> Iterator[tuple[float, float]]:
+    """The fat before any water goes in, and the water, of each mix of the milk at this place."""
+    for share in _FIRST_WATER_SHARES:
+        yield _MILK_FAT_PCT, share * most_water_pct
+    yield _FIRST_FATS_PCT[place % 2], 0
+    for number in count(place * mixes):
+        richness, wetness = ((0.5 + number * stride) % 1 for stride in _STRIDES)
+        share = (wetness - _UNWATERED) / (1 - _UNWATERED)
+        water_pct = _MIN_WATER_PCT + share * (most_water_pct - _MIN_WATER_PCT) if share > 0 else 0
+        lowest, highest = _FAT_RANGE_PCT
+        yield (lowest + richness * (highest - lowest)) / (1 - water_pct / 100), water_pct
+
+
+def _mix(sample_id: str, milk: str, ml: int, fat_pct: float, water_pct: float) -> Mix:
     water_ml = round(ml * water_pct / 100)
     dairy_ml = ml - water_ml
-    lowest, highest = _FAT_RANGE_PCT
-    fat_pct = (lowest + richness * (highest - lowest)) * ml / dairy_ml  # before the water goes in
     is_richer = fat_pct > _MILK_FAT_PCT
     layer_pct = _CREAM_FAT_PCT if is_richer else _SKIM_FAT_PCT
     layer_ml = round(dairy_ml * min((fat_pct - _MILK_FAT_PCT) / (layer_pct - _MILK_FAT_PCT), 1))

@@ -23,7 +23,7 @@ class Progress:
 
     @property
     def milks(self) -> list[str]:
-        return list(dict.fromkeys(mix.milk for mix in self.plan))
+        return list(dict.fromkeys(mix.milk for mix in self.plan if not mix.is_can))
 
     def mix_named(self, sample_id: str) -> Mix | None:
         return next((mix for mix in self.plan if mix.sample_id == sample_id), None)

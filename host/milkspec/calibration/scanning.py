@@ -43,7 +43,7 @@ class Scanner:
         details: dict[str, Any] = {"kind": CALIBRATION, "sample_id": sample_id, "milk": milk}
         # An emulated head pours its own tubes, and so needs the recipe.
         for mix in planned_mixes(self.store):
-            if mix.sample_id == sample_id:
+            if mix.sample_id == sample_id and not mix.is_can:
                 details["poured"] = mix.bottles | {"water": mix.water_ml}
                 details["milk"] = milk or self._kind_of(mix.milk)
         result = measure_and_keep(self.home, self.store, self.head, **details)

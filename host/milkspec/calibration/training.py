@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from milkspec.calibration.training_table import training_table
 from milkspec.fleet.home import Home
+from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import ModelEntry, ModelStore
 from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
@@ -23,7 +24,7 @@ def train_from_records(
     home: Home, store: Store, name: str, progress: Callable[[float], None]
 ) -> ModelEntry:
     """The model fits every enrolled head."""
-    table, models = training_table(store), ModelStore(home)
+    table, models = training_table(store, assumed_milk=milk_kinds(home)[0]), ModelStore(home)
     with TemporaryDirectory(prefix=".", dir=home.private_folder("models")) as scratch:
         path = Path(scratch, "records.csv")
         save_table(Table(table.header, table.rows), path)
@@ -32,5 +33,5 @@ def train_from_records(
     model = train(
         dataset, board=home.smallest_board(), progress=lambda s: progress(_FITTING_SHARE * s)
     )
-    write_training_report(model, dataset, models.report_file(model_id(model)))
+    write_training_report(model, dataset, models.report_file(model_id(model)), home=home)
     return models.add(model, name)

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from milkspec.calibration import lab_values as lab
+from milkspec.calibration.ordinary import ordinary_readings
 from milkspec.calibration.plan import mix_ids
 from milkspec.calibration.readings import Reading, known_readings
 from milkspec.calibration.suggestions import awaited_bottles
 from milkspec.records.store import Store
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
+from milkspec_head.rules import USUAL_MILKS
 from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.dilution import MIN_DILUTED_MILKS
 from milkspec_models.wording import counted, named
 
 
@@ -22,7 +25,12 @@ class TrainingTable:
     notes: list[str]
 
 
-def training_table(store: Store, head: str | None = None, simulated: bool = False) -> TrainingTable:
+def training_table(
+    store: Store,
+    head: str | None = None,
+    simulated: bool = False,
+    assumed_milk: str = USUAL_MILKS[0],
+) -> TrainingTable:
     """A row per head and bottle, of real readings unless asked for or there are only simulated.
 
     A row is one reading, as a delivery is: means of several would make the model's error look
@@ -37,16 +45,40 @@ def training_table(store: Store, head: str | None = None, simulated: bool = Fals
             f"No {kind}reading has lab values yet: read the plan's tubes, then enter the lab's "
             "results."
         )
-    found = dict.fromkeys(name for reading in chosen for name in reading.labels)
-    targets = [name for name in dict.fromkeys([*MILK_TARGET_NAMES, *found]) if name in found]
-    about = ["sample_id", "group", "head", "time", "simulated", "inputs", "holder", "milk_kind"]
-    header = [*about, *targets, *map(str, WAVELENGTHS_NM)]
     notes = _notes(store, chosen)
     if others := len(readings) - len(chosen):
         notes.append(
             f"Left out {counted(others, 'real reading' if simulated else 'simulated one')}."
         )
+    if ordinary := _ordinary_beside(chosen, store, head, assumed_milk):
+        notes.append(f"Took {counted(len(ordinary), 'can')} with no lab values as unwatered.")
+    chosen += ordinary
+    found = dict.fromkeys(name for reading in chosen for name in reading.labels)
+    targets = [name for name in dict.fromkeys([*MILK_TARGET_NAMES, *found]) if name in found]
+    about = ["sample_id", "group", "head", "time", "simulated", "inputs", "holder", "milk_kind"]
+    header = [*about, *targets, *map(str, WAVELENGTHS_NM)]
     return TrainingTable(header, [_row(reading, targets) for reading in chosen], simulated, notes)
+
+
+def _ordinary_beside(
+    chosen: list[Reading], store: Store, head: str | None, assumed_milk: str
+) -> list[Reading]:
+    """They serve only beside dilutions, and only from the same heads and kinds of milk."""
+
+    def setting(reading: Reading) -> tuple[object, ...]:
+        record = reading.record
+        return (
+            record.head,
+            record.milk or assumed_milk,
+            reading.simulated,
+            reading.message["holder"],
+        )
+
+    diluted = [each for each in chosen if each.labels.get("added_water_pct", 0) > 0]
+    if len({each.group for each in diluted}) < MIN_DILUTED_MILKS:
+        return []
+    settings = set(map(setting, diluted))
+    return [each for each in ordinary_readings(store, head) if setting(each) in settings]
 
 
 def _row(reading: Reading, targets: list[str]) -> Sequence[object]:

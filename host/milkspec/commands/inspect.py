@@ -3,8 +3,10 @@
 import json as json_text
 from pathlib import Path
 
+from milkspec.fleet.home import Home
 from milkspec.report.blocks import Heading
 from milkspec.report.model import cautions, details, grades
+from milkspec.report.outlook import outlook
 from milkspec.report.text import show
 from milkspec_models.model import Model
 from milkspec_models.model.file import load
@@ -39,5 +41,5 @@ def inspect(model: Path, /, *, json: bool = False) -> None:
             show([f"Outliers: {', '.join(outliers)}."])
 
 
-def show_grades(model: Model) -> None:
-    show([*grades(model), *cautions(model)])
+def show_grades(model: Model, home: Path | None = None) -> None:
+    show([*grades(model), *outlook(model, Home.at(home)), *cautions(model)])

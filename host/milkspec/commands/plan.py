@@ -1,13 +1,19 @@
 """`milkspec plan`"""
 
-from collections import Counter
-
 from milkspec.calibration.lab_values import lab_values
-from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan, planned_mixes
+from milkspec.calibration.plan import (
+    DEFAULT_CANS,
+    DEFAULT_MILKS,
+    DEFAULT_MIXES,
+    DEFAULT_ML,
+    DEFAULT_MOST_WATER_PCT,
+    extend_plan,
+    planned_mixes,
+)
 from milkspec.commands.records_options import StoreOptions
 from milkspec.terminal import say, write_csv
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.wording import counted
+from milkspec_models.wording import counted, named
 
 _VOLUMES = ("milk_ml", "skim_ml", "cream_ml", "water_ml")
 
@@ -15,23 +21,28 @@ _VOLUMES = ("milk_ml", "skim_ml", "cream_ml", "water_ml")
 def plan(
     *,
     milks: int | None = None,
-    mixes: int = 6,
-    ml: int = 100,
-    most_water: float = 40,
+    mixes: int = DEFAULT_MIXES,
+    ml: int = DEFAULT_ML,
+    most_water: float = DEFAULT_MOST_WATER_PCT,
+    cans: int | None = None,
     options: StoreOptions = StoreOptions(),
 ) -> None:
-    """Make or show the mixing plan, as CSV: what to pour, and the labels that are known so far.
+    """Make or show the calibration plan, as CSV: what to pour, and the labels known so far.
 
     Args:
         milks: How many parent milks the plan has in all; a larger number adds to it. At first, 10.
         mixes: How many mixes to make from each milk that is added.
         ml: The volume of each of those mixes.
         most_water: The largest share of water in them, in percent.
+        cans: How many ordinary cans to read in all. They need no lab. At first, 200.
     """
     with options.open_store(options.open_home()) as store:
         earlier = planned_mixes(store)
-        wanted = len({mix.milk for mix in earlier}) or DEFAULT_MILKS
-        whole = extend_plan(store, wanted if milks is None else milks, mixes, ml, most_water)
+        if milks is None:
+            milks = len({mix.milk for mix in earlier if not mix.is_can}) or DEFAULT_MILKS
+        if cans is None:
+            cans = 0 if earlier else DEFAULT_CANS
+        whole = extend_plan(store, milks, mixes, ml, most_water, cans)
         lab = lab_values(store)
     rows = []
     for mix in whole:
@@ -42,18 +53,19 @@ def plan(
 
     added = whole[len(earlier) :]
     if not added:
-        say(f"The plan has {counted(wanted, 'milk')}: give a larger --milks to add to it.")
-        return
-    milk, skim, cream = (Counter[str]() for _ in range(3))
-    for mix in added:
-        milk[mix.milk] += mix.milk_ml
-        skim[mix.milk] += mix.skim_ml
-        cream[mix.milk] += mix.cream_ml
-    first = added[0].milk
-    say(
-        f"Planned {len(added)} samples from {counted(len(milk), 'milk')}. Take each milk from "
-        f"another supplier or day. Of each you pour up to {max(milk.values())} mL as it came, "
-        f"{max(skim.values())} mL of its skim and {max(cream.values())} mL of its cream.\n"
-        f"Send some of all three to the lab, labelled as in {first}, {first}-skim and "
-        f"{first}-cream. Then run `milkspec scan {first}`."
-    )
+        say("Nothing was added to the plan: give a larger --milks or --cans to add to it.")
+    if poured := [mix for mix in added if not mix.is_can]:
+        bottles = list(dict.fromkeys(name for mix in poured for name in mix.bottles))
+        first = poured[0].milk
+        say(
+            f"Planned {counted(len(poured), 'tube')} from "
+            f"{counted(len({mix.milk for mix in poured}), 'milk')}. Take each milk from another "
+            f"supplier or day, and be sure that it has no added water. Send "
+            f"{counted(len(bottles), 'bottle')} to the lab: {named(bottles)}. "
+            f"Then run `milkspec scan {first}`."
+        )
+    if new_cans := len(added) - len(poured):
+        say(
+            f"Planned {counted(new_cans, 'tube')} of ordinary cans, which need no pouring and no "
+            "lab. Deliveries that the head has measured count towards them."
+        )

@@ -6,7 +6,8 @@ from milkspec.commands.fleet_options import HeadOptions
 from milkspec.fleet.deployment import Form, push_model
 from milkspec.fleet.model_store import name_from_file
 from milkspec.fleet.remote import RemoteHead
-from milkspec.terminal import progress
+from milkspec.report.outlook import outlook
+from milkspec.terminal import progress, say
 from milkspec_models.model.file import load_model
 
 
@@ -35,3 +36,5 @@ def push(
         return f"model {live} is live" + (f", and the head is on hold. {hold}" if hold else "")
 
     options.on_each(push_to, every=all)
+    for sentence in outlook(loaded, options.open_home()):
+        say(sentence)

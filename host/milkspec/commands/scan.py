@@ -78,6 +78,8 @@ def _guide(scanner: Scanner, tubes: list[Tube], milk: str | None) -> int:
 def _instruction(tube: Tube) -> str:
     if tube.reading > 1:
         return f"{tube.sample_id}, reading {tube.reading}: take the tube out, invert it, put it in."
+    if tube.is_can:
+        return f"{tube.sample_id}: stir the next ordinary can, fill a tube and put it in."
     pour = f"pour {tube.recipe}, " if tube.recipe else ""
     return f"{tube.sample_id}: {pour}stir, fill a tube and put it in."
 

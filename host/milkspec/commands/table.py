@@ -4,6 +4,7 @@ from pathlib import Path
 
 from milkspec.calibration.training_table import training_table
 from milkspec.commands.records_options import StoreOptions
+from milkspec.fleet.limits import milk_kinds
 from milkspec.terminal import say, write_csv
 from milkspec_models.wording import counted
 
@@ -15,15 +16,16 @@ def table(
     simulated: bool = False,
     options: StoreOptions = StoreOptions(),
 ) -> None:
-    """Write every reading that has lab values as a table, ready for `milkspec train`.
+    """Write the readings with lab values, and ordinary cans, as a table for `milkspec train`.
 
     Args:
         out: The CSV file to write, instead of standard output.
         head: Only this head's readings.
         simulated: The emulated heads' readings, where there are real ones too. The two never mix.
     """
-    with options.open_store(options.open_home()) as store:
-        made = training_table(store, head, simulated)
+    home = options.open_home()
+    with options.open_store(home) as store:
+        made = training_table(store, head, simulated, milk_kinds(home)[0])
     if out is None:
         write_csv(made.header, made.rows)
     else:

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from milkspec.commands.inspect import show_grades
 from milkspec.commands.table_options import TableOptions
+from milkspec.fleet.home import Home
 from milkspec.report.destination import check_report_path
 from milkspec.terminal import progress, say
 from milkspec_head.bands import WAVELENGTHS_NM
@@ -41,6 +42,7 @@ def train(
     board: Board | None = None,
     learner: Annotated[Names, one_of("learner", saveable(REGRESSORS), saveable(CLASSIFIERS))] = (),
     features: Annotated[Names, one_of("feature set", FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
+    unwatered_pct: float = 90,
     report: Path | None = None,
     no_report: Annotated[bool, Parameter(show_default=False)] = False,
     options: TableOptions = _AS_IT_COMES,
@@ -53,6 +55,8 @@ def train(
         classify: A column to predict as classes, or a test such as 'added_water_pct>0'; repeat for
             more. A --target that holds text is classes anyway.
         board: The board that the model must fit. By default the smallest that is enrolled.
+        unwatered_pct: If added water is a target, how much of the milk at the intake has none.
+            With 0 the model suits milk like the table's.
         report: The HTML report to write. By default, the model's name with -report.html.
         no_report: Write no report.
     """
@@ -69,22 +73,25 @@ def train(
 
     with progress("Training") as advance:
         model = training.train(
-            dataset, learners=learner, features=features, board=board, progress=advance
+            dataset,
+            learners=learner,
+            features=features,
+            board=board,
+            unwatered_pct=unwatered_pct,
+            progress=advance,
         )
     model.save(out)
-    show_grades(model)
+    show_grades(model, options.home)
     say(f"Wrote {'classifier' if model.is_classifier else 'model'} {model_id(model)} to {out}")
     if report:
         from milkspec.report.training import write_training_report
 
-        write_training_report(model, dataset, report, table)
+        write_training_report(model, dataset, report, table, Home.at(options.home))
         say(f"Wrote the report to {report}")
 
 
 def _board_for(dataset: Dataset, home: Path | None) -> Board:
     """A model that no head could run has no need to be small."""
-    from milkspec.fleet.home import Home
-
     inputs = dataset.inputs
     if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
         return "pi"

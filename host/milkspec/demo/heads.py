@@ -36,12 +36,17 @@ class DemoHead:
 
 @contextmanager
 def demo_head(
-    home: Home, connection: Connection, name: str, board: Board, models: Sequence[Model] = ()
+    home: Home,
+    connection: Connection,
+    name: str,
+    board: Board,
+    models: Sequence[Model] = (),
+    plays_a_table: bool = False,
 ) -> Iterator[DemoHead]:
-    """The last of `models` is live."""
+    """The last of `models` is live. A table is played against a steady white standard."""
     wifi = {} if board == "pi" else {"wifi": {"name": "emulated", "password": ""}}
     enrol_head(home, name, board, broker=asdict(connection.broker), **wifi)
-    holder = DairyHolder(home, name, Suppliers(home).can)
+    holder = Holder() if plays_a_table else DairyHolder(home, name, Suppliers(home).can)
     running: AbstractContextManager[object] = (
         cpython_head(home, name, holder) if board == "pi" else MicroPythonHead(home, name, holder)
     )

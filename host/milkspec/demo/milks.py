@@ -3,24 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from itertools import count, cycle, islice
+from itertools import count, cycle
 
 import numpy as np
 
 from milkspec.demo.suppliers import NEWCOMERS, flooded_or_honest_can
 from milkspec.emulator.playback import as_reflectances, bands_of
 from milkspec.emulator.readings import as_measured
-from milkspec.simulator.appearance import WHITE_STANDARD, placed
-from milkspec.simulator.samples import simulated_samples
+from milkspec.rig.calibration import simulated_calibration
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
-from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
 from milkspec_models.validation.splits import deal_folds, find_grouping
-
-_TRAINING_SAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +34,10 @@ class Milks:
 
 
 def simulated_milks() -> Milks:
-    known = list(islice(simulated_samples(seed=0), _TRAINING_SAMPLES))
-    hand = np.random.default_rng(0)
-    whites = [placed(WHITE_STANDARD, hand) for _ in {sample.group for sample in known}]
-    training = Dataset(
-        inputs=Inputs("reflectance", tuple(map(float, WAVELENGTHS_NM))),
-        sample_ids=tuple(sample.sample_id for sample in known),
-        rows=as_measured([sample.reflectance for sample in known], whites=whites),
-        labels={name: np.array([s.labels[name] for s in known]) for name in MILK_TARGET_NAMES},
-        groups=tuple(sample.group for sample in known),
-        simulated=True,
-    )
     suppliers = map(str, count(int(NEWCOMERS[0])))
     cans = ((name, flooded_or_honest_can(name, datetime.now())) for name in suppliers)
     tubes = (Tube(name, None, asdict(milk.composition)) for name, milk in cans)
-    return Milks(training, tubes, "simulated")
+    return Milks(simulated_calibration(), tubes, "simulated")
 
 
 def table_milks(table: Dataset) -> Milks:

@@ -39,7 +39,14 @@ class Demo:
             Connection(self.broker) as connection,
             Store(self.home) as store,
             Collector(self.home, store, connection),
-            demo_head(self.home, connection, self._name, self.board, [self._train(milks)]) as head,
+            demo_head(
+                self.home,
+                connection,
+                self._name,
+                self.board,
+                [self._train(milks)],
+                bool(self.table),
+            ) as head,
         ):
             self._compare(connection, head, milks, samples)
 
@@ -60,7 +67,9 @@ class Demo:
             console = serving(centre, self.broker, Address(port=port), home_assistant=False)
             url = stack.enter_context(console)
             model = self._train(milks)
-            head = stack.enter_context(demo_head(home, connection, self._name, self.board, [model]))
+            head = stack.enter_context(
+                demo_head(home, connection, self._name, self.board, [model], bool(self.table))
+            )
             self._compare(connection, head, milks, _FIRST_RESULTS)
 
             say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")

@@ -30,6 +30,8 @@ _BOARD_CODE_BYTES = 9_000  # compiled; it stays in the heap, where it takes near
 _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
 _RESTARTS = 3
+# Water that is this far past its limit has its whole 90 % interval outside, nine times in ten.
+_CAUGHT_SDS = 1.645 + 1.282
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,18 @@ def deployment_of(model: Model, board: Board, form: Form | None = None) -> Deplo
 
 def head_targets(model: Model) -> list[dict[str, Any]]:
     """What a head knows about each target."""
-    return [
-        {"name": t.name, "grade": t.grade, "sep": _short([t.rmse])[0], "decimals": _decimals(t)}
-        for t in model.targets
-    ]
+    targets = []
+    for target in model.targets:
+        known = {"name": target.name, "grade": target.grade, "decimals": _decimals(target)}
+        # Check samples and the lab's weekly milks are unwatered, so that error is the one to chart.
+        errors = {} if target.is_range_only else target.figures.get("unwatered", {})
+        known["sep"] = _short([errors.get("rmse", target.rmse)])[0]
+        if target.is_range_only:
+            known["range_only"] = True
+        if "estimate_sd" in target.figures:
+            known["catches_pct"] = round(_CAUGHT_SDS * target.figures["estimate_sd"])
+        targets.append(known)
+    return targets
 
 
 def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:

@@ -35,6 +35,14 @@ def milk_kinds(home: Home) -> list[str]:
     return list(rules.USUAL_MILKS)
 
 
+def usual_limits(home: Home) -> Limits:
+    """Each target's limit for the kind of milk that is assumed. It writes nothing to the home."""
+    presets = files(__package__).joinpath("limits.toml").read_bytes()
+    with suppress(MilkspecError, OSError):  # sending the file says what is wrong with it
+        return rules.limits_for(_parse(home.limits_file), None)
+    return rules.limits_for(parse_limits(presets, "The preset limits"), None)
+
+
 def kept_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
     """Each target's limit for that kind of milk, in the set that a head or a result names."""
     return rules.limits_for(_kept(home, limits_id), milk)

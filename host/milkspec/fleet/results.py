@@ -103,6 +103,8 @@ class Result(_Part):
     """Null for an unknown sample, and for a target that the model cannot measure."""
     intervals: dict[Text, Interval | None]
     """Low and high ends, 90 %."""
+    range_only: list[Text] = []
+    """Targets whose value is no better than the average of unwatered milk: show the interval."""
     verdict: Verdict | None
     """Null for checks and calibration samples."""
     reason: Text

@@ -11,6 +11,7 @@ from milkspec.fleet.key_history import all_signers
 from milkspec.fleet.limits import kept_limits
 from milkspec.fleet.model_store import pushed_model
 from milkspec.records.adjustments import find_adjustment
+from milkspec.records.first_release import first_release_findings
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
 from milkspec.records.replay import reading_in, replay
 from milkspec.records.settling import DETAILS, edited_details
@@ -92,6 +93,8 @@ class Auditor:
             _, targets = self._model(result["model"])
             limits = self._limits(result["limits"], result.get("milk"))
             findings = verdict.compare(readings, targets, limits, is_retest)
+            if "uptime_s" not in result:
+                findings = first_release_findings(readings, limits, is_retest)
         ours = verdict.verdict_of(findings)
         if ours == result["verdict"]:
             return []

@@ -41,7 +41,23 @@ def grades(model: Model) -> list[Block]:
         header, meanings = ["Target", "Grade", "RMSE", *_AMOUNT_SCORES], _AMOUNT_GRADES
         table = Table(title, header, cells, decimals={"R²": 2, "RPD": 2})
     given = {target.grade for target in model.targets}
-    return [table, *(f"{grade}: {meanings[grade]}." for grade in meanings if grade in given)]
+    legend = [f"{grade}: {meanings[grade]}." for grade in meanings if grade in given]
+    return [table, *legend, *_on_unwatered_milk(model)]
+
+
+def _on_unwatered_milk(model: Model) -> list[Block]:
+    words = {"unusable": "range only"}
+    rows: list[list[Cell]] = [
+        [target.name, words.get(own["grade"], own["grade"]), own["rmse"], own["bias"], own["sd"]]
+        for target in model.targets
+        if (own := target.figures.get("unwatered")) and target.grade != "unusable"
+    ]
+    if not rows:
+        return []
+    header = ["Target", "Grade", "RMSE", "Bias", "Natural SD"]
+    legend = "range only: no better than the average, so screens show its interval and no number."
+    has_ranges = any(row[1] == "range only" for row in rows)
+    return [Table("On unwatered milk alone", header, rows), *[legend] * has_ranges]
 
 
 def cautions(model: Model) -> list[Block]:

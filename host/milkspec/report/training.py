@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from milkspec.fleet.home import Home
 from milkspec.quantities import Quantity
 from milkspec.report.agreement import HeldOut, agreement, predictions_table
 from milkspec.report.blocks import Block, Heading, Section, Table
@@ -31,7 +32,7 @@ _READING = (
 
 
 def write_training_report(
-    model: Model, dataset: Dataset, path: Path, table: Path | None = None
+    model: Model, dataset: Dataset, path: Path, table: Path | None = None, home: Home | None = None
 ) -> None:
     """Write a model's report as one HTML file.
 
@@ -42,7 +43,7 @@ def write_training_report(
         table: The file that the dataset is from, for the report to name.
     """
     sections = [
-        Section("What this model is for", [*uses(model), *grades(model)]),
+        Section("What this model is for", [*uses(model, home), *grades(model)]),
         *(_class_sections if model.is_classifier else _amount_sections)(model, dataset),
     ]
     subtitle = (

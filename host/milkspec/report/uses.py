@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from milkspec.fleet.home import Home
 from milkspec.quantities import Quantity
-from milkspec.report.blocks import Block, Points, percent
+from milkspec.report.blocks import Block, Points
 from milkspec.report.classes import how_often_right
 from milkspec.report.model import NOT_FOR_HEADS
+from milkspec.report.outlook import outlook
 from milkspec_models.model import Model, Target
 from milkspec_models.wording import listed
 
 _SIMULATED = "These are simulated samples. Nothing here says how well real ones would be measured."
 _SCREENING_ONLY = "Settling a dispute or judging a supplier: a doubtful result goes to the lab."
-
-_RELIABLY = 0.9  # the share of watered samples that must be flagged
 
 
 def opening(simulated: bool, can: Sequence[str], cannot: Sequence[str]) -> list[Block]:
@@ -26,12 +26,12 @@ def opening(simulated: bool, can: Sequence[str], cannot: Sequence[str]) -> list[
     return [*[_SIMULATED] * simulated, sides]
 
 
-def uses(model: Model) -> list[Block]:
+def uses(model: Model, home: Home | None = None) -> list[Block]:
     if model.is_classifier:
         return _classifier_uses(model)
-    usable = [target for target in model.targets if target.grade != "unusable"]
-    can = [line for target in usable for line in _uses_of(target)]
-    return [*opening(model.simulated, can, list(_misuses(model))), *model.training["warnings"]]
+    can = [_use_of(target) for target in model.targets if target.grade != "unusable"]
+    sides = opening(model.simulated, can, list(_misuses(model)))
+    return [*sides, *outlook(model, home), *model.training["warnings"]]
 
 
 def _classifier_uses(model: Model) -> list[Block]:
@@ -43,56 +43,36 @@ def _classifier_uses(model: Model) -> list[Block]:
     return [*opening(model.simulated, can, cannot), NOT_FOR_HEADS, *model.training["warnings"]]
 
 
-def _uses_of(target: Target) -> Iterator[str]:
+def _use_of(target: Target) -> str:
     quantity, figures = Quantity.of(target.name, target.rmse), target.figures
     low, high = figures["range"]
+    span = f"from {quantity.number(low)} to {quantity.amount(high)}"
+    if target.is_range_only:
+        return f"{quantity.label}, as a wide range that shows heavy watering, {span}."
     sides = [figures["held_out"][side] for side in ("predicted", "reference")]
     errors = np.abs(np.subtract(*np.array(sides, dtype=float)))
     purpose = "as a number" if target.grade == "quantitative" else "to tell high from low"
-    yield (
-        f"{quantity.label}, {purpose}, from {quantity.number(low)} to {quantity.amount(high)}. "
+    return (
+        f"{quantity.label}, {purpose}, {span}. "
         f"Nine results in ten are off by {quantity.number(np.nanquantile(errors, 0.9))} or less."
     )
-    if (least_pct := _least_detected_pct(target)) is not None:
-        alarms = figures["false_alarm_rate"]
-        yield (
-            f"Flagging milk with {least_pct:.0f} % added water or more, nine times in ten. "
-            + (
-                "False alarms are unknown, as no undiluted milk was tested."
-                if alarms is None
-                else f"It also flags {percent(alarms)} of undiluted milk."
-            )
-        )
 
 
 def _misuses(model: Model) -> Iterator[str]:
-    def labels(grade: str) -> str:
-        return listed(
-            [Quantity.of(t.name, t.rmse).label for t in model.targets if t.grade == grade]
-        )
+    def labels(grade: str, is_range_only: bool | None = None) -> str:
+        graded = [target for target in model.targets if target.grade == grade]
+        chosen = [own for own in graded if is_range_only in (None, own.is_range_only)]
+        return listed([Quantity.of(own.name, own.rmse).label for own in chosen])
 
     if model.simulated:
         yield "Real milk. Train on your own samples first."
     if unusable := labels("unusable"):
         yield f"{unusable}: little or no better than guessing the mean, and withheld by a head."
-    if screening := labels("screening"):
+    if ranges := labels("screening", is_range_only=True):
+        yield f"Measuring {ranges} in unwatered milk: there it is no better than the average."
+    if screening := labels("screening", is_range_only=False):
         yield f"Acting on the exact number for {screening}: confirm it in the lab."
-    for target in model.targets:
-        if target.figures.get("detection") and target.grade != "unusable":
-            least_pct = _least_detected_pct(target)
-            amount = "added water" if least_pct is None else f"less than {least_pct:.0f} % water"
-            yield f"Ruling out {amount}: it was not shown to catch that reliably."
     yield "Samples unlike those that it learnt from, or outside the ranges given here."
     if model.inputs.kind == "unstated" and model.inputs.wavelengths_nm:
         yield "Running on a head, until it is trained with --inputs to say what its bands are."
     yield "Hygiene, antibiotics or any adulterant that it was not trained on."
-
-
-def _least_detected_pct(target: Target) -> float | None:
-    """The least added water from which every level that was tested is reliably flagged."""
-    least_pct = None
-    for level in reversed(target.figures.get("detection", [])):
-        if level["rate"] < _RELIABLY:
-            break
-        least_pct = level["from_pct"]
-    return least_pct

@@ -36,7 +36,7 @@ def explain_model(model: Model, dataset: Dataset) -> dict[str, Importance]:
         labels, known = dataset.labels[target.name], dataset.labelled(target.name)
         fitted = [fold.estimator.calibrations_[at] for fold in folds]
         held_out = [
-            HeldOutRows(narrowed(own.blend.program, [0]), rows[test], labels[test])
+            HeldOutRows(narrowed(own.program, [0]), rows[test], labels[test])
             for own, fold in zip(fitted, folds, strict=True)
             if len(test := np.intersect1d(fold.test, known)) > 1
         ]

@@ -37,6 +37,7 @@ class SizeBudget:
 class Blend:
     weights: dict[Candidate, float]  # what is short of 1 goes to the mean of the labels
     program: Program
+    held_out: Floats  # for each sample, made without its group; NaN unless its label is trusted
 
     def __str__(self) -> str:
         shares = {candidate.in_words(): weight for candidate, weight in self.weights.items()}
@@ -62,7 +63,10 @@ def blend(fold: Fold, target: int, blendable: Sequence[Fit], size: SizeBudget) -
     parts = parts or [Program(width, outputs=(0,))]
     total = weighted_sum(weights if fits else [0], (1 - weights.sum()) * labels.mean())
     program = followed_by(side_by_side(parts), total, Clip(*plausible_range(labels)[:, None]))
-    return Blend({fit.entry.candidate: float(weights[at]) for at, fit in enumerate(fits)}, program)
+    blended = np.full(len(fold.rows), np.nan)
+    blended[known] = held_out @ np.append(weights, 1 - weights.sum())
+    shares = {fit.entry.candidate: float(weights[at]) for at, fit in enumerate(fits)}
+    return Blend(shares, program, blended)
 
 
 def plausible_range(labels: Floats) -> Floats:

@@ -22,7 +22,12 @@ _INDICES = ("roots", "feature", "right")
 # The figures that commands and pages read. A tuple is a choice, and `...` lets a key be absent.
 _COUNTS = {"samples": int, "groups": int}
 _TRAINING = _COUNTS | {"folds": int, "warnings": [str], "notes": [str]}
-_TRAINING |= {"held_out": (..., {"sample_id": [str], "group": [str], "fold": [int]})}
+_TRAINING |= {
+    "held_out": (
+        ...,
+        {"sample_id": [str], "group": [str], "fold": [int], "is_ordinary": (..., [bool])},
+    )
+}
 _AMOUNT_FIGURES = {
     **_COUNTS,
     **dict.fromkeys(("baseline_rmse", "mae", "mape", "r2", "rpd", "bias", "sep"), float),
@@ -31,7 +36,17 @@ _AMOUNT_FIGURES = {
     "slope": (None, float),
     "interval_width": float,
     "outliers": [str],
-    "held_out": {"reference": [(None, float)], "predicted": [(None, float)]},
+    "unwatered": (
+        ...,
+        {"samples": int, "grade": str} | dict.fromkeys(("rmse", "bias", "sd"), float),
+    ),
+    "estimate_sd": (..., float),
+    "held_out": {
+        "reference": [(None, float)],
+        "predicted": [(None, float)],
+        "low": (..., [(None, float)]),
+        "high": (..., [(None, float)]),
+    },
 }
 _WATER_FIGURES = {
     "honest_samples": int,

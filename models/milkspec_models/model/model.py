@@ -53,6 +53,11 @@ class Target:
     figures: dict[str, Any] = field(default_factory=dict, repr=False)  # the validation, as JSON
     classes: tuple[str, ...] = ()
 
+    @property
+    def is_range_only(self) -> bool:
+        """On unwatered milk its value is no better than the average: only its interval counts."""
+        return bool(self.figures.get("unwatered", {}).get("grade") == "unusable")
+
     def as_json(self) -> dict[str, Any]:
         """In this order of keys, since a model's ID is a hash of the text."""
         keys = ("classes", "grade") if self.classes else ("grade", "rmse")

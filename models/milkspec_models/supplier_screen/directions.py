@@ -14,6 +14,7 @@ Alert = Literal["water", "skimmed"]
 
 # A spectrometer's neighbouring bands are averaged, or their covariance would take years to learn.
 _MAX_BANDS = 32
+_FAT_SHARE_OF_SCATTERING = 0.78  # in ordinary milk; casein does the rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Directions:
         if found.water is not None:
             moves["water"] = found.water
         if found.fat is not None:
-            moves["skimmed"] = -found.fat
+            moves["skimmed"] = -_FAT_SHARE_OF_SCATTERING * found.fat
         if not moves:
             raise MilkspecError(
                 "This model cannot show what water does to a spectrum: train one on a table that "

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 from sklearn.metrics import mean_absolute_error, r2_score
 
 from milkspec_models.arrays import Floats, Indices
+from milkspec_models.intake.samples import is_unwatered
 from milkspec_models.model import Grade
 
 _RESAMPLES = 1000
@@ -15,6 +15,7 @@ _RESAMPLES = 1000
 _QUANTITATIVE_RPD = (2.5, 2.0)
 _SCREENING_RPD = (1.15, 1.0)
 _MIN_FOR_QUANTITATIVE = 30
+_MIN_GROUPS_TO_GRADE = 3
 ENOUGH_GROUPS = 10  # with fewer, the error on new groups can be twice the one that was measured
 # Diluting and skimming spread a table's values, and so its RPD, far beyond a day's deliveries.
 # A milk target is a number to act on only if its RMSE is within these too.
@@ -27,7 +28,6 @@ _QUANTITATIVE_RMSE = {
     "freezing_point_c": 0.0125,
     "added_water_pct": 2.5,
 }
-_HONEST_PCT = 0.5  # added water below this is none
 _MAX_LEVELS = 12
 _LEVEL_EDGES_PCT = (5, 10, 20, 30, 50)
 
@@ -93,19 +93,43 @@ def grade(target: str, figures: dict[str, Any]) -> Grade:
         return bool(figures["rpd"] >= needed[0] and figures["rpd_interval"][0] >= needed[1])
 
     enough = figures["samples"] >= _MIN_FOR_QUANTITATIVE and figures["groups"] >= ENOUGH_GROUPS
-    close = figures["rmse"] <= _QUANTITATIVE_RMSE.get(target, np.inf)
+    close = is_close(target, figures["rmse"])
     if enough and close and reaches(_QUANTITATIVE_RPD):
         return "quantitative"
     return "screening" if reaches(_SCREENING_RPD) else "unusable"
 
 
-def is_honest(added_water_pct: Floats) -> NDArray[np.bool_]:
-    return added_water_pct < _HONEST_PCT
+def is_close(target: str, error: float) -> bool:
+    """Whether an error is small enough for the target's number to be acted on."""
+    return error <= _QUANTITATIVE_RMSE.get(target, np.inf)
+
+
+def unwatered_figures(
+    target: str, reference: Floats, predicted: Floats, groups: Indices
+) -> dict[str, Any]:
+    """Water moves every target, so a model that sees only water looks good on all of them.
+
+    On unwatered milk a target is `unusable` unless it is shown to beat quoting their average.
+    """
+    found = {
+        "samples": len(reference),
+        "rmse": rmse(predicted, reference),
+        "bias": float(np.mean(predicted - reference)),
+        "sd": float(reference.std()),
+        "grade": "unusable",
+        "rpd_interval": None,
+    }
+    if reference.std() and len(np.unique(groups)) >= _MIN_GROUPS_TO_GRADE:
+        figures = error_figures(
+            reference, predicted, np.full_like(reference, reference.mean()), groups
+        )
+        found |= {"grade": grade(target, figures), "rpd_interval": figures["rpd_interval"]}
+    return found
 
 
 def water_figures(reference_pct: Floats, low_pct: Floats) -> dict[str, Any]:
     """How often the whole interval is above zero: on honest milk, and by level of dilution."""
-    alarms, honest = low_pct > 0, is_honest(reference_pct)
+    alarms, honest = low_pct > 0, is_unwatered(reference_pct)
     levels = np.round(reference_pct, 1)
     if len(np.unique(levels[~honest])) > _MAX_LEVELS:
         levels = np.searchsorted(_LEVEL_EDGES_PCT, reference_pct).astype(float)

@@ -64,15 +64,16 @@ def rows(text):
 def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, tmp_path):
     dairy, desk = Dairy(), start_head("desk")
 
-    assert len(rows(milkspec("plan", "--milks", 12).out)) == 84
+    assert len(rows(milkspec("plan", "--milks", 12, "--mixes", 6, "--cans", 4).out)) == 88
     plan = planned_mixes(store)
     for mix in plan:
         dairy.pour(mix)
         desk.tubes.append(dairy.tube(mix.sample_id))
     first_day = milkspec("scan", typed="\n" * 10 + "q\n")
     assert plan[1].recipe in first_day.err
-    assert "Stored 10 readings. 74 left" in first_day.err
-    assert "Stored 74 readings" in milkspec("scan", typed="\n" * 80).err
+    assert "Stored 10 readings. 78 left" in first_day.err
+    rest = milkspec("scan", typed="\n" * 90).err
+    assert "Stored 78 readings" in rest and rest.count("Put the white standard in") == 8
     assert "has read all" in milkspec("scan").err
     assert "No reading has lab values" in milkspec("table", status=1).err
 
@@ -80,12 +81,12 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     assert set(bottles) == {name for mix in plan for name in mix.bottles}
     imported = milkspec("lab", dairy.lab_report(tmp_path / "lab.csv", [*bottles, "X9"]))
     assert f"Matched {len(bottles)} of" in imported.out and "'X9'" in imported.err
-    for row in rows(milkspec("plan").out):
+    for row in rows(milkspec("plan").out)[:84]:
         assert float(row["fat_pct"]) == pytest.approx(
             dairy.values(row["sample_id"])["fat_pct"], abs=0.01
         )
 
-    assert "84 simulated samples" in milkspec("table", "--out", "milk.csv").err
+    assert "88 simulated samples" in milkspec("table", "--out", "milk.csv").err
     quick = ("--learner", "ridge", "--features", "log", "--target", "fat_pct")
     milkspec("train", "milk.csv", "--out", "first.model", *quick)
     first = load_model(tmp_path / "first.model")
@@ -105,7 +106,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     # The lab finds the head low on deliveries, which holds it; an adjustment mends that.
     deliveries = [f"d{number}" for number in range(20)]
     desk.tubes.extend(dairy.tube(name) for name in deliveries)
-    milkspec("scan", *deliveries, typed="\n" * 22)
+    milkspec("scan", *deliveries, typed="\n" * 24)
     assert len(rows(milkspec("suggest", "--count", 4).out)) == 4
     report = dairy.lab_report(tmp_path / "week.csv", deliveries, fat_error_pct=1.5)
     assert "desk is on hold" in milkspec("lab", report).out
@@ -135,7 +136,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     shared = [f"t{number}" for number in range(10)]
     for name, holder in (("desk", desk), ("annex", annex)):
         holder.tubes.extend(dairy.tube(sample) for sample in shared for _ in range(3))
-        milkspec("scan", *shared, "--readings", 3, "--head", name, typed="\n" * 32)
+        milkspec("scan", *shared, "--readings", 3, "--head", name, typed="\n" * 35)
     annex.tubes.append(dairy.tube("uht"))
     moved = milkspec("transfer", "--from", "desk", "--head", "annex", *SIGNED).out
     sep, before, after = map(float, re.search(r"fat_pct +(\S+) +(\S+) +(\S+)", moved).groups())
@@ -146,7 +147,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
 
 def test_scanning_skips_repeats_and_waits_out_faults(milkspec, start_head, store):
     holder = start_head("desk")
-    milkspec("plan", "--milks", 1, "--mixes", 2)
+    milkspec("plan", "--milks", 1, "--mixes", 2, "--cans", 0)
     milkspec("status")
     holder.chip.converter.temperature_c += 8
     # A drifted reading, the white standard, the same tube, a slip, a skip, the last tube.

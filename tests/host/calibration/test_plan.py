@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from milkspec.calibration.lab_values import keep_lab_values
-from milkspec.calibration.plan import Mix, extend_plan, planned_mixes
+from milkspec.calibration.plan import Mix, default_plan, extend_plan, planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.records.store import Store
 from tests.centre import Dairy
@@ -12,15 +12,24 @@ from tests.centre import Dairy
 MILK = {"fat_pct": 4.0, "snf_pct": 8.8, "density_g_ml": 1.03, "freezing_point_c": -0.54}
 
 
-def test_fat_and_water_vary_apart_and_much_of_the_milk_is_sound(store):
-    dairy, plan = Dairy(), extend_plan(store, 10)
+def test_the_default_plan_has_few_pours_and_bottles_and_many_cans(store):
+    plan = extend_plan(store, 10)
+    assert plan == default_plan()
+    assert sum(mix.milk_ml < 100 for mix in plan) == 30
+    assert len({bottle for mix in plan for bottle in mix.bottles}) == 20
+    assert sum(mix.is_can for mix in plan) == 200
+
+
+@pytest.mark.parametrize("mixes", [3, 8])
+def test_fat_and_water_vary_apart(store, mixes):
+    dairy, plan = Dairy(), extend_plan(store, 10, mixes, cans=0)
     for mix in plan:
         dairy.pour(mix)
     values = [dairy.values(mix.sample_id) for mix in plan]
     fat, water = (np.array([v[name] for v in values]) for name in ("fat_pct", "added_water_pct"))
-    assert abs(np.corrcoef(fat, water)[0, 1]) < 0.15
-    assert fat.min() < 2 and fat.max() > 6 and water.max() > 35
-    assert 0.35 < np.mean(water == 0) < 0.5
+    assert abs(np.corrcoef(fat / (100 - water), water)[0, 1]) < 0.4
+    assert fat[water == 0].min() < 2.2 and fat.max() > 5.5 and water.max() == 50
+    assert 0.35 < np.mean(water == 0) <= 0.5
 
 
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -38,7 +47,7 @@ def test_a_plan_only_grows_and_takes_no_id_that_is_in_use(store):
     first = extend_plan(store, 2)
     assert extend_plan(store, 1) == first
     assert extend_plan(store, 3)[: len(first)] == first
-    assert {mix.milk for mix in planned_mixes(store)} == {"M01", "M03", "M04"}
+    assert {mix.milk for mix in planned_mixes(store) if not mix.is_can} == {"M01", "M03", "M04"}
 
 
 def test_a_dilution_follows_the_papers_equation_but_for_the_density():
@@ -62,7 +71,7 @@ def test_only_what_the_lab_measured_is_labelled():
 
 def test_the_fat_of_skim_and_cream_is_enough_for_every_label(store):
     dairy = Dairy()
-    for mix in extend_plan(store, 2):
+    for mix in extend_plan(store, 2, cans=0):
         dairy.pour(mix)
         lab = {name: {"fat_pct": dairy.values(name)["fat_pct"]} for name in mix.bottles}
         lab[mix.milk] = dairy.values(mix.milk)

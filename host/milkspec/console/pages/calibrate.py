@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from milkspec.calibration.measuring import tubes_to_read
-from milkspec.calibration.plan import DEFAULT_MILKS, MOST_MILKS, extend_plan
+from milkspec.calibration.plan import DEFAULT_MILKS, MAX_MILKS, extend_plan
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.console.acting import acting_on
@@ -36,7 +36,7 @@ def calibrate(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str 
         head=chosen,
         progress=calibration_progress(centre.store, chosen),
         default_milks=DEFAULT_MILKS,
-        most_milks=MOST_MILKS,
+        most_milks=MAX_MILKS,
         name=f"{date.today():%B %Y}",
         longest=MAX_NAME_CHARACTERS,
         **_training(centre, upkeep),

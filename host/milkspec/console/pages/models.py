@@ -90,7 +90,7 @@ def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "
         request,
         "model.html",
         model=model,
-        uses=uses(model) if model.training else [],
+        uses=uses(model, centre.home) if model.training else [],
         has_report=store.report_file(model_id).exists(),
         rivals=rivals,
         head=head,
