@@ -28,6 +28,8 @@ class Difference:
     value: float
     known: float
     sep: float
+    is_measured: bool
+    """False if the model reads this target of unwatered milk no better than the average would."""
 
     @property
     def in_sep(self) -> float:
@@ -35,7 +37,7 @@ class Difference:
 
     @property
     def zone(self) -> str:
-        return zone_of(self.in_sep)
+        return zone_of(self.in_sep) if self.is_measured else "not measured"
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,14 @@ class CheckOutcome:
 
     @classmethod
     def of(cls, record: Record, model: Model) -> Self:
-        known, seps = record.expected or {}, {t["name"]: t["sep"] for t in head_targets(model)}
+        known, targets = record.expected or {}, {t["name"]: t for t in head_targets(model)}
         differences = [
-            Difference(name, value, known[name], sep)
-            for name, sep in seps.items()
+            Difference(name, value, known[name], target["sep"], not target.get("range_only"))
+            for name, target in targets.items()
             if name in known and (value := record.values.get(name)) is not None
         ]
         is_steady = "reference_drifted" not in record.flags
-        return cls(record, differences * is_steady, [name for name in known if name not in seps])
+        return cls(record, differences * is_steady, [name for name in known if name not in targets])
 
     @property
     def why_not_judged(self) -> str:

@@ -147,19 +147,23 @@ def _cause(
         if chart.broken and (chart.model, chart.adjustment) == (model, adjustment):
             return chart.broken[:MAX_CHARACTERS]  # a board's messages are small
     # Such checks have no values to chart. One alone may be a bubble, or the wrong tube.
-    log = hold_log(store, head)
-    unknown = [
-        check
-        for check in newest_checks(store, head, 2)
-        if "unknown_sample" in check.flags and _stands(check, model, adjustment, log)
-    ]
+    log, checks = hold_log(store, head), newest_checks(store, head)
+    unknown = [c for c in checks[-2:] if _is_unknown(c) and _stands(c, model, adjustment, log)]
     if len(unknown) < 2:
         return None
     first, second = unknown
+    # A milk that the model did not know from the start is a poor check sample, and no more.
+    readings = [check for check in checks if check.sample_id == second.sample_id]
+    if _is_unknown(readings[0]):
+        return None
     return (
         f"Check sample {second.sample_id or 'with no name'} was unlike the calibration's milk "
         f"twice in a row (results {first.sequence} and {second.sequence})."
     )
+
+
+def _is_unknown(check: Record) -> bool:
+    return "unknown_sample" in check.flags
 
 
 def _stands(check: Record, model: str | None, adjustment: str | None, log: list[HoldEntry]) -> bool:

@@ -175,6 +175,17 @@ def test_an_adjustment_is_refused_and_not_logged_once_the_model_has_changed(desk
     assert logged(store) == []
 
 
+def test_unknown_checks_hold_only_if_the_model_knew_that_sample_at_first(desk, home, store):
+    def check(name, tube):
+        desk.read(name, tube, kind="check", expected={"fat_pct": 3.6})
+        return enforce_rules(home, store, desk.remote)
+
+    sound = reflectance_of(milk_with({}))
+    odd = sound[::-1] / 3
+    assert not any([check("tea", odd), check("tea", odd), check("uht", sound), check("uht", odd)])
+    assert "twice in a row" in check("uht", odd)
+
+
 def test_a_heads_own_hold_is_logged_once(desk, home, store):
     desk.read("uht", kind="check", expected={"fat_pct": 9.0})
     for _ in range(2):
