@@ -56,7 +56,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
             assert client.get("checks?head=demo-dock").text.count('class="chart"') == 6
             wait_until(lambda: rows("results.csv?supplier=301"))
             visitor = {"supplier": "visitor"}
-            wait_until(lambda: client.post("intake/demo-hill/", data=visitor).is_redirect)
+            wait_until(lambda: client.post("intake/demo-hill/chosen", data=visitor).is_redirect)
             wait_until(lambda: rows("results.csv?supplier=visitor"))
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0

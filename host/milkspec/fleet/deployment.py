@@ -30,8 +30,9 @@ _BOARD_CODE_BYTES = 9_000  # compiled; it stays in the heap, where it takes near
 _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
 _RESTARTS = 3
+_INTERVAL_SDS = 1.645
 # Water that is this far past its limit has its whole 90 % interval outside, nine times in ten.
-_CAUGHT_SDS = 1.645 + 1.282
+_CAUGHT_SDS = _INTERVAL_SDS + 1.282
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,22 @@ def head_targets(model: Model) -> list[dict[str, Any]]:
     targets = []
     for target in model.targets:
         known = {"name": target.name, "grade": target.grade, "decimals": _decimals(target)}
-        # Check samples and the lab's weekly milks are unwatered, so that error is the one to chart.
-        errors = {} if target.is_range_only else target.figures.get("unwatered", {})
-        known["sep"] = _short([errors.get("rmse", target.rmse)])[0]
+        known["sep"] = _short([_sep(target)])[0]
         if target.is_range_only:
             known["range_only"] = True
         if "estimate_sd" in target.figures:
             known["catches_pct"] = round(_CAUGHT_SDS * target.figures["estimate_sd"])
         targets.append(known)
     return targets
+
+
+def _sep(target: Target) -> float:
+    """The error to expect on check samples and the lab's weekly milks, which are unwatered."""
+    if "unwatered" not in target.figures or target.is_range_only:
+        return target.rmse
+    # Ten milks give a rough figure, which the interval steadies, as it rests on all the samples.
+    of_interval = target.figures["interval_width"] / (2 * _INTERVAL_SDS)
+    return math.hypot(target.figures["unwatered"]["rmse"], of_interval) / math.sqrt(2)
 
 
 def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:

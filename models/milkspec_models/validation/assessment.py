@@ -18,6 +18,8 @@ from milkspec_models.validation import intervals, metrics
 from milkspec_models.validation.novelty import novelty_limit
 from milkspec_models.validation.splits import as_splits
 
+_ENOUGH_MILKS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Validation:
@@ -104,10 +106,11 @@ class Validation:
             return metrics.unwatered_figures(target, labels[rows], values[rows], self.groups[rows])
 
         ordinary = figures(self.is_ordinary)
-        # Fat has skimmed milk to tell from whole, so that counts too, unless the ordinary milks
-        # show the value to be worse than their average.
-        if target == FAT and (ordinary["rpd_interval"] or [0, 0])[1] >= 1:
-            return figures(is_unwatered(self._water_pct))
+        # Fat has skimmed milk to tell from whole, so that counts for its grade, unless enough
+        # ordinary milks show the value to be worse than their average.
+        is_worse = ordinary["samples"] >= _ENOUGH_MILKS and ordinary["rmse"] > ordinary["sd"]
+        if target == FAT and not is_worse:
+            ordinary["grade"] = figures(is_unwatered(self._water_pct))["grade"]
         if target == WATER:
             ordinary["grade"] = (
                 "quantitative" if metrics.is_close(WATER, self._water_sd) else "unusable"

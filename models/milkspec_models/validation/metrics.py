@@ -117,13 +117,12 @@ def unwatered_figures(
         "bias": float(np.mean(predicted - reference)),
         "sd": float(reference.std()),
         "grade": "unusable",
-        "rpd_interval": None,
     }
     if reference.std() and len(np.unique(groups)) >= _MIN_GROUPS_TO_GRADE:
         figures = error_figures(
             reference, predicted, np.full_like(reference, reference.mean()), groups
         )
-        found |= {"grade": grade(target, figures), "rpd_interval": figures["rpd_interval"]}
+        found["grade"] = grade(target, figures)
     return found
 
 
