@@ -1,25 +1,35 @@
-"""Print every published figure. Each module here has `run(data)`, which yields lines of text."""
+"""Measure the published figures, and write each benchmark's section of docs/benchmarks.md."""
 
 import argparse
 import importlib
-import pkgutil
 import time
 from pathlib import Path
 
-names = [found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)])]
-names = [name for name in names if not name.startswith("_")]
+from tests.benchmarks._page import NAMES, PAGE, SKIPPED, measured_section, with_section
+
+
+def measure(name, data):
+    """Print a benchmark's lines as they come. Return its section, or None if it could not run."""
+    benchmark = importlib.import_module(f"tests.benchmarks.{name}")
+    print(f"\n## {name}: {benchmark.__doc__.splitlines()[0]}\n", flush=True)
+    started, lines = time.monotonic(), []
+    for line in benchmark.run(data):
+        print(line, flush=True)
+        lines.append(line)
+    if lines[0].startswith(SKIPPED):
+        return None
+    return measured_section(name, benchmark.__doc__, lines, time.monotonic() - started)
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("only", nargs="*", help=f"any of {', '.join(names)}")
+    parser.add_argument("only", nargs="*", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--data", type=Path, help="the folder of real spectra")
+    parser.add_argument("--no-write", action="store_true", help="only print the figures")
     options = parser.parse_args()
-    if unknown := set(options.only) - set(names):
+    if unknown := set(options.only) - set(NAMES):
         parser.error(f"there is no benchmark named {unknown.pop()}")
-    for name in options.only or names:
-        benchmark = importlib.import_module(f"tests.benchmarks.{name}")
-        print(f"\n## {name}: {benchmark.__doc__.splitlines()[0]}\n", flush=True)
-        started = time.monotonic()
-        for line in benchmark.run(options.data):
-            print(line, flush=True)
-        print(f"\n({time.monotonic() - started:.0f} s)", flush=True)
+    for name in options.only or NAMES:
+        section = measure(name, options.data)
+        if section and not options.no_write:
+            PAGE.write_text(with_section(PAGE.read_text("utf-8"), name, section), "utf-8")

@@ -1,4 +1,20 @@
-"""Held-out error on real spectra against the paper and PLS, with coverage and unknown samples."""
+"""The error of `train` on real spectra, against the milk paper's learners and PLS.
+
+Other people measured these spectra, and none is from a milkspec head. Each file has five fixed
+folds that keep its groups whole. The default `train` gets four folds, with all the file's targets,
+and its model predicts the fifth. The first table gives the pooled RMSE, and the share of lab values
+inside the 90 % interval. "One at a time" is the RMSE when only that target is trained.
+
+"Paper" is the best of the paper's five learners, at its sizes, on its three feature sets. XGBoost
+is tried at depths 3 and 5, and no outliers are removed. The best of these 18 is chosen for each row
+after seeing the results, which favours the paper. PLS reads the raw bands, and picks up to 15
+components on inner grouped folds. The second table gives the CPU time of those 18 as a plain
+scikit-learn loop, and that of `train` on the whole file. Neither writes a report.
+
+The third table gives the models their held-out rows as they are, and altered. The other material is
+rice leaves for the milk models, and milk for the rest. The last shows what the choice of groups
+does: `milk_water` has five readings of each preparation of four brands.
+"""
 
 import time
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""The whole firmware on MicroPython's Unix port: heap over a push and 1,000 measurements."""
+"""The memory and flash that a board's firmware needs.
+
+The whole firmware runs on MicroPython's 64-bit Unix port, through a push of the default six-target
+model and 1,000 measurements of simulated milk. The heap includes the stand-in for `machine`, but
+not the TLS buffers, which the Unix port keeps outside it. A real board's objects are smaller.
+"""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Each command in its own process, on a calibration of the usual size and on ten times that."""
+"""The time and memory of each command, start-up included.
+
+Each runs in a process of its own, against Mosquitto and an emulated head. Small is the default plan
+and a table of 5 rows. Large is a plan of ten times the milks and a table of 2,000 rows. The model
+is a Gaussian process for six targets. A peak below the benchmark's own memory cannot be seen.
+"""
 
 import os
 import subprocess

@@ -1,4 +1,8 @@
-"""How long each page of the console takes with a million records and 200 heads."""
+"""The time that each page of the console takes.
+
+Each page is fetched five times over HTTP, from SQLite with a million simulated records of 200 heads
+and 1,400 suppliers.
+"""
 
 import statistics
 import tempfile

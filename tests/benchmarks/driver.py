@@ -1,4 +1,9 @@
-"""The sensor driver beside SparkFun's package, and how hard the simulated milk is."""
+"""The sensor driver beside SparkFun's package, and how hard the simulated milk is.
+
+The first table is timed on the emulator's clock, with a chip that has already started. ams
+publishes no handshake time; users' frame rates suggest up to about 2.5 ms. The second gives the
+error of kernel ridge regression, calibrated on 200 simulated milks and tested on 1,000 others.
+"""
 
 import time
 

@@ -1,4 +1,7 @@
-"""The time that one explanation and a report take, beside training and the shap library."""
+"""The CPU time of one explanation and of a report, for six targets of simulated milk.
+
+The last column is the `shap` library's permutation explainer at its defaults, once it is compiled.
+"""
 
 import tempfile
 import time

@@ -1,4 +1,12 @@
-"""Size, speed and agreement of exported models at the paper's sizes, on made-up spectra."""
+"""The size, speed and agreement of exported models at the paper's sizes.
+
+The models are fitted to 190 made-up spectra, and times are CPU time. Errors are against the fitted
+estimator, on training rows, on new rows and on both sides of thresholds.
+
+The smallest heap is that in which MicroPython's Unix port loads the model and predicts once. The
+.mpy is the Python form, cut into modules of ten functions because mpy-cross does not finish it
+whole. Modules do not share constants, which adds to its size.
+"""
 
 import resource
 import shutil

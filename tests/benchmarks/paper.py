@@ -1,4 +1,12 @@
-"""A slice of the paper's study on the real milk files, with cheaper sensors and its future work."""
+"""A part of the milk paper's study, on three files of real milk.
+
+It uses five folds with contamination 0 and 0.05, and does not run leave-one-out. The tables are:
+
+1. The winners on RAW, on random folds and then on grouped ones.
+2. The RMSE on random folds of the five learners on RAW, and of gradient boosting on the other sets.
+3. The RMSE on five grouped folds with fewer bands, and with each die left out.
+4. The RMSE of further learners on five grouped folds, on RAW with no outliers removed.
+"""
 
 from statistics import geometric_mean
 
@@ -49,7 +57,7 @@ def fewer(sensors):
 
 def run(data):
     if not data:
-        yield "This needs the real spectra: give --data."
+        yield "Skipped: give the folder of real spectra with --data."
         return
     studies = {}
     for file in FILES:

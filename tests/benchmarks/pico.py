@@ -1,7 +1,15 @@
-"""Times on MicroPython's own Pico W firmware, in the rp2040js emulator.
+"""The time from button to verdict on MicroPython's own Pico W firmware.
 
-It needs Node.js, and two files: `$MILKSPEC_PICO_UF2` is the RPI_PICO_W firmware, and
-`$MILKSPEC_PICO_ROM` the RP2040's boot ROM as 16 KB of binary.
+The firmware runs in the rp2040js emulator at 125 MHz, with a model of 200 simulated milks. The
+emulated sensor is on its I²C bus, at integration 49 with a 1 ms handshake. A press is timed from
+the start of a 0.1 s tap until the verdict's light comes on, by when the result is on flash. The
+journal starts with 98 results. Flash takes the chip's typical 45 ms a sector and 0.4 ms a page.
+
+A real board will be somewhat slower, as the emulator has no misses in its flash cache and no radio.
+The network code is loaded, but joining Wi-Fi and a TLS handshake are not timed.
+
+It needs Node.js and two files. `$MILKSPEC_PICO_UF2` names the RPI_PICO_W firmware, and
+`$MILKSPEC_PICO_ROM` names the RP2040's boot ROM as 16 KB of binary.
 """
 
 import ast

@@ -1,4 +1,9 @@
-"""The collector under kills and in a rush, and the pages' queries on a million records."""
+"""The collector under kills and in a rush, and queries on a million records.
+
+The collector is a process of its own, on a real Mosquitto. The broker is killed a tenth of the way
+through, and the collector half-way. The rush is 50,000 signed results into SQLite. The queries are
+the median of five, on a simulated year of 200 heads and 1,400 suppliers.
+"""
 
 import multiprocessing
 import os

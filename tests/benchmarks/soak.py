@@ -1,4 +1,10 @@
-"""10,000 results through `milkspec serve`, two faults at a time, against a ledger kept apart."""
+"""Whether any result is lost, doubled or misdated when faults come two at a time.
+
+Four heads send 10,000 simulated results through `milkspec serve`, and a ledger is kept apart. Every
+pair of twelve faults is done once: a cloned or a restored card, a deleted or an emptied journal
+file, a power cut, a wrong clock, a flood, a damaged key, a full disk, a frozen or a killed broker,
+and a killed console.
+"""
 
 import random
 import signal

@@ -1,4 +1,9 @@
-"""`milkspec study` against a plain scikit-learn loop, and on two cores against one."""
+"""`milkspec study` against a plain scikit-learn loop, and on two cores against one.
+
+Both use RAW and the paper's five learners, on simulated milk. The first ratio is lower on the
+derived features, where growing the trees is most of the work. The others include the start-up,
+which a second core does not shorten.
+"""
 
 import tempfile
 import time

@@ -1,4 +1,9 @@
-"""The error of a calibration on new simulated heads, before and after a transfer."""
+"""The error of a calibration on new simulated heads, before and after a transfer.
+
+The model learns 200 simulated samples on the nominal head. It is then transferred, with 10 other
+milks, to heads that differ within the datasheet's tolerances. The errors include the samples that a
+head would withhold as unknown.
+"""
 
 from functools import cache
 from itertools import islice

@@ -1,4 +1,7 @@
-"""Backups of a million records, and whether a backup or a training slows the intake."""
+"""A backup of a million simulated records, and whether it or a training slows the intake.
+
+Meanwhile an emulated head of another home measures, and each result is timed until it is stored.
+"""
 
 import statistics
 import tempfile
@@ -60,7 +63,7 @@ def run(data):
         restore_backup(backup, Home(Path(folder, "restored")))
         sizes = (path.stat().st_size / 1e6 for path in (large.path / "records.sqlite", backup))
         yield "{:,} records take {:,.0f} MB, and their backup {:,.0f} MB.".format(RECORDS, *sizes)
-        yield f"Backup: {backup_s:.0f} s. Restore: {time.perf_counter() - started:.0f} s."
+        yield f"Backup: {backup_s:.0f} s. Restore: {time.perf_counter() - started:.0f} s.\n"
         yield "| Meanwhile | To a stored result, median ms | Against nothing | Longest, ms |"
         yield "|---|--:|--:|--:|"
         for name, (median_s, longest_s) in times.items():
