@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from milkspec import cli
+from milkspec.cli import app as cli
 from milkspec.fleet.home import Home
 from milkspec.rig.dairy import DairyHolder
 from milkspec.rig.on_cpython import cpython_head

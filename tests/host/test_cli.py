@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from milkspec.cli import COMMANDS, main
+from milkspec.cli.app import COMMANDS, main
 
 SLOW_TO_IMPORT = {"sklearn", "scipy", "xgboost", "matplotlib", "pandas", "jax", "distributed"}
 # Their work is statistics throughout.
@@ -14,12 +14,15 @@ def imported_by(*modules):
 
 
 def test_help_imports_no_command():
-    assert not imported_by("milkspec.cli") & {"numpy", "sqlalchemy", "milkspec.commands"}
+    assert not imported_by("milkspec.cli") & {"numpy", "sqlalchemy", "milkspec.cli.heads"}
 
 
 def test_commands_import_the_slow_libraries_only_when_they_use_them():
-    names = [name for group in COMMANDS.values() for name in group if name not in MAY_IMPORT_THEM]
-    modules = [f"milkspec.commands.{name.replace('-', '_')}" for name in names]
+    modules = [
+        f"milkspec.cli.{folder}.{name.replace('-', '_')}"
+        for folder in COMMANDS
+        for name in COMMANDS[folder]
+    ]
     assert not imported_by(*modules) & SLOW_TO_IMPORT
 
 
@@ -29,4 +32,4 @@ def test_a_commands_help_says_more_than_its_summary(capsys):
 
 
 def test_predicting_needs_no_database_or_network():
-    assert not imported_by("milkspec.commands.predict") & {"sqlalchemy", "pydantic", "paho"}
+    assert not imported_by("milkspec.cli.research.predict") & {"sqlalchemy", "pydantic", "paho"}

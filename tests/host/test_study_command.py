@@ -17,7 +17,7 @@ BARE = ["--no-compare", "--no-report", "--json"]
 @pytest.fixture
 def table(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("milkspec.commands.work_options.user_cache_path", tmp_path.joinpath)
+    monkeypatch.setattr("milkspec.cli.options.work.user_cache_path", tmp_path.joinpath)
     main(["simulate", "--samples", "30", "--out", "milk.csv"])
     capsys.readouterr()
     return "milk.csv"
@@ -109,7 +109,7 @@ def test_ctrl_c_on_two_cores_keeps_what_was_finished(table, tmp_path, capsys):
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
 def test_a_mistake_is_one_sentence(table, capsys, monkeypatch, arguments, message):
-    monkeypatch.setattr("milkspec.commands.work_options._CONNECT_S", 0.2)
+    monkeypatch.setattr("milkspec.cli.options.work._CONNECT_S", 0.2)
     assert main(["study", table, *arguments]) != 0
     shown, said = capsys.readouterr()
     assert not shown and message in said.splitlines()[-1]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-from milkspec.commands.table_options import TableOptions
+from milkspec.cli.options.table import TableOptions
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from tests.models.tables.sheets import milks, save
 
@@ -35,6 +35,6 @@ def test_options_reach_the_reader_and_notes_reach_standard_error(tmp_path, capsy
 
 
 def test_reading_a_table_imports_no_heavy_library():
-    script = "import sys, milkspec.commands.table_options; print(*sys.modules)"
+    script = "import sys, milkspec.cli.options.table; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pandas", "scipy", "sklearn"} & set(modules)

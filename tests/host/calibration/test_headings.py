@@ -3,7 +3,7 @@ import pytest
 from milkspec.calibration.headings import load_meanings, remember_meanings
 from milkspec.calibration.lab_values import lab_values
 from milkspec.cli import main
-from milkspec.commands.table_options import TableOptions
+from milkspec.cli.options.table import TableOptions
 from milkspec.fleet.home import Home
 from milkspec.records.store import Store
 from tests.models.tables.sheets import FAT_PCT, IDS, bands, refused, save

@@ -5,8 +5,8 @@ from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.plan import extend_plan
 from milkspec.calibration.scanning import Scanner
 from milkspec.calibration.suggestions import suggestions
-from milkspec.commands.records_options import StoreOptions
-from milkspec.commands.simulate_lab import simulate_lab
+from milkspec.cli.options.records import StoreOptions
+from milkspec.cli.simulation.simulate_lab import simulate_lab
 from milkspec.rig.dairy import DairyHolder, poured_milks
 from milkspec.rig.lab import LAB_HEADER, simulated_lab_results
 from milkspec_head.errors import MilkspecError

@@ -77,7 +77,7 @@ import importlib, sys
 sys.modules.update(PIL=None, skimage=None, spectral=None)
 from milkspec.cli import main
 for name in ("train", "predict", "repeatability"):
-    importlib.import_module("milkspec.commands." + name)
+    importlib.import_module("milkspec.cli.cameras." + name)
 print([main([command, kind, "x"]) for command in ("extract", "simulate-images")
        for kind in ("photo", "cube", "texture")])
 """

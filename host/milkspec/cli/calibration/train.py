@@ -1,0 +1,98 @@
+"""`milkspec train`"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from milkspec.cli.calibration.inspect import show_grades
+from milkspec.cli.options.table import TableOptions
+from milkspec.fleet.home import Home
+from milkspec.report.destination import check_report_path
+from milkspec.terminal import progress, say
+from milkspec_head.bands import WAVELENGTHS_NM
+from milkspec_head.errors import MilkspecError
+from milkspec_models.dataset import Dataset
+from milkspec_models.learners.catalogue import (
+    CLASS_FEATURE_SETS,
+    CLASSIFIERS,
+    FEATURE_SETS,
+    REGRESSORS,
+    saveable,
+)
+from milkspec_models.model import Board
+from milkspec_models.model.file import model_id
+
+Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
+_AS_IT_COMES = TableOptions()
+
+
+def one_of(what: str, amounts: Iterable[str], classes: Iterable[str]) -> Parameter:
+    choices = f"One of {', '.join(amounts)}. For classes: {', '.join(classes)}."
+    return Parameter(help=f"Try only this {what}; repeat for more. {choices}")
+
+
+def train(
+    table: Path,
+    /,
+    *,
+    out: Path,
+    classify: Names = (),
+    board: Board | None = None,
+    learner: Annotated[Names, one_of("learner", saveable(REGRESSORS), saveable(CLASSIFIERS))] = (),
+    features: Annotated[Names, one_of("feature set", FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
+    unwatered_pct: float = 90,
+    report: Path | None = None,
+    no_report: Annotated[bool, Parameter(show_default=False)] = False,
+    options: TableOptions = _AS_IT_COMES,
+) -> None:
+    """Train a model from a table of spectra and lab values.
+
+    Args:
+        table: A CSV, TSV or Excel file with a row per reading.
+        out: The model file to write.
+        classify: A column to predict as classes, or a test such as 'added_water_pct>0'; repeat for
+            more. A --target that holds text is classes anyway.
+        board: The board that the model must fit. By default the smallest that is enrolled.
+        unwatered_pct: If added water is a target, how much of the milk at the intake has none.
+            With 0 the model suits milk like the table's.
+        report: The HTML report to write. By default, the model's name with -report.html.
+        no_report: Write no report.
+    """
+    if out.is_dir() or not out.parent.is_dir():
+        raise MilkspecError(f"{out} cannot be written: give --out a file in a folder that exists.")
+    if out.exists() and any(out.samefile(read) for read in (table, options.lab) if read):
+        raise MilkspecError(f"The model would overwrite the table {out}: choose another --out.")
+    report = None if no_report else report or out.with_name(f"{out.stem}-report.html")
+    check_report_path(report, table, options.lab, out)
+    dataset = options.read_dataset(table, classify, for_a_head=True)
+    board = board or _board_for(dataset, options.home)
+
+    from milkspec_models import training
+
+    with progress("Training") as advance:
+        model = training.train(
+            dataset,
+            learners=learner,
+            features=features,
+            board=board,
+            unwatered_pct=unwatered_pct,
+            progress=advance,
+        )
+    model.save(out)
+    show_grades(model, options.home)
+    say(f"Wrote {'classifier' if model.is_classifier else 'model'} {model_id(model)} to {out}")
+    if report:
+        from milkspec.report.training import write_training_report
+
+        write_training_report(model, dataset, report, table, Home.at(options.home))
+        say(f"Wrote the report to {report}")
+
+
+def _board_for(dataset: Dataset, home: Path | None) -> Board:
+    """A model that no head could run has no need to be small."""
+    inputs = dataset.inputs
+    if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
+        return "pi"
+    return Home.at(home).smallest_board()

@@ -1,0 +1,76 @@
+"""`milkspec measure`"""
+
+import sys
+from contextlib import suppress
+from json import dumps
+
+from rich.prompt import Confirm
+from rich.text import Text
+
+from milkspec.cli.options.fleet import HeadOptions
+from milkspec.cli.options.records import DatabaseOptions
+from milkspec.fleet.home import Home
+from milkspec.terminal import messages, say
+from milkspec_head.errors import MilkspecError
+from milkspec_head.messages import sample_details, summary_of
+from milkspec_head.verdict import RETEST
+
+
+def measure(
+    *,
+    supplier: str | None = None,
+    litres: float | None = None,
+    milk: str | None = None,
+    sample_id: str | None = None,
+    retest_of: int | None = None,
+    json: bool = False,
+    options: HeadOptions = HeadOptions(),
+    records: DatabaseOptions = DatabaseOptions(),
+) -> None:
+    """Have a head measure the milk in its holder. It is a new delivery unless it is a retest.
+
+    Args:
+        supplier: Whose milk it is.
+        litres: The size of the delivery.
+        milk: The kind of milk, such as buffalo. By default the supplier's usual kind.
+        sample_id: The label on the bottle, if part of it goes to the lab.
+        retest_of: The number of an earlier result for the same can. Both are kept.
+        json: Print the whole result, raw counts included.
+    """
+    home, usual, doubt = options.open_home(), None, None
+    home.choose_head(options.head)
+    sample_details({"supplier": supplier, "litres": litres})
+    if retest_of is None and (supplier or litres):
+        usual, doubt = _look_up(home, records.database, supplier, litres)
+    if doubt and sys.stdin.isatty() and messages.is_terminal:
+        if not Confirm.ask(Text(f"{doubt} Measure all the same?"), console=messages):
+            raise MilkspecError("Nothing was measured.")
+        doubt = None
+    with options.reach() as head:
+        result = head.measure(
+            supplier=supplier,
+            litres=litres,
+            milk=milk or usual,
+            sample_id=sample_id,
+            retest_of=retest_of,
+        )
+    print(dumps(result) if json else summary_of(result))
+    if doubt:
+        say(f"{doubt} If that is a slip, use `milkspec correct {head.name}#{result['sequence']}`.")
+    if (milk or usual) and "milk" not in result:
+        say(f"{head.name} knows no kinds of milk, and used its usual limits: enrol it again.")
+    if result["verdict"] == RETEST:
+        say(f"To test this can again, use --retest-of {result['sequence']}.")
+
+
+def _look_up(
+    home: Home, url: str | None, supplier: str | None, litres: float | None
+) -> tuple[str | None, str | None]:
+    """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
+    from milkspec.records.database import Database
+    from milkspec.records.suppliers import find_supplier, question
+
+    with suppress(MilkspecError, OSError), Database(home, url) as database:
+        known = find_supplier(database, supplier) if supplier else None
+        return known.milk if known else None, question(database, supplier, litres)
+    return None, None

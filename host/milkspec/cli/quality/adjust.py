@@ -1,0 +1,60 @@
+"""`milkspec adjust`"""
+
+from milkspec.cli.options.fleet import HeadOptions
+from milkspec.cli.options.log import LogOptions
+from milkspec.cli.options.records import DatabaseOptions
+from milkspec.quality import adjustment
+from milkspec.quality.adjustment import MIN_FOR_BIAS, BiasTest
+from milkspec.quality.holds import read_status
+from milkspec.report.blocks import Table
+from milkspec.report.text import show
+from milkspec_models.wording import named
+
+
+def adjust(
+    *,
+    last: int = 30,
+    remove: bool = False,
+    log: LogOptions = LogOptions(),
+    options: HeadOptions = HeadOptions(),
+    records: DatabaseOptions = DatabaseOptions(),
+) -> None:
+    """Test a head's bias and slope against the lab. With --who and --why, correct what is real.
+
+    Args:
+        last: How many of the head's newest samples with lab values to use.
+        remove: Take away the head's adjustment instead, a transfer's included.
+    """
+    home = options.open_home()
+    entry = log.entry() if remove or log.why is not None else None
+    with records.open_store(home) as store, options.reach() as head:
+        status = read_status(store, head)
+        if remove:
+            adjustment.send_adjustment(store, head, adjustment.removal(status), *log.entry())
+            print(f"{head.name} has no adjustment now.")
+            return
+        tests = adjustment.examine(home, store, status, last)
+        change = adjustment.correction(store, status, tests)
+        _show(tests)
+        if all(test.bias is None for test in tests):
+            print(
+                f"A test takes {MIN_FOR_BIAS} milks with lab values that the model did not "
+                "learn: see `milkspec suggest`."
+            )
+        elif change is None:
+            print(f"Nothing is significant, so {head.name} stays as it is.")
+        elif entry is None:
+            print("Nothing has changed: give --who and --why to make these corrections.")
+        else:
+            made = adjustment.send_adjustment(store, head, change, *entry)
+            print(f"{head.name} has adjustment {made}.")
+
+
+def _show(tests: list[BiasTest]) -> None:
+    header = ("Target", "Samples", "Bias", "Chance, ±", "Slope", "Correction")
+    rows = [
+        (f.target, f.samples, f.bias, f.bias_limit, f.slope, f.correction_in_words) for f in tests
+    ]
+    show([Table("", header, rows)])
+    if strays := sorted({bottle for test in tests for bottle in test.strays}):
+        print(f"Left out where far from the others: {named(strays)}. Were bottles swapped?")

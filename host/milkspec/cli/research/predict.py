@@ -1,0 +1,25 @@
+"""`milkspec predict`"""
+
+from pathlib import Path
+
+from milkspec.cli.options.table import SampleOptions
+from milkspec.report.predictions import prediction_table
+from milkspec.terminal import say, write_csv
+from milkspec_models.model.file import load
+
+_AS_IT_COMES = SampleOptions()
+
+
+def predict(model: Path, table: Path, /, *, options: SampleOptions = _AS_IT_COMES) -> None:
+    """Predict the samples of a table, as CSV with 90 % intervals or classes, and flags.
+
+    Args:
+        model: A file from `milkspec train`.
+        table: A CSV, TSV or Excel file with the model's bands.
+    """
+    loaded = load(model)
+    samples = options.read_samples(table, loaded.inputs)
+    if unusable := [target.name for target in loaded.targets if target.grade == "unusable"]:
+        withheld = "" if loaded.is_classifier else ", and withheld by a head"
+        say(f"Do not rely on {', '.join(unusable)}: graded unusable{withheld}.")
+    write_csv(*prediction_table(loaded, samples))

@@ -1,0 +1,93 @@
+"""`milkspec study`"""
+
+import json as json_text
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from milkspec.cli.calibration.train import Names, one_of
+from milkspec.cli.options.table import TableOptions
+from milkspec.cli.options.work import WorkOptions
+from milkspec.report.destination import check_report_path
+from milkspec.report.text import show
+from milkspec.terminal import say
+from milkspec_models.learners.catalogue import (
+    CLASS_FEATURE_SETS,
+    CLASSIFIERS,
+    PAPER_FEATURES,
+    REGRESSORS,
+    SELECT,
+)
+from milkspec_models.study.results import Validation
+
+Flag = Annotated[bool, Parameter(show_default=False)]
+Shares = Annotated[tuple[float, ...], Parameter(show_default=False)]
+
+_LEARNERS = [name for name in REGRESSORS if not name.endswith(SELECT)]
+_SHORTER = "For less, narrow it with --features raw, --learner, --contamination or --target."
+
+
+def study(
+    table: Path,
+    /,
+    *,
+    classify: Names = (),
+    cv: Validation | None = None,
+    features: Annotated[Names, one_of("feature set", PAPER_FEATURES, CLASS_FEATURE_SETS)] = (),
+    learner: Annotated[Names, one_of("learner", _LEARNERS, CLASSIFIERS)] = (),
+    contamination: Shares = (),
+    select: Flag = False,
+    ablate: Flag = False,
+    compare: Annotated[bool, Parameter(negative="--no-compare")] = True,
+    bands: Annotated[bool | None, Parameter(negative="--no-bands")] = None,
+    json: Flag = False,
+    report: Path | None = None,
+    no_report: Flag = False,
+    options: TableOptions = TableOptions(),
+    work: WorkOptions = WorkOptions(),
+) -> None:
+    """Compare feature sets, learners and outlier removal as the milk paper does.
+
+    Args:
+        table: A CSV, TSV or Excel file with a row per reading.
+        classify: A column to predict as classes, or a test such as 'added_water_pct>0'; repeat for
+            more. A --target that holds text is classes anyway.
+        cv: Five random folds, leave-one-out, leave-one-group-out, or five grouped folds. By
+            default 5, but group5 for classes, for images and with --select.
+        contamination: The share of each training split to drop as outliers; repeat for more. By
+            default 0, 0.03, 0.05, 0.07 and 0.1.
+        select: Choose the inputs inside each fold, for ols, pls, svr, rf, gb and xgb.
+        ablate: Also score each family of inputs alone.
+        compare: Also score the winners on unseen groups, and `milkspec train` beside them.
+        bands: Also find the error with fewer bands. By default, unless the study is narrowed.
+        json: Print every row as JSON.
+        report: The HTML report to write. By default, the table's name with -study.html, here.
+        no_report: Write no report.
+    """
+    report = None if no_report else report or Path(f"{table.stem}-study.html")
+    check_report_path(report, table, options.lab)
+    dataset = options.read_dataset(table, classify)
+
+    from milkspec.report.study_tables import json_rows, overview
+    from milkspec_models.study.design import Design
+    from milkspec_models.study.run import run_study
+
+    asked = {"features": features, "learners": learner, "contaminations": contamination}
+    design = Design.for_dataset(
+        dataset, cv, bands, compare=compare, select=select, ablate=ablate, **asked
+    )
+    with work.runner(_SHORTER) as runner:
+        found = run_study(dataset, design, runner)
+    if json:
+        print(json_text.dumps(json_rows(found), indent=2), flush=True)
+    else:
+        show(overview(found))
+    for note in found.notes:
+        say(note)
+    if report:
+        from milkspec.report.study import write_study_report
+
+        say("Writing the report.")
+        write_study_report(found, dataset, report, table)
+        say(f"Wrote the report to {report}")
