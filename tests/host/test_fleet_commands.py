@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
+from milkspec.broker.embedded import embedded_broker
 from milkspec.cli import main
 from milkspec.connection import Broker, Connection
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import reach
 from milkspec.rig.holder import Holder

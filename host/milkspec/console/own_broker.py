@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
+from milkspec.broker.embedded import embedded_broker
+from milkspec.broker.mosquitto import own_config
 from milkspec.connection import DEFAULT_URL, Broker
 from milkspec.console.repeating import repeating
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
-from milkspec.readers.mosquitto import own_config
 from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 

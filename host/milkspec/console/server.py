@@ -67,7 +67,7 @@ class Address:
             return self
         kept = home.private_folder("console") / "identity.pem"
         if not kept.exists():  # made once, so that a browser asks about it once
-            from milkspec.readers.certificates import Identity
+            from milkspec.broker.certificates import Identity
 
             names = [name for name in self.known_as() if name.isascii()]
             own = Identity.new_authority().issue(names, "milkspec console")

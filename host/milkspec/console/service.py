@@ -7,7 +7,6 @@ with Store(home) as store, serving(Centre(home, store), home.broker(), Address()
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from milkspec.collecting import Collecting
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.app import console_app
@@ -15,6 +14,7 @@ from milkspec.console.centre import Centre
 from milkspec.console.server import Address, web_server
 from milkspec.console.upkeep import Upkeep
 from milkspec.console.uplink import Uplink
+from milkspec.service.collecting import Collecting
 
 
 @contextmanager

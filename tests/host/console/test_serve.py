@@ -9,11 +9,11 @@ import httpx
 import pytest
 from starlette.responses import Response
 
+from milkspec.broker.embedded import embedded_broker
 from milkspec.connection import Broker, Connection
 from milkspec.console import server
 from milkspec.console.access import Access
 from milkspec.console.own_broker import default_broker
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.rig.holder import Holder

@@ -8,6 +8,7 @@ import tty
 import zipfile
 from contextlib import contextmanager
 
+from milkspec.broker import mosquitto
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.centre import Centre
@@ -17,7 +18,6 @@ from milkspec.console.service import serving
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, read_limits
 from milkspec.programs import find_program
-from milkspec.readers import mosquitto
 from milkspec.records.store import Store
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_cpython import cpython_head

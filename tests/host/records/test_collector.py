@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from milkspec.collecting import Collecting
+from milkspec.broker.embedded import embedded_broker
 from milkspec.connection import Broker, Connection, Message
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.records.collector import Collector, backfill, queue, watchdog
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
+from milkspec.service.collecting import Collecting
 from milkspec_head.ports import linux
 from tests.benchmarks.records import deliver_through_kills
 from tests.fleet import Fleet, enrol_many

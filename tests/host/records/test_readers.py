@@ -9,15 +9,15 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from milkspec.collecting import Collecting
+from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.remote import reach
-from milkspec.readers.home_assistant import discovery_of
-from milkspec.readers.mosquitto import set_up_mosquitto
 from milkspec.rig.holder import Holder
 from milkspec.rig.on_micropython import MicroPythonHead
+from milkspec.service.collecting import Collecting
+from milkspec.service.home_assistant import discovery_of
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import fault_notice
 from milkspec_head.ports.paho_transport import new_client

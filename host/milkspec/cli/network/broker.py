@@ -1,6 +1,6 @@
 """`milkspec broker`"""
 
-from milkspec.fleet.embedded_broker import embedded_broker
+from milkspec.broker.embedded import embedded_broker
 from milkspec.terminal import say
 from milkspec_head.ports.linux import stop_on_signal
 

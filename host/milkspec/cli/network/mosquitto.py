@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
+from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
-from milkspec.readers.mosquitto import set_up_mosquitto
 from milkspec.terminal import say
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from milkspec.broker.embedded import embedded_broker
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.table import LearningOptions
-from milkspec.fleet.embedded_broker import embedded_broker
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, BinaryIO, Literal
 from fastapi import APIRouter, Form, Request, Response
 from serial.tools.list_ports import comports
 
+from milkspec.broker.mosquitto import has_mosquitto, set_up_mosquitto
 from milkspec.calibration.discard import discard_rehearsal, has_real_readings
 from milkspec.console.acting import acting_on
 from milkspec.console.centre import Centre
@@ -23,7 +24,6 @@ from milkspec.console.upkeep import Upkeep
 from milkspec.fleet.enrolment import install_command, is_loopback
 from milkspec.fleet.home import Home
 from milkspec.fleet.membership import admit_head, retire_head
-from milkspec.readers.mosquitto import has_mosquitto, set_up_mosquitto
 from milkspec_head.errors import MilkspecError
 
 router = APIRouter(prefix="/setup")

@@ -12,11 +12,11 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from milkspec.broker.certificates import Identity
+from milkspec.broker.mosquitto_logins import installed_plugins, login_settings
 from milkspec.connection import Broker
 from milkspec.fleet.enrolment import enrol_head, is_loopback
 from milkspec.fleet.home import Home, save_private
-from milkspec.readers.certificates import Identity
-from milkspec.readers.mosquitto_logins import installed_plugins, login_settings
 from milkspec_head.documents import load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder

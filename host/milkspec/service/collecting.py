@@ -14,10 +14,10 @@ from milkspec.alerts.service import alerts_kept
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.home import Home
 from milkspec.quality.enforcement import rules_enforced
-from milkspec.readers.home_assistant import Announcer
 from milkspec.records.collector import Collector
 from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
+from milkspec.service.home_assistant import Announcer
 from milkspec_head.errors import MilkspecError
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""The two brokers that milkspec can provide: one in this process, and a secured Mosquitto."""

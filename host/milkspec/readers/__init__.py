@@ -1,1 +1,0 @@
-"""What other programs need in order to carry or read the heads' messages."""
