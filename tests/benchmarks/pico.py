@@ -22,14 +22,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from milkspec.demo.milks import simulated_milks
-from milkspec.fleet.bundler import bundle
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
-from milkspec.fleet.firmware import compile_for_board
+from milkspec.fleet.firmware.build import compile_for_board
+from milkspec.fleet.firmware.bundler import bundle
+from milkspec.fleet.firmware.viper import prefer_viper
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import CableLink
 from milkspec.fleet.remote import RemoteHead
-from milkspec.fleet.viper import prefer_viper
 from milkspec_export.packed import pack
 from milkspec_head.journal import SEGMENT_RECORDS
 from milkspec_head.packed import PackedModel

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milkspec.demo.milks import simulated_milks
-from milkspec.fleet.viper import viper_source
+from milkspec.fleet.firmware.viper import viper_source
 from milkspec_export.packed import pack
 from milkspec_head.formulas import KERNELS
 from milkspec_head.packed import PackedModel

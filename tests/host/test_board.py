@@ -16,13 +16,13 @@ from sklearn.ensemble import RandomForestRegressor
 
 from milkspec.connection import Broker, Connection
 from milkspec.emulator.behaviour import Quirks
-from milkspec.fleet import bundler
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.bridge import relay
-from milkspec.fleet.comprehensions import unroll_comprehensions
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head, install_command
-from milkspec.fleet.firmware import board_source
+from milkspec.fleet.firmware import bundler
+from milkspec.fleet.firmware.build import board_source
+from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
 from milkspec.fleet.remote import RemoteHead, reach

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from milkspec.fleet.firmware import compile_for_board
+from milkspec.fleet.firmware.build import compile_for_board
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import ModelStore
 from milkspec.fleet.remote import RemoteHead

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from milkspec.connection import DEFAULT_URL, Broker
-from milkspec.fleet.firmware import write_board_firmware, write_pi_firmware
+from milkspec.fleet.firmware.build import write_board_firmware, write_pi_firmware
 from milkspec.fleet.home import Home, save_private
 from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.limits import read_limits

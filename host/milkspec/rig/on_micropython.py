@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from typing import Any, Self
 
-from milkspec.fleet.firmware import compile_for_board
+from milkspec.fleet.firmware.build import compile_for_board
 from milkspec.fleet.home import Home, save_private
 from milkspec.programs import find_program
 from milkspec.rig import wires

@@ -11,10 +11,10 @@ from typing import Any
 import mpy_cross
 
 import milkspec_head
-from milkspec.fleet import viper
-from milkspec.fleet.bundler import bundle, short_name
-from milkspec.fleet.comprehensions import unroll_comprehensions
-from milkspec.fleet.minify import compress_sentences, intern_words, number_parameters
+from milkspec.fleet.firmware import viper
+from milkspec.fleet.firmware.bundler import bundle, short_name
+from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
+from milkspec.fleet.firmware.minify import compress_sentences, intern_words, number_parameters
 from milkspec_head.errors import MilkspecError
 
 _FIRMWARE = Path(milkspec_head.__file__).parent

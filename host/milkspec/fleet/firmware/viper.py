@@ -6,7 +6,7 @@ no viper runs the same loop as bytecode.
 
 import ast
 
-from milkspec.fleet.bundler import SHORT_NAMES, bundle
+from milkspec.fleet.firmware.bundler import SHORT_NAMES, bundle
 from milkspec_head.fixed_point import add_similarities
 
 MODULE = "native"

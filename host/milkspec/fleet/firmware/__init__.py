@@ -1,0 +1,1 @@
+"""The head's code, built for a Pi or a MicroPython board."""
