@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from milkspec.programs import find_program
+from milkspec.emulated_head.programs import find_program
 from tests.support import ROOT, Mosquitto
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

@@ -10,13 +10,13 @@ from milkspec.console.access import Access
 from milkspec.console.centre import Centre
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import reach
 from milkspec.records.store import Store
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
 from milkspec.simulator.appearance import reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec.simulator.mixing import Composition

@@ -9,11 +9,11 @@ from itertools import islice
 
 import numpy as np
 
+from milkspec.emulated_head.holder import Holder
 from milkspec.emulator.readings import as_measured
 from milkspec.fleet.deployment import deployment_of, send
 from milkspec.fleet.enrolment import DEFAULTS, HOLDER
 from milkspec.fleet.remote import RemoteHead
-from milkspec.rig.holder import Holder
 from milkspec.simulator.samples import simulated_samples
 from milkspec_head.analyser import Analyser
 from milkspec_head.bands import WAVELENGTHS_NM

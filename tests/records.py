@@ -14,7 +14,7 @@ from unittest import mock
 
 from sqlalchemy import Column, Integer, MetaData, String, Table, case, cast, insert, literal, select
 
-from milkspec.programs import find_program
+from milkspec.emulated_head.programs import find_program
 from milkspec.records import schema
 from milkspec.records.grouping import _open_deliveries
 from milkspec.records.heads import Report

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import trustme
 
-from milkspec.programs import find_program
+from milkspec.emulated_head.programs import find_program
 
 ROOT = Path(__file__).parent.parent
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from milkspec.cli import app as cli
+from milkspec.emulated_head.dairy import DairyHolder
+from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.home import Home
-from milkspec.rig.dairy import DairyHolder
-from milkspec.rig.on_cpython import cpython_head
 from milkspec.simulator.bottles import milk_labelled
 from milkspec_models.model.file import save_model
 from tests.heads import quick_model

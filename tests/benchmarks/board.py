@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from milkspec.connection import Broker, Connection
 from milkspec.demo.milks import simulated_milks
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_micropython import HEAP_KB, MicroPythonHead
 from milkspec.emulator.behaviour import Quirks
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import reach
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_micropython import HEAP_KB, MicroPythonHead
 from milkspec_models.training import train
 from tests.support import Mosquitto
 

@@ -4,7 +4,7 @@ import subprocess
 
 import mpy_cross
 
-from milkspec.programs import find_program
+from milkspec.emulated_head.programs import find_program
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from tests.support import ROOT

@@ -15,6 +15,9 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 from milkspec.connection import Broker, Connection
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_micropython import MicroPythonHead
+from milkspec.emulated_head.programs import find_program
 from milkspec.emulator.behaviour import Quirks
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.bridge import relay
@@ -26,9 +29,6 @@ from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
 from milkspec.fleet.remote import RemoteHead, reach
-from milkspec.programs import find_program
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_micropython import MicroPythonHead
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.model.budget import share_used
 from milkspec_models.model.program import Program

@@ -14,9 +14,9 @@ import pytest
 
 from milkspec.demo.history import measure_past
 from milkspec.demo.suppliers import WATERED
+from milkspec.emulated_head.on_cpython import emulated_data
+from milkspec.emulated_head.programs import find_program
 from milkspec.fleet.home import Home
-from milkspec.programs import find_program
-from milkspec.rig.on_cpython import emulated_data
 from milkspec_head.targets import MILK_TARGET_NAMES
 from tests.console import client_of
 from tests.support import ROOT, run_milkspec, running_milkspec, wait_until

@@ -12,10 +12,10 @@ import pytest
 from milkspec.broker.embedded import embedded_broker
 from milkspec.cli import main
 from milkspec.connection import Broker, Connection
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head, emulated_data
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import reach
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head, emulated_data
 from milkspec_head.analyser import Analyser
 from milkspec_head.ports.folder import Folder
 from milkspec_models.model.file import model_id, save_model

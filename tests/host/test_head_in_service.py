@@ -14,12 +14,12 @@ import pytest
 
 from milkspec.cli import main
 from milkspec.connection import Broker, Connection
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head, emulated_data
 from milkspec.fleet import remote
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head, emulated_data
 from milkspec_head.errors import FaultError
 from tests.heads import quick_model
 from tests.relay import Relay

@@ -7,13 +7,13 @@ import pytest
 
 from milkspec.cli import main
 from milkspec.connection import Broker, Connection
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.enrolment import DEFAULTS, enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import kept_limits, milk_kinds, read_limits
 from milkspec.fleet.limits_file import MAX_MILK_KINDS, parse_limits
 from milkspec.fleet.remote import reach
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
 from milkspec.simulator.samples import simulated_samples
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError

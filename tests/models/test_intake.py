@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.report.outlook import outlook
-from milkspec.rig.calibration import simulated_calibration
 from milkspec.simulator.season import simulated_season, skims, waters
 from milkspec_head.errors import MilkspecError
 from milkspec_models.intake.samples import is_ordinary

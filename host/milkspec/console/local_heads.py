@@ -90,8 +90,8 @@ class LocalHeads:
             stop.wait(_RETRY_S)
 
     def _emulate(self, head: str, stop: threading.Event) -> None:
-        from milkspec.rig.dairy import DairyHolder
-        from milkspec.rig.on_cpython import run_emulated
+        from milkspec.emulated_head.dairy import DairyHolder
+        from milkspec.emulated_head.on_cpython import run_emulated
 
         holder = DairyHolder(self._home, head)
         self.problems.pop(head, None)

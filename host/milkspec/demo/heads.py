@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from milkspec.connection import Connection
 from milkspec.demo.suppliers import Suppliers
+from milkspec.emulated_head.dairy import DairyHolder
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
+from milkspec.emulated_head.on_micropython import MicroPythonHead
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead, reach
-from milkspec.rig.dairy import DairyHolder
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
-from milkspec.rig.on_micropython import MicroPythonHead
 from milkspec_models.model import Board, Model
 
 

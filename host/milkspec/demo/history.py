@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta
 from itertools import product
 
 from milkspec.demo.suppliers import CHECK_VALUES, PAST, Suppliers
+from milkspec.emulated_head.dairy import DairyHolder
+from milkspec.emulated_head.on_cpython import emulated_data
 from milkspec.fleet.home import Home
-from milkspec.rig.dairy import DairyHolder
-from milkspec.rig.on_cpython import emulated_data
 from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.analyser import Analyser
 from milkspec_head.messages import CHECK

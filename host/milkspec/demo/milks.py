@@ -8,9 +8,9 @@ from itertools import count, cycle
 import numpy as np
 
 from milkspec.demo.suppliers import NEWCOMERS, flooded_or_honest_can
+from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.emulator.playback import as_reflectances, bands_of
 from milkspec.emulator.readings import as_measured
-from milkspec.rig.calibration import simulated_calibration
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats

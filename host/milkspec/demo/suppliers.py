@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from datetime import date, datetime, timedelta
 
+from milkspec.emulated_head.dairy import honest_can
 from milkspec.fleet.home import Home
-from milkspec.rig.dairy import honest_can
 from milkspec.simulator.bottles import milk_with
 from milkspec.simulator.milk import Milk
 from milkspec_models.atomic import write_atomically

@@ -11,13 +11,13 @@ import pytest
 from milkspec.calibration.plan import planned_mixes
 from milkspec.cli import main
 from milkspec.connection import Connection
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.emulator.optics import Optics
 from milkspec.fleet.remote import reach
 from milkspec.quality.enforcement import rules_enforced
 from milkspec.quality.holds import hold_log
 from milkspec.records.collector import Collector
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
 from milkspec.simulator.appearance import reflectance_of
 from milkspec.simulator.bottles import milk_with
 from milkspec_models.model.file import load_model, save_model

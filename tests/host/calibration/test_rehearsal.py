@@ -7,8 +7,8 @@ from milkspec.calibration.scanning import Scanner
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.cli.simulation.simulate_lab import simulate_lab
-from milkspec.rig.dairy import DairyHolder, poured_milks
-from milkspec.rig.lab import LAB_HEADER, simulated_lab_results
+from milkspec.emulated_head.dairy import DairyHolder, poured_milks
+from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec_head.errors import MilkspecError
 from tests.centre import Station
 from tests.heads import quick_model

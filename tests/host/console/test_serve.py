@@ -14,10 +14,10 @@ from milkspec.connection import Broker, Connection
 from milkspec.console import server
 from milkspec.console.access import Access
 from milkspec.console.own_broker import default_broker
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
 from milkspec_head.errors import MilkspecError
 from tests.console import client_of
 from tests.support import free_port, run_milkspec, running_milkspec, wait_until

@@ -15,13 +15,13 @@ from milkspec.console.centre import Centre
 from milkspec.console.pages import head_setup
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.on_cpython import cpython_head
+from milkspec.emulated_head.on_micropython import MicroPythonHead
+from milkspec.emulated_head.programs import find_program
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, read_limits
-from milkspec.programs import find_program
 from milkspec.records.store import Store
-from milkspec.rig.holder import Holder
-from milkspec.rig.on_cpython import cpython_head
-from milkspec.rig.on_micropython import MicroPythonHead
 from milkspec_head.rules import limits_for
 from tests.console import client_of
 from tests.support import free_port, is_listening, wait_until

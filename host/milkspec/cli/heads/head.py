@@ -39,9 +39,9 @@ def head(
         linux.run(settings, folder.private_folder("local", name), stop)
         return
 
-    from milkspec.rig.dairy import DairyHolder
-    from milkspec.rig.on_cpython import run_emulated
-    from milkspec.rig.on_micropython import MicroPythonHead
+    from milkspec.emulated_head.dairy import DairyHolder
+    from milkspec.emulated_head.on_cpython import run_emulated
+    from milkspec.emulated_head.on_micropython import MicroPythonHead
 
     holder = DairyHolder(folder, name)
     holder.clock.is_real_time = real_time

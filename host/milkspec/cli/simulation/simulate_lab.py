@@ -2,7 +2,7 @@
 
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
-from milkspec.rig.lab import LAB_HEADER, simulated_lab_results
+from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.terminal import say, write_csv
 
 

@@ -23,8 +23,8 @@ from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
 from milkspec.console.rendering import TheCentre, TheForm, TheUpkeep, go_to, render
 from milkspec.console.wording import MILK
+from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.quality.enforcement import after_lab_results
-from milkspec.rig.lab import LAB_HEADER, simulated_lab_results
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import options_spelled

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from milkspec.emulated_head.holder import Holder
 from milkspec.fleet.home import Home
-from milkspec.rig.holder import Holder
 from milkspec_head.ports import linux
 
 

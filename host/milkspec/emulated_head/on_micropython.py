@@ -11,11 +11,11 @@ import threading
 from contextlib import suppress
 from typing import Any, Self
 
+from milkspec.emulated_head import wires
+from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.programs import find_program
 from milkspec.fleet.firmware.build import compile_for_board
 from milkspec.fleet.home import Home, save_private
-from milkspec.programs import find_program
-from milkspec.rig import wires
-from milkspec.rig.holder import Holder
 from milkspec_head import settings as head_settings
 from milkspec_head.errors import MilkspecError
 

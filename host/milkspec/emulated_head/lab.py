@@ -6,10 +6,10 @@ from functools import cache, partial
 from milkspec.calibration.lab_values import simulated_lab_mark
 from milkspec.calibration.plan import planned_mixes
 from milkspec.calibration.suggestions import Suggestion
+from milkspec.emulated_head.dairy import poured_milks
 from milkspec.fleet.home import Home
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
-from milkspec.rig.dairy import poured_milks
 from milkspec.simulator.bottles import is_layer, milk_labelled
 from milkspec.simulator.milk import Milk
 from milkspec_head.errors import MilkspecError

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from milkspec.emulated_head.holder import Holder
 from milkspec.emulator.optics import Optics
 from milkspec.fleet.home import Home
-from milkspec.rig.holder import Holder
 from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
 from milkspec.simulator.bottles import milk_labelled, milk_poured, milk_with
 from milkspec.simulator.herds import Herd, shift_of
