@@ -10,7 +10,7 @@ from hardware.dimensions import Dimensions
 from hardware.printing import on_the_bed, stl
 from hardware.wiring import wiring_svg
 from milkspec.fleet.enrolment import DEFAULTS, HOLDER
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 
 app = App(name="python -m hardware", version_flags=())

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from milkspec.output.terminal import write_csv
 from milkspec.simulator.samples import HEADER, simulated_table
-from milkspec.terminal import write_csv
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs

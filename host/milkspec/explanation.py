@@ -6,7 +6,7 @@ from typing import Any
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import pushed_model
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.database import Database
 from milkspec.records.replay import replay

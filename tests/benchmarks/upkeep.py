@@ -9,8 +9,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from milkspec.backup import restore_backup, save_backup
 from milkspec.fleet.home import Home
+from milkspec.records.backup import restore_backup, save_backup
 from milkspec.records.store import Store
 from tests.console import Site
 from tests.records import fill

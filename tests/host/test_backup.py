@@ -9,7 +9,6 @@ from datetime import date, timedelta
 
 import pytest
 
-from milkspec.backup import restore_backup, save_backup
 from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.cli import main
 from milkspec.console.centre import Centre
@@ -22,6 +21,7 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.membership import admit_head, local_places
 from milkspec.fleet.model_store import ModelStore
+from milkspec.records.backup import restore_backup, save_backup
 from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError

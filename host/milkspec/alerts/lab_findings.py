@@ -7,7 +7,7 @@ from sqlalchemy import select
 from milkspec.calibration import lab_values as lab
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import kept_or_present_limits
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.records.record import Record
 from milkspec.records.schema import results
 from milkspec.records.standings import Alert, Outcome

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from milkspec.backup import BACKUPS_FOLDER, save_backup
 from milkspec.console.repeating import repeating
 from milkspec.fleet.home import Home
-from milkspec.terminal import say
+from milkspec.output.terminal import say
+from milkspec.records.backup import BACKUPS_FOLDER, save_backup
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import DRAFT_SUFFIX
 

@@ -13,9 +13,9 @@ from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot, Tone
 from milkspec.charts.rows import bar_chart
 from milkspec.console import wording
+from milkspec.output.quantities import Quantity
 from milkspec.quality.charts import ControlChart
 from milkspec.quality.run_rules import WARNING_SEP
-from milkspec.quantities import Quantity
 from milkspec.records.record import Record
 from milkspec.records.standings import ScreenPoint
 from milkspec_head.check import ACTION_SEP

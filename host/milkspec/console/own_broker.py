@@ -12,7 +12,7 @@ from milkspec.broker.mosquitto import own_config
 from milkspec.connection import DEFAULT_URL, Broker
 from milkspec.console.repeating import repeating
 from milkspec.fleet.home import Home
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 
 _LOOK_S = 0.5

@@ -13,8 +13,8 @@ from milkspec.console.access import DeniedError
 from milkspec.console.centre import Centre
 from milkspec.console.steps import next_step
 from milkspec.console.upkeep import Upkeep
-from milkspec.quantities import Quantity
-from milkspec.templating import templates_of
+from milkspec.output.quantities import Quantity
+from milkspec.output.templating import templates_of
 
 
 async def _centre_of(request: Request) -> Centre:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec_head.messages import KEEP_A_SAMPLE
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB

@@ -12,9 +12,9 @@ from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.milks import Milks, simulated_milks
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.home import Home
+from milkspec.output.terminal import progress, say
 from milkspec.records.collector import Collector
 from milkspec.records.store import Store
-from milkspec.terminal import progress, say
 from milkspec_head.messages import MAX_ID_CHARACTERS, topic_of
 from milkspec_models.model import Board, Model
 from milkspec_models.training import train

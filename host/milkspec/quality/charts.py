@@ -18,6 +18,7 @@ from milkspec.calibration.plan import mix_ids
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import kept_or_present_limits
+from milkspec.output.quantities import Quantity
 from milkspec.quality.holds import HoldEntry, hold_log
 from milkspec.quality.run_rules import (
     CHECK_DECISION_SEP,
@@ -26,7 +27,6 @@ from milkspec.quality.run_rules import (
     changes_from_first,
     drifts,
 )
-from milkspec.quantities import Quantity
 from milkspec.records.record import Record
 from milkspec.records.schema import results
 from milkspec.records.selection import equals

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+from milkspec.output.terminal import write_csv
 from milkspec.records.tables import Table
-from milkspec.terminal import write_csv
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import atomic_write
 

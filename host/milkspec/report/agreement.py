@@ -8,7 +8,7 @@ import numpy as np
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
 from milkspec.charts.rows import rows_plot
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.report.blocks import Block, Figure, Table, percent
 from milkspec_models.arrays import Floats
 

@@ -8,9 +8,9 @@ from datetime import date
 from pathlib import Path
 
 from milkspec.charts.plot import STYLE
+from milkspec.output.templating import templates_of
+from milkspec.output.terminal import write_csv
 from milkspec.report.blocks import Cell, Section, Table
-from milkspec.templating import templates_of
-from milkspec.terminal import write_csv
 
 
 def write_page(

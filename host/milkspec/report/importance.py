@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from milkspec.charts.rows import bar_chart, beeswarm
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.report.blocks import Block, Cell, Figure, Heading, Table, percent
 from milkspec_models.arrays import Floats
 from milkspec_models.explanations.importance import Importance

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.report import study_tables as tables
 from milkspec.report.agreement import HeldOut, agreement, predictions_table
 from milkspec.report.blocks import Block, Figure, Heading, Section, shown

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from rich import box
 from rich.table import Table as RichTable
 
+from milkspec.output.terminal import results
 from milkspec.report.blocks import Block, Heading, Table
-from milkspec.terminal import results
 
 
 def show(blocks: Iterable[Block]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from milkspec.fleet.home import Home
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.report.agreement import HeldOut, agreement, predictions_table
 from milkspec.report.blocks import Block, Heading, Section, Table
 from milkspec.report.classes import READING_CLASSES, class_answers

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from milkspec.fleet.home import Home
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.report.blocks import Block, Points
 from milkspec.report.classes import how_often_right
 from milkspec.report.model import NOT_FOR_HEADS

@@ -16,10 +16,10 @@ from milkspec.calibration.readings import known_readings
 from milkspec.calibration.suggestions import suggestions
 from milkspec.calibration.training_table import training_table
 from milkspec.fleet.results import parse_result
+from milkspec.output.terminal import write_csv
 from milkspec.records.heads import Report
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
-from milkspec.terminal import write_csv
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.training import train

@@ -11,10 +11,10 @@ import pytest
 from python_calamine import CalamineWorkbook
 from sqlalchemy import update
 
+from milkspec.output.terminal import write_csv
 from milkspec.records import schema, spreadsheet
 from milkspec.records.record import Arrival
 from milkspec.records.writer import SetAside
-from milkspec.terminal import write_csv
 from milkspec_models.model.file import model_id
 from tests.heads import quick_model
 from tests.records import MORNING, arrival, report, rows

@@ -9,8 +9,8 @@ from milkspec.calibration.lab_files import import_lab_file, known_ids, read_lab_
 from milkspec.cli.options.fleet import BrokerOptions, HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.cli.options.table import Columns, SampleOptions
+from milkspec.output.terminal import say
 from milkspec.quality.enforcement import after_lab_results
-from milkspec.terminal import say
 from milkspec_models.tables.meanings import parse_meanings
 from milkspec_models.wording import counted, listed, named
 

@@ -11,7 +11,7 @@ from milkspec.calibration.plan import (
     planned_mixes,
 )
 from milkspec.cli.options.records import StoreOptions
-from milkspec.terminal import say, write_csv
+from milkspec.output.terminal import say, write_csv
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.wording import counted, named
 

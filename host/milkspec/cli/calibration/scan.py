@@ -6,7 +6,7 @@ from milkspec.calibration.measuring import Tube, tubes_to_read
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import FaultError
 from milkspec_models.wording import counted
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from milkspec.calibration.training_table import training_table
 from milkspec.cli.options.records import StoreOptions
 from milkspec.fleet.limits import milk_kinds
-from milkspec.terminal import say, write_csv
+from milkspec.output.terminal import say, write_csv
 from milkspec_models.wording import counted
 
 

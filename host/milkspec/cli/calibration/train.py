@@ -9,8 +9,8 @@ from cyclopts import Parameter
 from milkspec.cli.calibration.inspect import show_grades
 from milkspec.cli.options.table import TableOptions
 from milkspec.fleet.home import Home
+from milkspec.output.terminal import progress, say
 from milkspec.report.destination import check_report_path
-from milkspec.terminal import progress, say
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset

@@ -10,7 +10,7 @@ from cyclopts import App, Group, Parameter
 from milkspec.imaging.captures import Progress
 from milkspec.imaging.labels import Labelling
 from milkspec.imaging.table import FeatureTable
-from milkspec.terminal import progress, say, write_csv
+from milkspec.output.terminal import progress, say, write_csv
 from milkspec_models.extras import require_extra
 from milkspec_models.tables.numbers import DecimalMark
 

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from milkspec.cli.options.table import TableOptions
-from milkspec.terminal import write_csv
+from milkspec.output.terminal import write_csv
 
 
 def repeatability(table: Path, /, *, options: TableOptions = TableOptions()) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from milkspec.imaging.limits import check_option
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 

@@ -9,7 +9,7 @@ from milkspec.cli.heads.retire import RESTART_MOSQUITTO
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.fleet.enrolment import install_command, is_loopback, scanner_option
 from milkspec.fleet.membership import admit_head
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, check_exposure
 

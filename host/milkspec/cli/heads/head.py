@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from milkspec.fleet.home import Home
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports import linux
 

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.fleet.limits import note_sent_to_all, note_sent_to_one, own_limits, read_limits
 from milkspec.fleet.remote import RemoteHead
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 
 

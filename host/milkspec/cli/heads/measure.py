@@ -10,7 +10,7 @@ from rich.text import Text
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.fleet.home import Home
-from milkspec.terminal import messages, say
+from milkspec.output.terminal import messages, say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
 from milkspec_head.verdict import RETEST

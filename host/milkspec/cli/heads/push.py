@@ -6,8 +6,8 @@ from milkspec.cli.options.fleet import HeadOptions
 from milkspec.fleet.deployment import Form, push_model
 from milkspec.fleet.model_store import name_from_file
 from milkspec.fleet.remote import RemoteHead
+from milkspec.output.terminal import progress, say
 from milkspec.report.outlook import outlook
-from milkspec.terminal import progress, say
 from milkspec_models.model.file import load_model
 
 

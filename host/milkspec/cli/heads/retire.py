@@ -4,7 +4,7 @@ from pathlib import Path
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.membership import retire_head
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 
 RESTART_MOSQUITTO = "The broker's logins have changed: restart Mosquitto, or `milkspec serve`."
 

@@ -5,7 +5,7 @@ from json import dumps
 
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.fleet.arrivals import arriving_results
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import summary_of, topic_of
 

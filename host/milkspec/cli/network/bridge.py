@@ -3,7 +3,7 @@
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.links import cable_link
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.ports.linux import stop_on_signal
 
 

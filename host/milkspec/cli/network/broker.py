@@ -1,7 +1,7 @@
 """`milkspec broker`"""
 
 from milkspec.broker.embedded import embedded_broker
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.ports.linux import stop_on_signal
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 
 
 def mosquitto(

@@ -12,7 +12,7 @@ from milkspec.connection import Broker, Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
 from milkspec.fleet.remote import RemoteHead, reach
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 
 

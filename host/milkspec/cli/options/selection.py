@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cyclopts import Parameter
 
 from milkspec.cli.options.records import StoreOptions
+from milkspec.output.terminal import say, write_csv
 from milkspec.records.health import collecting_problem
 from milkspec.records.record import Source
 from milkspec.records.selection import Selection
@@ -18,7 +19,6 @@ from milkspec.records.shifts import start_of
 from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
 from milkspec.records.tables import Table
-from milkspec.terminal import say, write_csv
 from milkspec_head.errors import MilkspecError
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs

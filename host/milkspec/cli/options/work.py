@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Group, Parameter
 from platformdirs import user_cache_path
 
-from milkspec.terminal import progress, say
+from milkspec.output.terminal import progress, say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 

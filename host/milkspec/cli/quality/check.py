@@ -3,10 +3,10 @@
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.cli.options.table import Columns
+from milkspec.output.terminal import say
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
 from milkspec.report.blocks import Table
 from milkspec.report.text import show
-from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_models.wording import named
 

@@ -1,11 +1,11 @@
 """`milkspec quality`"""
 
 from milkspec.cli.options.records import StoreOptions
+from milkspec.output.terminal import write_csv
 from milkspec.quality.charts import TITLES, ControlChart, control_charts
 from milkspec.quality.log import head_log
 from milkspec.quality.run_rules import WARNING_SEP, zone_of
 from milkspec.records.store import Store
-from milkspec.terminal import write_csv
 from milkspec_head.check import ACTION_SEP
 
 _MARKS = {"good": " ", "warning": "*", "action": "!"}

@@ -4,8 +4,8 @@ from datetime import datetime, time
 from pathlib import Path
 
 from milkspec.cli.options.table import SampleOptions
+from milkspec.output.terminal import say, write_csv
 from milkspec.records.shifts import Shifts
-from milkspec.terminal import say, write_csv
 from milkspec_head.suppliers import supplier_key
 from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Assessment, Directions, screen_log

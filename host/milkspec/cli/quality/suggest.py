@@ -3,8 +3,8 @@
 from milkspec.alerts.screening import screen_deliveries
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
+from milkspec.output.terminal import say, write_csv
 from milkspec.records.standings import alerts_of
-from milkspec.terminal import say, write_csv
 from milkspec_models.wording import named
 
 

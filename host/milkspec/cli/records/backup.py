@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from milkspec.backup import Contents, save_backup
 from milkspec.cli.options.records import StoreOptions
-from milkspec.terminal import say
+from milkspec.output.terminal import say
+from milkspec.records.backup import Contents, save_backup
 from milkspec_head.errors import MilkspecError
 from milkspec_models.wording import counted
 

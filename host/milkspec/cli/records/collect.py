@@ -6,8 +6,8 @@ from cyclopts import Parameter
 
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.records import DatabaseOptions
+from milkspec.output.terminal import log_with_times, say
 from milkspec.service.collecting import Collecting
-from milkspec.terminal import log_with_times, say
 from milkspec_head.ports.linux import stop_on_signal
 
 

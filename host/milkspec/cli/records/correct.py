@@ -3,10 +3,10 @@
 from milkspec.cli.options.log import LogOptions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.fleet.limits import milk_kinds
+from milkspec.output.terminal import say
 from milkspec.records.corrections import Amendment, correct_delivery, result_named
 from milkspec.records.register import checked_milk
 from milkspec.records.suppliers import question
-from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 
 

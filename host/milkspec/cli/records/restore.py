@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from milkspec.backup import restore_backup
 from milkspec.cli.records.backup import described
 from milkspec.fleet.home import Home
-from milkspec.terminal import say
+from milkspec.output.terminal import say
+from milkspec.records.backup import restore_backup
 
 
 def restore(file: Path, /, *, home: Path | None = None, replace: bool = False) -> None:

@@ -11,8 +11,8 @@ from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.console import access
 from milkspec.console.server import DEFAULT_PORT, Address
+from milkspec.output.terminal import log_with_times, say
 from milkspec.records.shifts import Shifts
-from milkspec.terminal import log_with_times, say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.linux import stop_on_signal
 

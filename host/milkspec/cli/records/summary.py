@@ -3,9 +3,9 @@
 from typing import Literal
 
 from milkspec.cli.options.selection import SelectionOptions
+from milkspec.output.terminal import say
 from milkspec.records.shifts import Shifts
 from milkspec.records.tables import milk_table, shifts_table, suppliers_table
-from milkspec.terminal import say
 
 
 def summary(

@@ -5,9 +5,9 @@ from pathlib import Path
 from milkspec.cli.options.log import LogOptions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.fleet.limits import milk_kinds
+from milkspec.output.terminal import say, write_csv
 from milkspec.records import register
 from milkspec.records.tables import register_table
-from milkspec.terminal import say, write_csv
 from milkspec_head.errors import MilkspecError
 
 

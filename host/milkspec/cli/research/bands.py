@@ -7,9 +7,9 @@ from pathlib import Path
 from milkspec.cli.options.table import TableOptions
 from milkspec.cli.options.work import WorkOptions
 from milkspec.cli.research.study import Flag
+from milkspec.output.terminal import say
 from milkspec.report.model import SIMULATED
 from milkspec.report.text import show
-from milkspec.terminal import say
 
 
 def bands(

@@ -13,8 +13,8 @@ from milkspec.cli.options.records import StoreOptions
 from milkspec.cli.options.table import SampleOptions
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.results import MAX_RESULT_BYTES, Result
+from milkspec.output.terminal import say
 from milkspec.records.selection import Selection
-from milkspec.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import summary_of
 from milkspec_models.dataset import Dataset

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from milkspec.terminal import say
+from milkspec.output.terminal import say
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from milkspec_head.errors import MilkspecError

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from milkspec.cli.options.table import SampleOptions
+from milkspec.output.terminal import say, write_csv
 from milkspec.report.predictions import prediction_table
-from milkspec.terminal import say, write_csv
 from milkspec_models.model.file import load
 
 _AS_IT_COMES = SampleOptions()

@@ -9,9 +9,9 @@ from cyclopts import Parameter
 from milkspec.cli.calibration.train import Names, one_of
 from milkspec.cli.options.table import TableOptions
 from milkspec.cli.options.work import WorkOptions
+from milkspec.output.terminal import say
 from milkspec.report.destination import check_report_path
 from milkspec.report.text import show
-from milkspec.terminal import say
 from milkspec_models.learners.catalogue import (
     CLASS_FEATURE_SETS,
     CLASSIFIERS,

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from milkspec.output.terminal import say, write_csv
 from milkspec.simulator.samples import HEADER, simulated_table
-from milkspec.terminal import say, write_csv
 from milkspec_head.errors import MilkspecError
 
 

@@ -3,7 +3,7 @@
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
-from milkspec.terminal import say, write_csv
+from milkspec.output.terminal import say, write_csv
 
 
 def simulate_lab(

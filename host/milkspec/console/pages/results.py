@@ -16,7 +16,7 @@ from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.limits import kept_limits, milk_kinds
 from milkspec.fleet.model_store import ModelStore
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec.records.corrections import Amendment, correct_delivery, corrections_of
 from milkspec.records.record import Record
 from milkspec.records.register import checked_milk

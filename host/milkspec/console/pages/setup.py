@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
-from milkspec.backup import write_backup
 from milkspec.console.acting import acting_on
 from milkspec.console.centre import Centre
 from milkspec.console.downloads import download_zip
@@ -23,6 +22,7 @@ from milkspec.console.steps import Statuses, last_statuses, next_step, setup_ste
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.limits import milk_kinds, own_limits, read_limits
 from milkspec.fleet.limits_form import limit_fields, limits_edition, save_limits
+from milkspec.records.backup import write_backup
 from milkspec_head.errors import MilkspecError
 
 router = APIRouter()
