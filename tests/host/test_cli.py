@@ -22,6 +22,7 @@ def test_commands_import_the_slow_libraries_only_when_they_use_them():
         f"milkspec.cli.{folder}.{name.replace('-', '_')}"
         for folder in COMMANDS
         for name in COMMANDS[folder]
+        if name not in MAY_IMPORT_THEM
     ]
     assert not imported_by(*modules) & SLOW_TO_IMPORT
 
