@@ -11,6 +11,7 @@ from milkspec.records.adjustments import LoggedAdjustment, log_adjustment
 from milkspec.records.record import Arrival
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
+from tests.centre import Station
 from tests.heads import Bench, quick_model
 from tests.records import PostgreSQL
 
@@ -85,3 +86,8 @@ def day(home, store):
     payloads = [payload for topic, payload, _ in bench.pipe.published if topic == "result"]
     store.add([Arrival(json.loads(payload), payload, True) for payload in payloads])
     return bench
+
+
+@pytest.fixture
+def desk(home, store):
+    return Station(home, store, "desk", quick_model())
