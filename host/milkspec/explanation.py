@@ -34,7 +34,7 @@ def model_of(home: Home, result: Mapping[str, Any]) -> Model:
 
 
 def explain_result(model: Model, result: dict[str, Any], database: Database) -> Explanation:
-    """Work the result out again from its raw counts. What the head withheld stays withheld.
+    """Work the result out again from its raw counts. Only measured values are explained.
 
     `model` is from `model_of`. An adjustment that the result names is looked up in the records.
     """
@@ -47,7 +47,8 @@ def explain_result(model: Model, result: dict[str, Any], database: Database) -> 
     explanation = explain_row(model, again.bands)
     shown = {}
     for target in model.targets:
-        if result["values"].get(target.name) is not None:
+        is_range = target.name in result.get("range_only", ())
+        if result["values"].get(target.name) is not None and not is_range:
             line = adjustment.get("targets", {}).get(target.name, (1, 0))
             shown[target.name] = _adjusted(explanation.targets[target.name], *line)
     return replace(explanation, targets=shown)

@@ -283,4 +283,6 @@ CREATE INDEX ix_corrections_result ON corrections (result);
 CREATE INDEX ix_boots_has_gaps ON boots (has_gaps);
 CREATE INDEX screen_points_by_head ON screen_points (head, time);
 CREATE INDEX screen_points_by_supplier ON screen_points (supplier, time);
+ALTER TABLE results ADD COLUMN range_only TEXT DEFAULT '' NOT NULL;
+ALTER TABLE results ADD COLUMN undecided BOOLEAN DEFAULT 0 NOT NULL;
 COMMIT;

@@ -41,10 +41,11 @@ def history_figures(records: Sequence[Record]) -> list[Figure]:
     figures = []
     all_s = np.array([record.time.timestamp() for record in records])
     for quantity in wording.MILK:
-        has_value = np.array([r.sound and r.values[quantity.name] is not None for r in records])
+        has_value = np.array([r.sound and quantity.name in r.measured for r in records])
         shown = list(compress(records, has_value))
         if len(shown) < 2:
             continue
+        is_withheld = np.array([not r.sound or r.values[quantity.name] is None for r in records])
         moments_s = all_s[has_value]
         values = np.array([record.values[quantity.name] for record in shown])
         ends = np.array([r.intervals[quantity.name] or (np.nan, np.nan) for r in shown])
@@ -54,7 +55,7 @@ def history_figures(records: Sequence[Record]) -> list[Figure]:
         plot.ribbon(moments_s, ends[:, 0], ends[:, 1]).line(moments_s, values, thin=True)
         plot.dots(moments_s[~is_odd], values[~is_odd])
         plot.dots(moments_s[is_odd], values[is_odd], "alert")
-        plot.dots(all_s[~has_value], np.full(len(records) - len(shown), axis.start), "other")
+        plot.dots(all_s[is_withheld], np.full(is_withheld.sum(), axis.start), "other")
         figures.append(Figure(title, plot.svg()))
     return figures
 

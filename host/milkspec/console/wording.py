@@ -41,6 +41,7 @@ _CONCERNS = {"low": "low", "high": "high"} | dict.fromkeys(
 class Reading(NamedTuple):
     label: str
     value: str
+    """Empty if the head gave only a range, or nothing."""
     unit: str
     interval: str
     concern: str
@@ -56,10 +57,17 @@ def readings(result: Mapping[str, Any]) -> list[Reading]:
     for name in names + sorted(values.keys() - names):
         ends = result["intervals"].get(name) or ()
         quantity = Quantity.of(name, abs(ends[1] - ends[0]) / 3 if ends else 0)
-        value, unit = number(values[name], quantity), "" if values[name] is None else quantity.unit
-        interval = " to ".join(map(quantity.number, ends))
-        rows.append(Reading(quantity.label, value, unit, interval, concerns.get(name, "")))
+        is_measured = values[name] is not None and name not in result.get("range_only", ())
+        value = quantity.number(values[name]) if is_measured else ""
+        interval = quantity.interval(*ends) if ends else ""
+        rows.append(Reading(quantity.label, value, quantity.unit, interval, concerns.get(name, "")))
     return rows
+
+
+def measured_in(rows: Iterable[Mapping[str, float | None]]) -> list[Quantity]:
+    """The columns that a table of these values needs."""
+    names = {name for row in rows for name, value in row.items() if value is not None}
+    return [quantity for quantity in MILK if quantity.name in names]
 
 
 def number(value: float | None, quantity: Quantity) -> str:

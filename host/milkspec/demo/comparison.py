@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from milkspec.demo.milks import Tube
+from milkspec.quantities import Quantity
 from milkspec_head.messages import topic_of
 from milkspec_head.targets import MILK_TARGETS
 
@@ -25,8 +26,14 @@ class Comparison:
         order = [*tube.known, *result["values"]]
         for name in sorted(result["values"], key=order.index):
             value, known = result["values"][name], tube.known.get(name)
-            interval = "" if value is None else "({:g} to {:g})".format(*result["intervals"][name])
-            shown = "withheld" if value is None else f"{value:g}"
+            if value is None:
+                shown, interval = "withheld", ""
+            elif name in result.get("range_only", ()):
+                # Its value is only the average of unwatered milk, so its error would flatter it.
+                ends = result["intervals"][name]
+                value, shown, interval = None, "range", f"({Quantity.of(name, 0).interval(*ends)})"
+            else:
+                shown, interval = f"{value:g}", "({:g} to {:g})".format(*result["intervals"][name])
             line = f"  {name:<17}{shown:>9} {interval:<22}"
             if known is not None:
                 line += f"{self._known_by} {round(known, _DECIMALS.get(name, 4)):<8g}"

@@ -30,3 +30,9 @@ class Quantity:
 
     def amount(self, value: float) -> str:
         return f"{self.number(value)}\N{NO-BREAK SPACE}{self.unit}".rstrip()
+
+    def interval(self, low: float, high: float) -> str:
+        """Added water cannot be below zero, whatever the model's error allows."""
+        if self.name == "added_water_pct" and low <= 0:
+            return f"up to {self.number(max(high, 0))}"
+        return f"{self.number(low)} to {self.number(high)}"

@@ -10,6 +10,7 @@ from sqlalchemy import Row
 
 from milkspec.records.schema import results
 from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_head.verdict import UNDECIDED
 
 # Results of different sources never share a summary or a supplier's history.
 Source = Literal["real", "simulated", "unverified"]
@@ -67,6 +68,8 @@ class Arrival:
             superseded=False,
             sound=UNSOUND_FLAGS.isdisjoint(result["flags"]),
             flags=";".join(result["flags"]),
+            range_only=";".join(result.get("range_only", ())),
+            undecided=UNDECIDED in result["findings"],
             departure=None,
             fingerprint=self.fingerprint,
         )
@@ -141,6 +144,19 @@ class Record:
     values: dict[str, float | None]
     """Always the six milk targets, then any others that the model has."""
     intervals: dict[str, tuple[float, float] | None]
+    range_only: list[str]
+    """Targets whose value is only the average of unwatered milk. Show their intervals instead."""
+    undecided: bool
+    """A pass by a model that was too rough to judge the milk against any limit."""
+
+    @property
+    def measured(self) -> dict[str, float]:
+        """The values that may be shown as numbers."""
+        return {
+            name: value
+            for name, value in self.values.items()
+            if value is not None and name not in self.range_only
+        }
 
     @property
     def name(self) -> str:
@@ -157,7 +173,8 @@ class Record:
         cells["intervals"] = {
             name: None if low is None else (low, high) for name, (_, low, high) in readings.items()
         }
-        cells["flags"] = cells["flags"].split(";") if cells["flags"] else []
+        for name in ("flags", "range_only"):
+            cells[name] = cells[name].split(";") if cells[name] else []
         return cls(*_fields_of(cells))
 
 

@@ -104,6 +104,8 @@ results = Table(
     Column("uptime_s", BigInteger),
     Column("head_time", Moment),
     Column("time_is_estimate", Boolean, nullable=False, server_default=false()),
+    Column("range_only", Text, nullable=False, server_default=""),
+    Column("undecided", Boolean, nullable=False, server_default=false()),
     Index("results_by_number", "head", "sequence"),
     Index("results_by_delivery", "delivery"),
     Index("results_by_time", "time"),

@@ -36,7 +36,10 @@ class Totals:
     changed: datetime
     """When the last of them was stored, retested or corrected."""
     means: dict[str, float | None]
-    """Weighted by litres; a delivery without litres weighs as much as the others do on average."""
+    """Weighted by litres; a delivery without litres weighs as much as the others do on average.
+
+    A value that a head gave only as a range is in no mean.
+    """
 
 
 _NARROW_ROWS = 20_000
@@ -118,6 +121,7 @@ def _sums(conditions: list[ColumnElement[bool]], *keys: ColumnElement[Any]) -> S
         "void": deliveries.c.void,
         "verdict": Unindexed(results.c.verdict),
         "sound": results.c.sound,
+        "range_only": results.c.range_only,
         "has_litres": _HAS_LITRES,
     }
     sums = [
@@ -163,8 +167,9 @@ def _added(all_parts: list[dict[str, Any]]) -> Totals:
     sound = [(part, 1 if part["has_litres"] else usual_litres) for part in parts if part["sound"]]
     means: dict[str, float | None] = {}
     for name in MILK_TARGET_NAMES:
-        amount = sum((part[name] or 0) * scale for part, scale in sound)
-        weight = sum((part[f"{name}_weight"] or 0) * scale for part, scale in sound)
+        measured = [each for each in sound if name not in each[0]["range_only"].split(";")]
+        amount = sum((part[name] or 0) * scale for part, scale in measured)
+        weight = sum((part[f"{name}_weight"] or 0) * scale for part, scale in measured)
         means[name] = amount / weight if weight else None
     verdicts: Counter[str] = Counter()
     for part in parts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Label, case, func, select
 
 from milkspec.records.corrections import correction_log
 from milkspec.records.record import READING_COLUMNS
@@ -27,7 +27,7 @@ _RECORD_COLUMNS = (
     *(column for reading in READING_COLUMNS for column in reading),
     *("reason", "flags", "departure", "retest_of", "superseded", "time_is_arrival"),
     *("model", "adjustment", "journal"),
-    *("delivery", "milk", "entered_supplier", "entered_litres", "time_is_estimate"),
+    *("delivery", "milk", "entered_supplier", "entered_litres", "time_is_estimate", "range_only"),
 )
 _TOTALS_COLUMNS = (
     *("source", "deliveries", "litres", *MILK_TARGET_NAMES, *_VERDICTS),
@@ -70,12 +70,14 @@ def _record_rows(
 
 
 def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
-    """A row for each delivery that counts, oldest first, with the values of its standing test."""
+    """A row for each delivery that counts, oldest first, with what its last test measured."""
     tests = results.alias("tests")
     count = select(func.count()).where(tests.c.delivery == deliveries.c.id).scalar_subquery()
     query = select(
         *deliveries.c["time", "supplier", "litres", "milk", "source"],
-        *results.c[("verdict", *MILK_TARGET_NAMES, "sound", "head", "sequence")],
+        results.c.verdict,
+        *map(_if_measured, MILK_TARGET_NAMES),
+        *results.c["sound", "head", "sequence"],
         *(count.label("tests"), deliveries.c.corrected, results.c.time_is_estimate),
         deliveries.c.id.label("delivery"),
     )
@@ -91,6 +93,11 @@ def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = N
                 yield time.astimezone(zone), supplier, names.get(supplier), *cells
 
     return Table(("time", "supplier", "name", *query.selected_columns.keys()[2:]), rows())
+
+
+def _if_measured(target: str) -> Label[float]:
+    is_range = (";" + results.c.range_only + ";").contains(f";{target};", autoescape=True)
+    return case((~is_range, results.c[target])).label(target)
 
 
 def corrections_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:

@@ -44,9 +44,14 @@ def discovery_of(status: dict[str, Any]) -> dict[str, Any]:
     components: dict[str, dict[str, Any]] = {}
     for name, label, unit, decimals in MILK_TARGETS:
         # No device class: with one, a freezing point could be turned into Fahrenheit.
-        value = f"None if {_IS_UNSOUND} | list else value_json['values'].get('{name}')"
+        is_range = f"'{name}' in value_json.get('range_only', [])"
+        value = f"value_json['values'].get('{name}')"
+        value = f"None if {_IS_UNSOUND} | list or {is_range} else {value}"
         components[name] = on_latest | _shown(label, value)
+        interval = f"value_json.get('intervals', {{}}).get('{name}')"
         components[name] |= {
+            "json_attributes_topic": on_latest["state_topic"],
+            "json_attributes_template": f"{{{{ {{'interval': {interval}}} | tojson }}}}",
             "unit_of_measurement": unit,
             "suggested_display_precision": decimals,
             "force_update": True,  # two equal readings are two deliveries

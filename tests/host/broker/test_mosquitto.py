@@ -163,7 +163,11 @@ def test_home_assistant_never_keeps_the_last_farmers_numbers():
 
     fault = states(fault_notice(["dark", "Check the LED."], "desk", []), "latest")
     assert fault == dict.fromkeys(good, "None") | {"reason": "Check the LED."}
-    for changes in ({"values": {"fat_pct": None}}, {"flags": ["simulated", "check_failed"]}):
+    for changes in (
+        {"values": {"fat_pct": None}},
+        {"flags": ["simulated", "check_failed"]},
+        {"range_only": ["fat_pct"]},
+    ):
         shown = states(result(reason="", **changes), "latest")
         assert shown["fat_pct"] == "None" and all(shown.values())
     assert states(measured()[1] | {"hold": "Check failed."}, "status")["problem"] == "ON"

@@ -9,6 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from milkspec.console.pages import results
+from milkspec.records.record import now
+from milkspec_head.targets import MILK_TARGET_NAMES
 from tests.console import SOUND, WATERED, Site
 from tests.records import arrival
 from tests.support import wait_until
@@ -73,7 +75,30 @@ def test_a_thin_delivery_is_found_explained_and_set_against_its_history(worked, 
 
 def test_an_unknown_sample_shows_no_numbers(worked):
     text = worked.client.get(f"results/{worked.unknown.id}").text
-    assert text.count("withheld") == 6 and "so no values are given" in text
+    assert "readings" not in text and "ranges" not in text and "so no values are given" in text
+
+
+def test_a_value_that_is_only_the_average_is_never_shown_as_a_number(site, page):
+    values = {"fat_pct": 4.11, "snf_pct": 8.77, "added_water_pct": 0.3}
+    intervals = {"fat_pct": [3.8, 4.4], "snf_pct": [7.1, 9.3], "added_water_pct": [-2, 22]}
+    ranges = [name for name in MILK_TARGET_NAMES if name != "fat_pct"]
+    told = {"values": values, "intervals": intervals, "range_only": ranges, "time": now()}
+    made = [arrival(900 + n, supplier="5", findings=["undecided"], **told) for n in range(2)]
+    record = site.store.record(site.store.add(made)[0])
+    shift = site.centre.shifts.at(record.time)
+    shift = f"shifts/{shift.day}/{shift.name}"
+    for path in ("results", "suppliers", "suppliers/history?id=5", "shifts", shift):
+        text = site.client.get(path).text
+        assert "4.11" in text and "SNF" not in text and "badge pass" not in text, path
+    for path in (f"{shift}/suppliers.csv", f"{shift}/deliveries.csv", "results.csv"):
+        row = next(csv.DictReader(io.StringIO(site.client.get(path).content.decode("utf-8-sig"))))
+        assert (row["fat_pct"], row["snf_pct"]) == ("4.11", "8.77" * (path == "results.csv"))
+    assert row["range_only"] == ";".join(ranges)
+
+    page.goto(site.url + f"results/{record.id}")
+    expect(page.locator(".readings b")).to_have_text(["4.11"])
+    expect(page.locator(".ranges dd")).to_have_text(["7.10 to 9.30 %", "up to 22.0 %"])
+    expect(page.locator(".banner")).to_have_class("banner undecided")
 
 
 def test_a_shift_downloads_as_csv_and_xlsx(worked):

@@ -242,3 +242,11 @@ def test_every_page_query_answers_on_a_filled_store(any_store):
         "A filter that nothing meets",
         "A head's checks",
     }
+
+
+def test_a_mean_leaves_out_values_that_were_given_only_as_a_range(store):
+    measured_snf = arrival(1, values={"fat_pct": 3.0, "snf_pct": 8.0})
+    average_snf = arrival(2, values={"fat_pct": 5.0, "snf_pct": 9.0}, range_only=["snf_pct"])
+    store.add([measured_snf, average_snf])
+    ((_, totals),) = store.shift_summaries()
+    assert (totals.deliveries, totals.means["fat_pct"], totals.means["snf_pct"]) == (2, 4.0, 8.0)

@@ -35,6 +35,8 @@ def _widen_results() -> None:
         sa.Column("uptime_s", sa.BigInteger),
         sa.Column("head_time", sa.BigInteger),
         sa.Column("time_is_estimate", sa.Boolean, nullable=False, server_default=sa.false()),
+        sa.Column("range_only", sa.Text, nullable=False, server_default=""),
+        sa.Column("undecided", sa.Boolean, nullable=False, server_default=sa.false()),
     )
     for column in columns:
         op.add_column("results", column)
