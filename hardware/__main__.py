@@ -23,7 +23,7 @@ def build(
     out: Path = Path("build/holder"),
     size: Annotated[Dimensions, Parameter(name="*")] = _STANDARD,
 ) -> None:
-    """Write the holder's STL files, each turned the way it prints.
+    """Write the holder's STL files, each oriented for printing.
 
     Args:
         out: The folder for them.

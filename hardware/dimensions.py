@@ -1,4 +1,4 @@
-"""The holder's parameters, and the planes that follow from them, in millimetres.
+"""The holder's parameters, and the positions derived from them, in millimetres.
 
 The z axis is the tube's, upwards, with zero level with the centre of the sensor. The board is on
 the +y side and faces the tube.
@@ -20,7 +20,7 @@ GLASS_RECESS_SIZE = (34.0, 26.6, 1.2)
 SCREW_DIAMETER, SCREW_LENGTH = 3.0, 10.0
 
 _LIMITS_MM = {
-    # The outer dies look past a thinner tube, and a thicker one meets the board's screws.
+    # With a thinner tube the outer dies miss the milk. A thicker tube hits the board's screws.
     "tube_diameter_mm": (15, 18),
     "tube_length_mm": (110, 180),
     # The window and its frame need 3 mm.

@@ -21,7 +21,7 @@ SPRING_SCREW = (0.0, 41.0)
 TRAY_SCREW = (14.0, BOTTOM_Z + 3.5)
 SPRING_PRELOAD = 1.5
 
-_PILOT_RADIUS, _FREE_RADIUS = 1.25, 1.7  # an M3 screw cuts its thread in one, passes the other
+_PILOT_RADIUS, _FREE_RADIUS = 1.25, 1.7  # M3: the screw cuts a thread, or passes freely
 _WINDOW_HALF = 10.5
 _COLLAR_HEIGHT = 10.0
 _SPRING_WIDTH, _SPRING_THICKNESS = 8.0, 2.4
@@ -45,7 +45,7 @@ def body(size: Dimensions) -> Manifold:
 
 
 def mask(size: Dimensions) -> Manifold:
-    """Spaces the board from the body, and shuts each indicator LED in a pocket of its own."""
+    """Holds the board off the body, and hides each indicator LED in its own pocket."""
     plate = rectangle((triad.LEFT, triad.RIGHT), (triad.BOTTOM, triad.TOP)) - disc(_WINDOW_HALF)
     for hole in triad.HOLES:
         plate -= disc(_FREE_RADIUS, hole)
@@ -57,7 +57,7 @@ def mask(size: Dimensions) -> Manifold:
 
 
 def cover(size: Dimensions) -> Manifold:
-    """Plugs the bay. The wires leave it down, across and out, through two right angles."""
+    """Closes the bay. The wires leave through two right angles, which keep light out."""
     outside_y, inside_y = size.back_y + COVER_THICKNESS, size.seat_y + size.clearance_mm
     plate = rectangle((1 - HALF_WIDTH, HALF_WIDTH - 1), (BOTTOM_Z + _TRAY_RIM + 1, TOP_Z - 2))
     for screw in COVER_SCREWS:
@@ -100,7 +100,7 @@ def cap(size: Dimensions) -> Manifold:
 
 
 def tray(size: Dimensions) -> Manifold:
-    """The foot: it darkens the drain, and holds the milk of a broken tube."""
+    """The base. It keeps light out of the drain, and catches the milk from a broken tube."""
     socket = grown(_footprint(size), size.clearance_mm)
     basin_z = BOTTOM_Z - _TRAY_DEPTH
     flange = grown(_footprint(size), 16)
@@ -130,7 +130,7 @@ def _slot_back_y(size: Dimensions) -> float:
 
 
 def _bore(size: Dimensions) -> CrossSection:
-    """Clear of the tube all round, with room for it to ride back over the spring."""
+    """The hole for the tube, with a gap all round and room to slide back over the spring."""
     radius = size.tube_radius + 0.4
     return (disc(radius) + disc(radius, (0, -1))).hull()
 

@@ -16,7 +16,7 @@ def on_the_bed(size: Dimensions) -> dict[str, Manifold]:
         "body": holder.body(size),
         "mask": holder.mask(size).rotate((90, 0, 0)),
         "cover": holder.cover(size).rotate((-90, 0, 0)),
-        # Its layers then run along the leaf, and bending does not part them.
+        # The layers then run along the leaf, so bending does not split them.
         "spring": holder.spring(size).rotate((0, -90, 0)),
         "cap": holder.cap(size).rotate((180, 0, 0)),
         "tray": holder.tray(size),

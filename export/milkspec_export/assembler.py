@@ -1,7 +1,8 @@
-"""A program as statements in m2cgen's syntax tree, which all work on one array of values.
+"""Turns a program into m2cgen statements that all work on one array of values.
 
-That tree has no loops. What would be too long without one (stored samples, a median, a large
-forest) becomes a call to a helper in each language's template, with its numbers in tables.
+m2cgen's syntax tree has no loops. A stage that would be too long without a loop (stored samples, a
+median, a large forest) becomes a call to a helper function in the language's template, with its
+numbers in tables.
 """
 
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,7 @@ from milkspec_models.model.stages import (
     Trees,
 )
 
-# Compilers take more than linear time over a function, and mpy-cross gives up on a long one.
+# Long functions compile very slowly, and mpy-cross refuses them.
 _TERMS_A_FUNCTION = 250
 
 
@@ -66,7 +67,7 @@ class Assembly:
         self.tables: dict[str, NDArray[Any]] = {}
         self.kernels: dict[str, Any] = {}  # expressions of `squared`, by function name
         self.helpers: set[str] = set()
-        self._spare = program.size  # after the program's values comes room for voting leaves
+        self._spare = program.size  # the leaves that vote are stored after these values
         self.size = program.size
         first = program.inputs
         for step in program.steps:
@@ -171,7 +172,7 @@ def _tree(node: int, tested: list[int], right: list[int], value: list[float]) ->
 
 
 def _widened(thresholds: Floats) -> Floats:
-    """The largest doubles that float32 rounds to these, so that no language needs a float32."""
+    """The largest doubles that round to these float32 values, so exports need no float32."""
     with np.errstate(over="ignore"):
         singles = thresholds.astype(np.float32)
         halfway = (thresholds + np.nextafter(singles, np.float32(np.inf))) / 2

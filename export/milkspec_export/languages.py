@@ -1,4 +1,4 @@
-"""m2cgen's interpreters, taught to write the bodies of an assembly's functions."""
+"""m2cgen's interpreters, extended to write the function bodies of an `Assembly`."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from milkspec_export.terms import Name
 
 
 class _ByIdentity:
-    """m2cgen finds kept values by hashing whole subtrees, which is quadratic in their depth."""
+    """A cache keyed by identity. m2cgen's own hashes whole subtrees, in quadratic time."""
 
     def __init__(self) -> None:
         self._kept: dict[int, Any] = {}
@@ -27,7 +27,7 @@ class _ByIdentity:
 
 
 class Language:
-    """What is added to each interpreter. Its template has the rest of the file."""
+    """A mixin for m2cgen's interpreters. The language's template has the rest of the file."""
 
     template: str
     choice = "({test} ? {then} : {otherwise})"

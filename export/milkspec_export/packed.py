@@ -36,7 +36,7 @@ from milkspec_models.model.stages import (
 
 
 def pack(model: Model) -> bytes:
-    """The file for a board. One too large for its board, or a Pi's for any, is refused."""
+    """Pack a model for a board. Refuses one that is too large (a Pi's must fit an ESP32)."""
     model.require_amounts()
     program = model.program
     require_fit(program, "esp32" if model.board == "pi" else model.board)
@@ -58,7 +58,7 @@ def pack(model: Model) -> bytes:
 
 
 class _Writer:
-    """Each call of `words` or `floats` matches one read on the head, whose buffers it sizes."""
+    """Each call of `words` or `floats` is one read on the head, and sets its buffer sizes."""
 
     def __init__(self, inputs: int, comparisons: Comparisons) -> None:
         self.comparisons = comparisons
@@ -153,7 +153,7 @@ class _Writer:
             self.floats(block.votes)
 
     def _thresholds(self, value: int) -> None:
-        """All that any step compares this value with, so that targets share them."""
+        """Write all thresholds for this value at once, so that the targets can share them."""
         self._compared.add(value)
         numbers = np.flatnonzero(self.comparisons.real == value)
         for start in range(0, len(numbers), THRESHOLDS_A_RECORD):

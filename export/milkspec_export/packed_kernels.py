@@ -1,4 +1,4 @@
-"""A group of kernels as the whole numbers that `milkspec_head.fixed_point` works on."""
+"""Converts a group of kernels to the integers that `milkspec_head.fixed_point` uses."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -12,10 +12,10 @@ from milkspec_head.packed import PLACE_UNIT
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model.kernel_groups import KernelGroup
 
-# The curve covers squared distances from 2 to this power. Past its other end it is below 1e-12.
+# The curve starts at a squared distance of 2 to this power. Beyond its end it is below 1e-12.
 _LOWEST_POWER = -32
 _SIMILARITY_UNIT = 2**29
-_MIN_REACH = 1 / 8  # of the widest input's: a sample far outside the points costs precision
+_MIN_REACH = 1 / 8  # as a share of the widest input; samples far outside it lose precision
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def pack_kernels(group: KernelGroup) -> PackedKernels:
 
 @cache
 def _curve(shape: str) -> Indices:
-    """For each octave, a polynomial of the way through it, from the highest power down."""
+    """Polynomial coefficients for each octave of squared distance, highest power first."""
     ways = (chebpts1(COEFFICIENTS) + 1) / 2
     squared = np.outer(1 + ways, 2.0 ** (_LOWEST_POWER + np.arange(OCTAVES)))
     coefficients = np.linalg.solve(np.vander(ways), KERNELS[shape](squared, np))

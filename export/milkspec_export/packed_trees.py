@@ -62,7 +62,7 @@ def pack_trees(trees: Trees, asked: Indices) -> tuple[float, list[Block]]:
 
 
 def _groups(depths: Indices, lengths: Indices) -> Iterator[list[int]]:
-    """Trees of one layout, in their order, as many as a block holds."""
+    """Group trees that have the same layout into blocks, keeping their order."""
     for depth in np.unique(depths):
         group: list[int] = []
         filled = 0
@@ -76,7 +76,7 @@ def _groups(depths: Indices, lengths: Indices) -> Iterator[list[int]]:
 
 
 def _full(trees: Trees, codes: Indices, roots: Indices, depth: int) -> Indices:
-    """Level by level. An early leaf asks comparison 0, and is both of its own children."""
+    """Lay trees out level by level. A leaf above the last level is copied to both children."""
     nodes = roots[:, None]
     levels = []
     for _ in range(depth):
@@ -102,7 +102,7 @@ def _linked(trees: Trees, codes: Indices, root: int, end: int) -> Indices:
 
 
 def _whole_votes(votes: Floats | None) -> Floats | None:
-    """Each exact as a float32, and their sum a number that a board adds without allocating."""
+    """Integer votes that are exact in float32, and whose sum a board adds without allocating."""
     if votes is None:
         return None
     return np.asarray(np.rint(votes * min(2**24 / votes.max(), 2**29 / votes.sum())))

@@ -48,13 +48,13 @@ def export_source(model: Model, language: str) -> str:
 
 
 def _about(model: Model) -> list[str]:
-    """The lines of the opening comment, which holds none of the user's words."""
+    """The opening comment. It holds no text from the user, so nothing can become code."""
     return textwrap.wrap(
         ("This model was trained on simulated samples. " if model.simulated else "")
-        + "Give it one number for each of the inputs named below, in that order. The outputs are "
-        "the value, low and high (90 %) of each target, then the novelty: above 1, the sample is "
-        "unlike those that the model knows, and its values are not to be trusted. Nor is a target "
-        "whose grade is unusable.",
+        + "Give one number for each of the inputs named below, in that order. For each target, "
+        "the outputs are its value and the low and high ends of its 90 % interval. The last "
+        "output is the novelty. If it is above 1, the sample is unlike the training samples: "
+        "do not trust its values. Do not trust a target whose grade is unusable.",
         width=92,
     )
 

@@ -1,4 +1,4 @@
-"""The doctor's checks, each of which ends in a finding."""
+"""The doctor's checks. Each one reports a `Finding`."""
 
 import statistics
 from collections.abc import Iterator
@@ -21,13 +21,13 @@ _CHECK_OF_FAULT = {"missing_die": "dies", "old_firmware": "firmware"}
 _GENTLE = DEFAULT_EXPOSURE | {"gain": 16, "white_ma": 12.5, "ir_ma": 25}
 _PEAKS_NM = {"white": (435, 680), "IR": (810, 940), "UV": (410, 435)}
 _ODDITIES = {
-    i2c.IDENTITY: "Its type and hardware version are not the datasheet's.",
-    i2c.VERSION: "It does not say which firmware it has.",
-    i2c.LED_READ_BACK: "It does not repeat an LED's setting as the datasheet says.",
-    i2c.INTEGRATION_READ_BACK: "It does not repeat its integration time.",
+    i2c.IDENTITY: "The sensor's type and hardware version differ from the datasheet.",
+    i2c.VERSION: "The sensor does not report its firmware version.",
+    i2c.LED_READ_BACK: "The sensor does not read back its LED settings correctly.",
+    i2c.INTEGRATION_READ_BACK: "The sensor does not read back its integration time.",
 }
 _NOISE_MEASUREMENTS = 3
-# At 0.3 % of noise in each band, little of fat's mark on a spectrum is left.
+# Noise of 0.3 % in each band hides most of the effect of fat on a spectrum.
 _MAX_NOISE = 0.003
 
 
@@ -72,7 +72,7 @@ class _Examination:
         yield Finding("wiring", "ok", f"{name} answers on {bus}.")
         yield Finding("firmware", "ok", f"Version {firmware}.")
         for oddity in self._chip.oddities if isinstance(self._chip, i2c.I2CChip) else ():
-            advice = "It measures all the same. Please report it, with a --trace file."
+            advice = "It can still measure. Please report this, with a --trace file."
             yield Finding("datasheet", "warning", f"{_ODDITIES[oddity]} {advice}")
         checks = {
             "dies": self._dies,
@@ -87,13 +87,13 @@ class _Examination:
             except SensorError as fault:
                 yield Finding(check, "FAULT", str(fault))
         if self.sensor.resets:
-            advice = "The sensor had to be reset on the way: check its cable and supply."
+            advice = "The sensor had to be reset during the checks: check its cable and power."
             yield Finding("wiring", "warning", advice)
 
     def _dies(self) -> Iterator[Finding]:
         degrees = self._chip.temperatures_c()
         if mute := [name for name, c in zip(DIE_NAMES, degrees, strict=True) if c == -128]:
-            advice = "switch the power off and on, and replace the board if that stays so"
+            advice = "switch the power off and on, and replace the board if that does not help"
             yield Finding("dies", "warning", f"No temperature from {', '.join(mute)}: {advice}.")
         else:
             yield Finding("dies", "ok", f"All three answer, at {', '.join(map(str, degrees))} °C.")
@@ -140,7 +140,7 @@ class _Examination:
             yield Finding("noise", "warning", f"{worst}: {advice}.")
 
     def _second_opinion(self) -> Iterator[Finding]:
-        """The chip keeps a frame until the next, so both drivers must read the very same counts."""
+        """Read one frame with our driver and with SparkFun's: the counts must be identical."""
         check = "second opinion"
         if self._wiring.kind != "i2c":
             yield Finding(check, "skipped", "SparkFun's package has no UART mode.")
@@ -155,7 +155,7 @@ class _Examination:
             return
         pairs = zip(WAVELENGTHS_NM, ours, theirs, strict=True)
         if differing := [str(nm) for nm, our, their in pairs if our != their]:
-            detail = f"SparkFun's package reads other counts at {', '.join(differing)} nm"
+            detail = f"SparkFun's package reads different counts at {', '.join(differing)} nm"
             advice = "shorten the cable; if that does not help, report it with a --trace file"
             yield Finding(check, "FAULT", f"{detail}: {advice}.")
         else:
@@ -179,4 +179,8 @@ class _Examination:
         if silenced:
             yield Finding(check, "ok", "It restarts the sensor.")
         else:
-            yield Finding(check, "FAULT", "The sensor ignores it: check the wire from it to RST.")
+            yield Finding(
+                check,
+                "FAULT",
+                "The sensor ignores the reset pin: check the wire from the pin to RST.",
+            )

@@ -15,7 +15,7 @@ _LETTERS_BY_WAVELENGTH = "abcdefghrisjtuvwkl"
 
 @contextmanager
 def sparkfun_driver(bus: Bus, clock: Clock) -> Iterator[Any]:
-    """A `QwiicAS7265x`, unmodified but for waiting on `clock`."""
+    """SparkFun's unmodified `QwiicAS7265x`, made to sleep on `clock`."""
 
     def is_connected(address: int) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Everything that a driver asked of its bus, clock and reset pin, to be replayed without them.
+"""Records a driver's calls to its bus, clock and reset pin, to replay them without hardware.
 
 A trace is JSON Lines: a header, then `[call, arguments, answer]` for each call. Bytes are written
 in hex, and a call that failed has `{"errno": n}` for its answer.
@@ -52,7 +52,7 @@ def record(wiring: Wiring, file: TextIO) -> Wiring:
 
 
 def replay(file: TextIO) -> Wiring:
-    """Wiring that answers as the recorded one did, so long as it is asked the same things."""
+    """Wiring that gives the recorded answers, as long as the driver makes the same calls."""
     try:
         header = json.loads(file.readline(_MAX_LINE_LENGTH))
         link_calls = _LINK_CALLS[header["bus"]]
@@ -60,9 +60,9 @@ def replay(file: TextIO) -> Wiring:
             header.__getitem__, ("milkspec_trace", "reset_pin", "simulated")
         )
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise MilkspecError("That is not a trace: make one with `doctor --trace`.") from None
+        raise MilkspecError("That file is not a trace: make one with `doctor --trace`.") from None
     if version != _FORMAT:
-        raise MilkspecError("That trace is from a later milkspec: upgrade this one.")
+        raise MilkspecError("That trace is from a newer version of milkspec: upgrade milkspec.")
     player = _Player(file)
     clock = _stand_in(player.answer, ("now_us",))
     clock.sleep_us = lambda _: None
@@ -81,7 +81,7 @@ class _Player:
         self._problem: str | None = None
 
     def answer(self, name: str, *arguments: object) -> object:
-        # The driver goes on to switch the LEDs off, which must not hide where things went wrong.
+        # After an error the driver still switches the LEDs off. Keep reporting the first error.
         if self._problem is None:
             self._line_number += 1
             asked = [name, [part.hex() if isinstance(part, bytes) else part for part in arguments]]

@@ -43,7 +43,7 @@ class SensorPlace:
 def sensor_place(
     head: dict[str, Any] | None, i2c: str | None, uart: str | None, reset_gpio: int | None
 ) -> SensorPlace | None:
-    """From a head's settings, except for what is named. None if the sensor is on a board."""
+    """Where the sensor is, by the options or else the head's settings. None if on a board."""
     place = SensorPlace()
     if head and head["board"] == "pi":
         place = SensorPlace(head["sensor"], head["sensor_device"], head["pins"].get("reset"))

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Quirks:
-    """What the datasheet leaves open. A driver has to work whichever way each one is."""
+    """Behaviour that the datasheet does not specify. A driver must work with any of these."""
 
     handshake_us: int = 1000
     ready_cleared_by: Literal["data_read", "configuration_write", "trigger"] = "data_read"
@@ -26,14 +26,14 @@ class Quirks:
 
 @dataclass
 class Faults:
-    """What is wrong just now. Set these at any time."""
+    """The chip's current faults. They can be set at any time."""
 
-    # A reset by pin or power cures these; the last two yield to a soft reset as well.
+    # A reset by pin or power clears these. A soft reset also clears the last two.
     hung: bool = False
     never_ready: bool = False
     lost_dies: tuple[int, ...] = ()  # each repeats the master's data
 
-    # These last.
+    # No reset clears these.
     unplugged: bool = False
     broken_dies: tuple[int, ...] = ()
     dies_claim_presence: bool = False  # even the lost and broken ones

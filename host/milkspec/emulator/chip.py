@@ -79,7 +79,7 @@ class EmulatedChip:
         self.converter.leak(counts)
 
     def brown_out(self) -> None:
-        """Restart, as a dip in the supply or the reset pin makes it."""
+        """Restart the chip, as a dip in the power supply or the reset pin does."""
         self.faults.hung = self._reply_waits = False
         self._written = self._address_to_write = None
         self.registers.reboot()

@@ -1,4 +1,4 @@
-"""Time that passes only when somebody waits."""
+"""A virtual clock, in which time passes only when the code sleeps."""
 
 import heapq
 from collections.abc import Callable
@@ -31,5 +31,5 @@ class VirtualClock:
         return f"{self._start + timedelta(microseconds=self._now_us):%Y-%m-%dT%H:%M:%SZ}"
 
     def after(self, delay_us: int, action: Callable[[], object]) -> None:
-        """Make something happen later, in the middle of whatever is going on then."""
+        """Run `action` after this delay, during whichever sleep is in progress then."""
         heapq.heappush(self._alarms, (self._now_us + delay_us, next(self._order), action))

@@ -117,6 +117,6 @@ class Converter:
             self.counts = self._frame.astype(int).tolist()
             self.ready = True
         if self.mode != _ONE_SHOT:
-            # Of the frames of a long idle spell, only the last can ever be read.
+            # After a long idle time only the last frame can be read, so skip the others.
             frame_us = 2 * (self.integration + 1) * self._quirks.cycle_us
             self._begin_frame(end_us + max(0, (now_us - end_us) // frame_us - 1) * frame_us)

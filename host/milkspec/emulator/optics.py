@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# From the datasheet (v1-04, pages 14-18), not from the driver, whose mistakes it has to expose.
+# Copied from the datasheet (v1-04, pages 14-18), so that mistakes in the driver show up.
 CHANNELS_NM = (
     (610, 680, 730, 760, 810, 860),  # AS72651: R S T U V W
     (560, 585, 645, 705, 900, 940),  # AS72652: G H I J K L
@@ -62,7 +62,7 @@ class Optics:
 
     @classmethod
     def of_head(cls, seed: int) -> Self:
-        """A head off the production line, within the datasheet's ±10 nm, ±12 % and ±10 %."""
+        """A random head, within the datasheet's tolerances of ±10 nm, ±12 % and ±10 %."""
         random = np.random.default_rng([seed, 7265])
         by_die = random.normal(size=(3, 3))[:, DIE_OF_BAND]
         return cls(

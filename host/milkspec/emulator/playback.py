@@ -25,8 +25,8 @@ def as_reflectances(rows: ArrayLike, wavelengths_nm: Sequence[float]) -> Floats:
     tops = np.array([_top_of(column) for column in table.T])
     if tops.min() <= 0:
         raise MilkspecError(
-            f"The {wavelengths_nm[int(tops.argmin())]:g} nm column has no value above zero, "
-            "so it cannot be played as light: remove it from the table."
+            f"The {wavelengths_nm[int(tops.argmin())]:g} nm column has no value above zero, so "
+            "the emulator cannot use it: remove it from the table."
         )
     order = np.argsort(bands)
     centres_nm = CENTRES_NM[bands][order]
@@ -38,20 +38,20 @@ def as_reflectances(rows: ArrayLike, wavelengths_nm: Sequence[float]) -> Floats:
 
 
 def _top_of(column: Floats) -> float:
-    """The highest value that is not wild: a saturated row must not push the rest into the noise."""
+    """The highest value that is not an outlier, so a saturated row does not set the scale."""
     lit = column[np.isfinite(column) & (column > 0)]
     return float(lit[lit <= 10 * np.median(lit)].max()) if len(lit) else 0.0
 
 
 def bands_of(wavelengths_nm: Sequence[float]) -> list[int]:
-    """Which of the 18 bands plays each wavelength."""
+    """The index of the sensor's band for each wavelength."""
     bands: list[int] = []
     for nm in wavelengths_nm:
         band = int(np.abs(CENTRES_NM - nm).argmin())
         if abs(CENTRES_NM[band] - nm) > _CENTRE_TOLERANCE_NM or band in bands:
             known = ", ".join(f"{centre:g}" for centre in CENTRES_NM)
             raise MilkspecError(
-                f"The sensor has no band of its own for {nm:g} nm: keep only the columns {known}."
+                f"The sensor has no separate band for {nm:g} nm: keep only the columns {known}."
             )
         bands.append(band)
     return bands

@@ -16,7 +16,7 @@ _SLOTS: list[list[int]] = BAND_OF_CHANNEL.tolist()
 
 
 class Registers:
-    """What both of the chip's buses lead to."""
+    """The registers that both the I²C and the UART interface use."""
 
     def __init__(self, clock: Clock, converter: Converter, quirks: Quirks, faults: Faults) -> None:
         self._clock, self._converter, self._quirks, self._faults = clock, converter, quirks, faults
@@ -106,7 +106,7 @@ class Registers:
         self._converter.switch_bulb(die, current_code)
 
     def answering(self, die: int) -> int:
-        """The die that answers for this one: the master stands in for one that is missing."""
+        """The die that answers for this one. The master answers in place of a missing die."""
         return 0 if die in self._faults.lost_dies or die in self._faults.broken_dies else die
 
     def slaves_present(self) -> int:

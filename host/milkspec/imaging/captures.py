@@ -1,4 +1,4 @@
-"""Finding a series of captures, checking that they are alike, and measuring them side by side."""
+"""Finds a series of image files, checks that they are alike, and measures them in parallel."""
 
 import os
 from collections import Counter
@@ -19,7 +19,7 @@ _MAX_THREADS = 4  # each holds a decoded image
 
 
 def find_files(given: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
-    """The files that are given and those in the folders that are given, each once."""
+    """The given files, and the files in the given folders, without duplicates."""
     found: dict[Path, Path] = {}
     for place in given:
         if not place.is_file() and not place.is_dir():
@@ -37,14 +37,14 @@ def find_files(given: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
 
 def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
-        # macOS leaves a hidden ._twin of each file on a memory card.
+        # On a memory card, macOS adds a hidden ._ file for each file.
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         if path.suffix.lower() in suffixes and not hidden and path.is_file():
             yield path
 
 
 def name_files(paths: Sequence[Path]) -> list[str]:
-    """Each path below the folder that all share, without its suffix where that is enough."""
+    """Each path relative to the common folder, without its suffix if it stays unique."""
     whole = [Path(os.path.abspath(path)) for path in paths]
     shared = os.path.commonpath([path.parent for path in whole])
     names = [path.relative_to(shared) for path in whole]
@@ -56,7 +56,7 @@ def name_files(paths: Sequence[Path]) -> list[str]:
 
 
 def check_alike(paths: Sequence[Path], traits: Sequence[str]) -> None:
-    """Refuse the files whose trait, such as "is 640 × 480 pixels", is not the commonest."""
+    """Refuse files whose property, such as "is 640 × 480 pixels", differs from most files."""
     [(usual, _)] = Counter(traits).most_common(1)
     odd = {str(path): trait for path, trait in zip(paths, traits, strict=True) if trait != usual}
     if odd:

@@ -41,7 +41,7 @@ class CubeMethod:
     grid: int = 1
     smooth_bands: int = 1
     unit_length: bool = True
-    range_nm: tuple[float, float] = (190, 2600)  # all that a table takes for bands
+    range_nm: tuple[float, float] = (190, 2600)  # the range that the table reader accepts as bands
 
     def __post_init__(self) -> None:
         for share in self.spot:
@@ -129,7 +129,7 @@ def _bands_used(cube: Cube, method: CubeMethod) -> Mask:
     if used.sum() <= method.smooth_bands:
         raise MilkspecError(
             f"{cube.header} has only {used.sum()} good bands from {lowest_nm:g} to {highest_nm:g} "
-            "nm: widen --range, or --smooth less."
+            "nm: widen --range, or give a smaller --smooth."
         )
     return used
 
@@ -138,7 +138,7 @@ def _band_names(cube: Cube, method: CubeMethod) -> list[str]:
     centres_nm = _smooth(cube.wavelengths_nm[_bands_used(cube, method)], method)
     names = [f"{round(nm, 2):g}" for nm in centres_nm.tolist()]
     if len(set(names)) < len(names):
-        raise MilkspecError(f"{cube.header} gives two bands one wavelength: correct its list.")
+        raise MilkspecError(f"{cube.header} gives two bands the same wavelength: correct its list.")
     return names
 
 
@@ -195,7 +195,7 @@ def _sample_mask(cube: Cube, reflectance: Reflectance, method: CubeMethod) -> Ma
 def _spot_direction(
     cube: Cube, reflectance: Reflectance, method: CubeMethod
 ) -> NDArray[np.float32]:
-    """The median spectrum around the spot, which a glint does not move, at unit length."""
+    """The median spectrum around the spot, at unit length. A median ignores glints."""
 
     def around(share: float, size: int) -> tuple[int, int]:
         centre, reach = round(share * (size - 1)), min(int(_SPOT_SHARE * size), _MAX_SPOT_PX)

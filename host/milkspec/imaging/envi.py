@@ -57,7 +57,7 @@ class Cube:
 
 
 def header_of(path: Path) -> Path:
-    """People name a cube by its header or by its data."""
+    """The header of a cube, given the path of either its header or its data file."""
     beside = (path.with_suffix(".hdr"), path.with_name(f"{path.name}.hdr"))
     return next(filter(Path.is_file, beside), path)
 

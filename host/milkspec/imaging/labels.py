@@ -80,9 +80,10 @@ def _find(columns: Mapping[str, Sequence[Cell]], name: str) -> str:
 
 
 def _usual_grouping(columns: Mapping[str, Sequence[Cell]]) -> list[str]:
-    """Images that agree in an amount and in the other labels are taken for one preparation.
+    """Images with the same amount and the same other labels count as one preparation.
 
-    A class is no such sign: a group for each class would leave nothing to learn it from.
+    Class labels alone do not make groups: with one group for each class, a held-out class would
+    have no training samples.
     """
     stated = [title for title in columns if plain(title) == "group"]
     stated += filter(names_the_id, columns)

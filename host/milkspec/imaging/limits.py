@@ -1,4 +1,4 @@
-"""How much the front ends take, so that a wrong file is refused at once."""
+"""Size limits for images, so that a wrong file is refused at once."""
 
 from milkspec_head.errors import MilkspecError
 

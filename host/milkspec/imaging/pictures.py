@@ -39,12 +39,12 @@ def read_colour(path: Path) -> Image.Image:
 
 
 def read_grey(path: Path) -> Image.Image:
-    """In 8 bits. Deeper files keep their full scale, so that no image is stretched by itself."""
+    """Read as 8-bit grey. 16-bit files are scaled by their full range, so all are comparable."""
     image = _decode(path)
     if image.mode.startswith("I;16"):
         return image.convert("I").point(lambda level: level / 256).convert("L")
     if image.mode in ("I", "F", "LAB"):
-        raise MilkspecError(f"{path} has no fixed scale of grey: save it with 8 or 16 bits.")
+        raise MilkspecError(f"{path} has no fixed grey scale: save it with 8 or 16 bits.")
     return image.convert("L")
 
 
@@ -68,7 +68,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
         except Image.DecompressionBombError:
             check_limit(path, MAX_PIXELS + 1, MAX_PIXELS, "pixels")
-        except (OSError, SyntaxError, ValueError, TypeError):  # Pillow's words for a broken file
+        except (OSError, SyntaxError, ValueError, TypeError):  # Pillow's errors for a bad file
             raise MilkspecError(
                 f"{path} is damaged, or is not a JPEG, PNG, TIFF or BMP image: copy it again, or "
                 "leave it out."

@@ -22,8 +22,11 @@ def check_reference(cube: Cube, reference: Cube) -> None:
 
 
 class Reflectance:
-    """A reference of the cube's size corrects pixel by pixel; another is averaged over its lines,
-    as suits a line scanner. Without references, the cube is taken as reflectance already."""
+    """Converts a cube's counts to reflectance.
+
+    A reference of the cube's size is applied pixel by pixel. Any other is averaged over its lines,
+    as suits a line scanner. Without references, the cube already holds reflectance.
+    """
 
     def __init__(
         self, cube: Cube, white: Cube | None, dark: Cube | None, bands: NDArray[np.bool_]

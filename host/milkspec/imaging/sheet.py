@@ -92,7 +92,7 @@ def _match(table: Table, key: int, images: Sequence[Path]) -> list[int | None]:
 
 
 def _names(image: Path) -> Iterator[tuple[str, Path]]:
-    """What a sheet may call an image or a folder above it, the most exact first."""
+    """The names that a sheet may use for an image or its folders, the most exact first."""
     for place in (image, *image.parents):
         for start in range(len(place.parts)):
             tail = Path(*place.parts[start:])
@@ -107,7 +107,7 @@ def _comparable(name: str) -> str:
 
 
 def _cells(table: Table, column: int) -> Sequence[str | float]:
-    """Numbers are read here, where the sheet's other cells can settle the decimal mark."""
+    """Parse numbers here, where the sheet's other cells can show which decimal mark is used."""
     cells, title = table.columns[column], table.header[column]
     is_name = plain(title) in ("group", *_KEYS) or names_the_id(title)
     if is_name or any(parse_number(cell) is None for cell in cells):

@@ -60,7 +60,9 @@ def _measure(path: Path, method: TextureMethod) -> tuple[Parts, Fingerprint]:
     grey = pictures.read_grey(path)
     side = min(method.crop_px, *grey.size)
     if side < _MIN_SIDE_PX:
-        raise MilkspecError(f"{path} is under {_MIN_SIDE_PX} pixels a side: give the original.")
+        raise MilkspecError(
+            f"{path} is under {_MIN_SIDE_PX} pixels wide or high: give the original."
+        )
     left, top = (grey.width - side) // 2, (grey.height - side) // 2
     square = grey.crop((left, top, left + side, top + side))
     levels = np.array(square)

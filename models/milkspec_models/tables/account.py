@@ -1,4 +1,4 @@
-"""Which columns of a table were taken as what, and which were left."""
+"""Tells the user how each column of a table was read, and which columns were not used."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.table import Table
 from milkspec_models.wording import named, quoted
 
-# What a column can be taken as, besides a target.
+# The meanings that a column can have, besides being a target.
 SAMPLE_ID, GROUP = "sample_id", "group"
 BAND, FEATURE, SETTING, LABEL = "band", "feature", "setting", "label"
 _IN_WORDS = {SAMPLE_ID: "the sample ID", GROUP: "the group"}
@@ -17,7 +17,7 @@ _MAX_NAMED = 20
 @dataclass(frozen=True)
 class ColumnUse:
     heading: str
-    meaning: str | None  # a target's name or one of the above, and None for a column that was left
+    meaning: str | None  # a target's name or one of the above; None if the column was not used
     holds_numbers: bool
     example: str  # its first cell that is not blank
 
@@ -29,7 +29,7 @@ class Account:
 
     @classmethod
     def of(cls, table: Table, meanings: Mapping[int, str]) -> "Account":
-        """Of every column that has a heading or a value."""
+        """The report for every column that has a heading or a value."""
         uses = []
         for column, cells in enumerate(table.columns):
             example = next(filter(None, cells), "")
@@ -59,7 +59,7 @@ class Account:
 
 
 class ColumnsError(MilkspecError):
-    """A refusal that another meaning for a column might mend, with the meanings as they stood."""
+    """An error that the user may fix by saying what a column means. It carries the report."""
 
     def __init__(self, message: str, account: Account) -> None:
         super().__init__(message)

@@ -22,9 +22,9 @@ from milkspec_models.wording import named, quoted
 
 _LETTERS_NM = {letter.lower(): nm for letter, nm, _, _ in BANDS}
 _DIES = [{letter.lower() for letter, _, on, _ in BANDS if on == die} for die in range(3)]
-_MIN_CHANNELS = 6  # one die; fewer letters are likelier to be a temperature or the colour L, a, b
+_MIN_CHANNELS = 6  # one die; fewer letters may be T for temperature, or L, a, b for colour
 _SHORTEST_NM, _LONGEST_NM = 190, 2600
-_SHORTEST_MEASURED_NM = 150  # some spectrometers begin a little short of what is read
+_SHORTEST_MEASURED_NM = 150  # some spectrometers start a little below 190 nm
 _CENTRE_TOLERANCE_NM = 10  # of a channel, by the datasheet
 
 # As the milk paper's Table 3 defines them.
@@ -43,7 +43,7 @@ _ADVICE = "name each band's column by its wavelength in nm (410) or its channel 
 
 @dataclass(frozen=True)
 class _Heading:
-    """One that has a number in it."""
+    """A heading that contains a number."""
 
     text: str
     series: str  # the text without its numbers
@@ -80,7 +80,7 @@ def _value(number: re.Match[str]) -> float:
 
 
 def names_a_band(title: str) -> bool:
-    """Whether it does so by itself, without the rest of a header."""
+    """Whether this heading alone names a band, without looking at the other headings."""
     if plain(title) in _LETTERS_NM or plain(title) in _PAPER_NM:
         return True
     found = _parse(title)
@@ -115,7 +115,7 @@ def find_bands(table: Table, taken: Collection[int]) -> dict[float, int]:
 
 
 def channels_misnamed(wavelengths_nm: Collection[float]) -> dict[float, float]:
-    """In a set that is nearly the sensor's, each stray wavelength and the channel that it means."""
+    """If most wavelengths are the sensor's, map each of the others to the channel near it."""
     strays = [nm for nm in wavelengths_nm if nm not in WAVELENGTHS_NM]
     if 4 * len(strays) > len(wavelengths_nm):
         return {}
@@ -145,7 +145,7 @@ def no_bands(table: Table) -> MilkspecError:
 
 
 def check_bands_run_across(table: Table) -> None:
-    """Many programs save a line for each band, whose first line can pass for a header."""
+    """Refuse a file with one band per line, whose first line could be mistaken for a header."""
     if sum(bool((h := _parse(title)) and h.is_sensors) for title in table.header) >= _MIN_CHANNELS:
         return
     for column, title in enumerate(table.header[:3]):
@@ -159,8 +159,8 @@ def check_bands_run_across(table: Table) -> None:
         found = [h.number for h in parsed] if is_axis else channels
         if len(set(found)) >= 2 * _MIN_CHANNELS and 2 * len(found) > len(cells):
             raise MilkspecError(
-                f"The bands of {table.name} run down the file, one to a line: turn the table "
-                "round, so that each band is a column and each reading is a row."
+                f"The bands of {table.name} run down the file, one to a line: transpose the "
+                "table, so that each band is a column and each reading is a row."
             )
 
 
@@ -173,7 +173,10 @@ def _series(titles: Mapping[int, str]) -> list[dict[int, _Heading]]:
 
 
 def _other_than_wavelengths(series: Sequence[_Heading], corner: str) -> str | None:
-    """What a series is numbered by instead, and what would help. `corner` opens the header."""
+    """If a series is not numbered by wavelength, say why and what to do.
+
+    `corner` is the first cell of the header.
+    """
     words, numbers = series[0].words, [heading.number for heading in series]
     possible = [heading for heading in series if heading.is_wavelength]
     are_sensors = len(possible) >= _MIN_CHANNELS and all(each.is_sensors for each in possible)
@@ -184,8 +187,8 @@ def _other_than_wavelengths(series: Sequence[_Heading], corner: str) -> str | No
         return f"are numbered by position and not by wavelength: {_ADVICE}"
     if says_wavenumber or max(numbers) > _LONGEST_NM:
         return (
-            "look like wavenumbers and not wavelengths: name each by its wavelength with the unit "
-            f"(1000 nm), of which {_SHORTEST_NM} to {_LONGEST_NM} nm are read"
+            "look like wavenumbers and not wavelengths: name each by its wavelength with the "
+            f"unit (1000 nm), from {_SHORTEST_NM} to {_LONGEST_NM} nm"
         )
     return None
 
@@ -213,7 +216,7 @@ def _by_wavelength(
 
 
 def _check_letters(table: Table, headings: Iterable[_Heading]) -> None:
-    """One letter throughout is a quantity (R410, R435); several are channels, and must be right."""
+    """Check channel letters against wavelengths. A letter in every heading (R410) is a prefix."""
     letters = {
         h: {w for w in h.words if len(w) == 1 and w.isascii()} for h in headings if h.is_sensors
     }
@@ -230,7 +233,7 @@ def _check_letters(table: Table, headings: Iterable[_Heading]) -> None:
 
 
 def _by_letter(table: Table, titles: Mapping[int, str]) -> dict[int, int]:
-    """Letters alone, or the letters of at least a whole die with the same word on one side."""
+    """Bands named by channel letter: alone, or with one prefix or suffix for a whole die."""
     every: dict[str, dict[int, str]] = defaultdict(dict)
     for column, title in titles.items():
         if key := plain(title):

@@ -28,7 +28,7 @@ class Classes:
 
 
 def column_asked(name: str) -> str:
-    """The column itself, where a name such as added_water_pct>0 has a threshold."""
+    """The column's name without a threshold, such as the >0 of added_water_pct>0."""
     threshold = _THRESHOLD.fullmatch(name)
     return threshold["column"] if threshold else name
 
@@ -49,7 +49,7 @@ def find_classes(
 
 
 def without_empty_classes(dataset: Dataset) -> Dataset:
-    """Screening may have taken every sample of a class."""
+    """Remove the classes whose samples were all left out."""
     labels, classes = dict(dataset.labels), {}
     for target, names in dataset.classes.items():
         known = np.isfinite(labels[target])
@@ -60,7 +60,7 @@ def without_empty_classes(dataset: Dataset) -> Dataset:
 
 
 def _is_text(source: Source, column: int) -> bool:
-    """A slip among numbers, or a unit after each, does not make classes of them."""
+    """Whether a column holds classes. A typing error or a unit among numbers does not count."""
     cells = source.table.columns[column]
     filled = _filled(cells) - {"none"}
     words = {cell for cell in filled if cell[0].isalpha()}

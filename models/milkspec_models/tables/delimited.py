@@ -1,4 +1,4 @@
-"""CSV and its kin, and what a serial monitor saves, as rows of text."""
+"""Reads delimited text (CSV, TSV, a serial monitor's log) as rows of cells."""
 
 import csv
 import re
@@ -71,7 +71,7 @@ def _decode(name: str, content: bytes) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    """With their endings. io.StringIO would copy the text at four bytes a character."""
+    """The lines, with their endings. io.StringIO would use four bytes for each character."""
     return (found[0] for found in _LINE.finditer(text))
 
 
@@ -80,13 +80,13 @@ def _first_lines(text: str) -> list[str]:
 
 
 def _is_mostly(lines: list[str], suits: Callable[[str], object]) -> bool:
-    """By their digits, which titles and comments have few of."""
+    """Whether most lines suit. Each is weighted by its digits, so that titles barely count."""
     digits = [sum(map(line.count, "0123456789")) for line in lines]
     return 2 * sum(compress(digits, map(suits, lines))) > sum(digits)
 
 
 def _is_stamped(lines: list[str]) -> bool:
-    """A bare time may be the table's first column, unless it stands before the header too."""
+    """Whether lines start with a timestamp. A bare time counts only if the header has one too."""
     stamps = list(map(_STAMP.match, lines))
     return all(stamps) or any(stamp and stamp[1] for stamp in stamps)
 
@@ -107,7 +107,7 @@ def _rows_of_named_values(name: str, lines: Iterable[str]) -> Rows:
             rows = rows or [(line, names)]
             if names != rows[0][1]:
                 raise MilkspecError(
-                    f"{name}, line {line} names other values than line {rows[0][0]}: complete "
+                    f"{name}, line {line} names different values from line {rows[0][0]}: complete "
                     "the line or delete it."
                 )
             rows.append((line, values))
@@ -117,7 +117,7 @@ def _rows_of_named_values(name: str, lines: Iterable[str]) -> Rows:
 
 
 def _find_separator(text: str, trial: list[str]) -> str:
-    """The one that splits the most lines alike. csv.Sniffer falls for titles and decimal commas."""
+    """The separator that splits most lines evenly. Titles and decimal commas fool csv.Sniffer."""
     if _is_mostly(trial, _ENDS_IN_SPACED_NUMBERS.fullmatch):
         return " "
     lines = _first_lines(_QUOTED_CELL.sub("", text[:_TRIAL_CHARACTERS]))

@@ -59,7 +59,7 @@ def read_table(
             rows, separator = read_delimited(path.name, content)
         table = _tabulate(path.name, rows, expected, notes)
     except MemoryError:
-        rows = []  # so that there is room for the message
+        rows = []  # free the memory, so that the error can be raised
         raise MilkspecError(
             f"{path.name} needs more memory than this computer has free: split it, or delete "
             "what is not needed."
@@ -96,7 +96,7 @@ def _choose_sheet(
 
 
 def _find_header(rows: Rows, expected: Callable[[str], bool]) -> int:
-    """The first row that is about as full as any, and that names an expected column if one does."""
+    """The first nearly full row that names an expected column, or else the first such row."""
     filled = [sum(map(bool, cells)) for _, cells in rows[:_HEADER_WITHIN_ROWS]]
     fullest = max(filled)
     full = [row for row, count in enumerate(filled) if count > fullest / 2]
@@ -105,7 +105,7 @@ def _find_header(rows: Rows, expected: Callable[[str], bool]) -> int:
 
 
 def _is_comment(cells: tuple[str, ...]) -> bool:
-    """A bare # heads a column of row numbers."""
+    """Whether a row is a comment. A lone # is the heading of a column of row numbers."""
     return cells[0].startswith(("#", "```")) and not (cells[0] == "#" and any(cells[1:]))
 
 
@@ -171,7 +171,7 @@ def _opens_with_units(body: Rows) -> bool:
 
 
 def _summary_label(body: Rows) -> str | None:
-    """What the last row calls itself if it sums up the others, none of which has that name."""
+    """The label of the last row, if it is a total or a mean and no other row has that label."""
     if len(body) < 2:
         return None
     column, label = next((column, cell) for column, cell in enumerate(body[-1][1]) if cell)

@@ -11,7 +11,7 @@ from milkspec_models.tables.account import SAMPLE_ID
 from milkspec_models.tables.table import Table, plain
 
 _ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
-# In a table of spectra these may name a vessel that is used again, so they decide nothing there.
+# In a table of spectra these may name a reused vessel, so there they are not taken as IDs.
 _BOTTLE = re.compile(r"(lab)?(sample|bottle|vial|tube|barcode|label)(id|no|nr|num|number|code)?")
 _MEASURE_OR_MOMENT = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*|\d+([-/.])\w+\1\d+( .*)?|.*\d:\d\d.*")
 
@@ -45,7 +45,7 @@ def possible_id_columns(table: Table, values: Collection[int]) -> list[int]:
 
 
 def column_matching(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
-    """The only column that shares most of its IDs with those `known`, or most of theirs."""
+    """The one column whose IDs mostly match the `known` IDs, if there is exactly one."""
     others = set(map(_loosely, known))
     found: dict[tuple[str, ...], int] = {}
     for column in columns:
@@ -60,7 +60,7 @@ def column_matching(table: Table, columns: Sequence[int], known: Collection[str]
 
 
 def likely_id_column(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
-    """Of a lab's file: by the IDs in it, by a heading such as "Bottle", or as the only choice."""
+    """Guess a lab file's ID column: by its IDs, by a heading like "Bottle", or as the only one."""
     if (matching := column_matching(table, columns, known)) is not None:
         return matching
     choices = [column for column in columns if _names_a_bottle(table, column)]
@@ -69,7 +69,7 @@ def likely_id_column(table: Table, columns: Sequence[int], known: Collection[str
 
 
 def names_each_row(table: Table, column: int) -> bool:
-    """Whether its cells are all different, and more than the numbers of the rows."""
+    """Whether its cells are all different, and are not just row numbers."""
     cells = list(filter(None, table.columns[column]))
     is_filled = 2 * len(cells) > len(table.lines)
     return is_filled and len(set(cells)) == len(cells) and not _counts_rows(table, column)

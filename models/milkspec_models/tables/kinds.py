@@ -1,4 +1,4 @@
-"""What a table's bands are: reflectance, or the chip's own values at one exposure."""
+"""Decides whether a table's bands are reflectance, or the chip's own values at one exposure."""
 
 import re
 from collections.abc import Sequence
@@ -69,7 +69,7 @@ def decide_exposure(
     if kind not in _CHIP_KINDS:
         if asked:
             kinds = " or ".join(option("kind", each) for each in _CHIP_KINDS)
-            raise MilkspecError(f"An exposure goes with the chip's own values: give {kinds}.")
+            raise MilkspecError(f"An exposure applies only to the chip's own values: give {kinds}.")
         return None
     exposure = _logged_exposure(table, asked or {}, "was given") | (asked or {})
     if absent := [option(key) for key in DEFAULT_EXPOSURE if key not in exposure]:
@@ -81,7 +81,7 @@ def decide_exposure(
 
 
 def check_suits(table: Table, inputs: Inputs) -> None:
-    """Refuse a table which says that it holds something else than a model reads."""
+    """Refuse a table whose stated kind of input or exposure differs from the model's."""
     stated = _stated_kind(table)
     if stated and inputs.kind not in (stated, "unstated"):
         held = "values of an unstated kind" if stated == "unstated" else stated
@@ -94,7 +94,7 @@ def check_suits(table: Table, inputs: Inputs) -> None:
 
 
 def setting_columns(table: Table) -> list[int]:
-    """Those that say how the readings were taken."""
+    """The columns that say how the readings were taken."""
     keys = enumerate(map(plain, table.header))
     return [c for c, key in keys if key in _ABOUT_THE_TABLE or _EXPOSURE_SETTING.fullmatch(key)]
 
@@ -104,7 +104,7 @@ def varying_settings(table: Table) -> list[str]:
 
 
 def check_replicates_alike(samples: Samples) -> None:
-    """The mean of readings at different exposures is a reading at none."""
+    """Refuse replicates taken at different exposures, because their mean has no meaning."""
     table, mixed = samples.table, {}
     for column, cells in _exposures(table).items():
         firsts: dict[int, str | float] = {}
@@ -126,7 +126,7 @@ def is_simulated(table: Table) -> bool:
 
 
 def sole_value(table: Table, name: str) -> str | None:
-    """What a column says of the whole table, if it is there."""
+    """The single value of a column that describes the whole table, if there is one."""
     column = table.find(name)
     cells = () if column is None else dict.fromkeys(table.columns[column])
     values = list({cell.casefold(): cell for cell in cells if cell}.values())

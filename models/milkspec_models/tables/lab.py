@@ -68,9 +68,9 @@ def read_lab_values(
     layout: Layout = AS_IT_COMES,
     known_ids: Collection[str] = (),
 ) -> LabValues:
-    """Read a lab's file: the columns that `targets` name, or else the milk targets that it has.
+    """Read a lab's file: the columns named in `targets`, or else every milk target in it.
 
-    Under a heading that says nothing, the sample IDs are the column that holds `known_ids`.
+    If no heading names the sample IDs, they are in the column that holds `known_ids`.
     """
     asked = set(map(plain, [*targets, *layout.meanings, *filter(None, [layout.sample_id])]))
     table = read_table(
@@ -96,7 +96,7 @@ def read_lab_values(
 
 
 def parse_lab_value(name: str, text: str, notes: list[str]) -> tuple[str, float]:
-    """One value that was typed, and its target, under the rules for a lab's columns."""
+    """Parse one typed value by the same rules as a lab's column. Returns its target and value."""
     # Typed by hand, 1.029 and 1,029 both have decimals.
     table = Table("What was typed", (name,), ((text.replace(",", "."),),), (1,), decimal=".")
     return milk_target(name) or name, float(read_labels(table, 0, notes)[0])
@@ -160,8 +160,8 @@ def join_lab(
 
 def _no_ids(table: Table, advice: str) -> MilkspecError:
     return MilkspecError(
-        f"{table.name} has no sample IDs that milkspec can tell among {named(table.titles)}: add "
-        f"a sample_id column, or name yours with {advice}."
+        f"{table.name} has no sample IDs that milkspec can recognise among {named(table.titles)}: "
+        f"add a sample_id column, or name yours with {advice}."
     )
 
 

@@ -1,4 +1,4 @@
-"""What a file may leave open about how to read it."""
+"""The user's options for reading a file, for whatever the file does not make clear."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

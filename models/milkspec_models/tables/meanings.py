@@ -1,4 +1,4 @@
-"""What the user says that a heading means, in whatever language it is."""
+"""Parses the user's own meanings for column headings, which may be in any language."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ MEANINGS = (*MILK_TARGET_NAMES, SAMPLE_ID, IGNORE)
 
 
 def parse_meanings(texts: Iterable[str]) -> dict[str, str]:
-    """From such as `Fett %=fat_pct`. The meaning may also come first."""
+    """Parse texts such as `Fett %=fat_pct`. The meaning may also come first."""
     meanings = {}
     for text in texts:
         heading, _, name = (part.strip() for part in text.rpartition("="))

@@ -37,7 +37,7 @@ _PROOFS = {
 
 
 def marks_proven(cells: Sequence[str]) -> set[DecimalMark]:
-    """The decimal marks without which some cell would be no number."""
+    """The decimal marks that some cell needs in order to be a number."""
     text = "\n".join(cells)
     return {mark for mark, proof in _PROOFS.items() if mark in text and proof.search(text)}
 
@@ -78,7 +78,7 @@ def parse_numbers(cells: Sequence[str], mark: DecimalMark) -> Floats:
         except ValueError:
             return carefully(cell)
 
-    # Nearly every column is one that float() reads rightly, and many times faster.
+    # float() reads nearly every column correctly, and is many times faster.
     text = ";".join(cells)
     if "_" in text or (mark == "," and "." in text):
         return np.fromiter(map(carefully, cells), float)

@@ -183,7 +183,10 @@ def _read_inputs(
 
 
 def _find_samples(table: Table, layout: Layout) -> Samples:
-    """Pandas and R save IDs under a blank first heading. Nothing is averaged on that guess."""
+    """Group rows by sample ID. A first column with no heading counts if its IDs are unique.
+
+    Pandas and R save IDs that way. As it is only a guess, it must not cause rows to be averaged.
+    """
     column = named_id_column(table, layout.sample_id)
     if column is None and not table.heading(0) and names_each_row(table, 0):
         column = 0 if 0 in possible_id_columns(table, range(1, len(table.header))) else None
@@ -211,7 +214,7 @@ def _columns_named(table: Table, names: Sequence[str]) -> set[int]:
 
 
 def _find_features(table: Table, patterns: Sequence[str], taken: Collection[int]) -> list[int]:
-    """A glob passes over lab values and bookkeeping, which would give the answer away."""
+    """Find feature columns. A glob skips lab values and bookkeeping, which would leak labels."""
     free = {
         column: title
         for column, title in enumerate(table.header)
@@ -255,8 +258,8 @@ def _describe(
         )
     elif for_a_head and wavelengths_nm and kind == "unstated":
         notes.append(
-            "Nothing shows what the bands are, so a head will refuse this model: state it "
-            f"with {option('kind')}, as reflectance, counts or calibrated."
+            "The table does not say what its bands are, so a head will refuse this model: state "
+            f"it with {option('kind')}, as reflectance, counts or calibrated."
         )
     if wavelengths_nm and absent_nm and not foreign_nm:
         notes.append(f"{table.name} has no band at {in_nm(absent_nm)}.")

@@ -34,7 +34,7 @@ def reduce_spectra(
     """Each band is a Gaussian mean, or NaN where too much of what lies under it is missing."""
     axis_nm = np.asarray(wavelengths_nm)
     widths_off = (axis_nm[:, None] - np.asarray(centres_nm)) / BAND_WIDTH_NM
-    # Spectrometers' steps are uneven, so each point counts for the stretch that it stands for.
+    # Spectrometers have uneven steps, so weight each point by the width of its step.
     steps_nm = np.minimum(np.gradient(axis_nm), BAND_WIDTH_NM / 2)
     weights = 0.5 ** ((2 * widths_off) ** 2) * steps_nm[:, None]
     weights /= weights.sum(axis=0)

@@ -38,7 +38,7 @@ class Samples:
         return np.split(readings[np.argsort(self.of_row, kind="stable")], ends[:-1])
 
     def label(self, column: int, values: Floats) -> Floats:
-        """Each sample's one value. It may stand on any of its rows, but they must not disagree."""
+        """One value for each sample. It may be on any of the sample's rows, but they must agree."""
         rows = self._first_rows(np.isfinite(values))
         for row in np.flatnonzero(np.abs(values - values[rows][self.of_row]) > 0):
             first, cells = rows[self.of_row[row]], self.table.columns[column]

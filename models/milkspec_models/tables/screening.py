@@ -1,4 +1,4 @@
-"""Leaving out what cannot be learned from, and saying so."""
+"""Leaves out the samples, targets and inputs that cannot be used for training, with notes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ def screen(dataset: Dataset, name: str, *, targets_asked: bool) -> Dataset:
     if len(dataset.rows) < MIN_SAMPLES:
         raise MilkspecError(
             f"{name} has {counted(len(dataset.rows), 'sample')} with both a reading and a lab "
-            f"value, and a calibration takes at least {MIN_SAMPLES}: measure more."
+            f"value, and a calibration needs at least {MIN_SAMPLES}: measure more."
         )
     dataset = _screen_targets(dataset, name, targets_asked)
     return _screen_inputs(_fill_groups(dataset, name), name)
@@ -38,7 +38,7 @@ def _fill_groups(dataset: Dataset, name: str) -> Dataset:
         return dataset
     pairs = list(zip(dataset.sample_ids, dataset.groups, strict=True))
     blank = [sample for sample, group in pairs if not group]
-    # So many blanks may mean "as above", and splitting such groups would flatter the model.
+    # So many blanks may mean "same as above". Splitting those groups would overstate accuracy.
     if 2 * len(blank) >= len(pairs):
         raise MilkspecError(
             f"{name} gives no group for {counted(len(blank), 'sample')} ({named(blank, 3)}): "
@@ -84,7 +84,7 @@ def _screen_targets(dataset: Dataset, name: str, asked: bool) -> Dataset:
                 notes.append(f"{target} has lab values for {len(known)} of {len(values)} samples.")
             continue
         flaw = (
-            f"has {counted(len(known), 'lab value')}, of the {MIN_SAMPLES} that it takes"
+            f"has {counted(len(known), 'lab value')}, and needs {MIN_SAMPLES}"
             if len(known) < MIN_SAMPLES
             else f"is {_spelled(dataset, target, known[0])} in every sample"
         )
@@ -131,7 +131,7 @@ def _screen_inputs(dataset: Dataset, name: str) -> Dataset:
 
 
 def _varies(values: Floats) -> bool:
-    """By more than the rounding that averaging replicates leaves."""
+    """Whether the values differ by more than the rounding error from averaging replicates."""
     known = values[np.isfinite(values)]
     return bool(known.size and np.ptp(known) > 1e-12 * np.abs(known).max())
 

@@ -62,7 +62,7 @@ def _are_sensors(wavelengths_nm: Sequence[float]) -> bool:
 
 
 def _is_a_reading(header: Sequence[str]) -> bool:
-    """Values can pass for the numbers of bands, but they are not in order, or not in even steps."""
+    """Whether the header is really a row of data: its numbers are unordered or uneven."""
     numbers = {title: value for title in header if title and (value := parse_number(title))}
     values = np.array(list(numbers.values()))
     if len(values) < 3 or _are_sensors(values.tolist()):
@@ -99,7 +99,7 @@ def read_bands(
     own_nm = sorted(bands)
     reducible = not _are_sensors(own_nm) and (needed_nm is None or _are_sensors(needed_nm))
     reducing = layout.reduce and reducible
-    # A fine spectrum may have a point at each centre, but a point is not what the band sees.
+    # A fine spectrum may have a point at each band's centre, but a band is much wider.
     if reducible and needed_nm and not reducing and set(needed_nm) <= set(bands_covered(own_nm)):
         raise MilkspecError(
             f"{table.name} has finer spectra than the sensor's bands, which the model reads: "
@@ -108,7 +108,7 @@ def read_bands(
     offered_nm = bands_covered(own_nm) if reducing else own_nm
     if reducing and not offered_nm:
         raise MilkspecError(
-            f"{table.name} is too coarse to reduce, which takes a value every 10 nm or less "
+            f"{table.name} is too coarse to reduce, which needs a value at least every 10 nm "
             f"across a band of the sensor: leave out {option('reduce', True)}."
         )
     chosen_nm = offered_nm if needed_nm is None else _choose(table, offered_nm, needed_nm)

@@ -1,4 +1,4 @@
-"""A header and rows of text, which know the lines that they came from."""
+"""A table of text cells that remembers each row's line number, for messages."""
 
 import math
 import re
@@ -27,12 +27,12 @@ from milkspec_models.wording import named, quoted
 
 
 def plain(name: str) -> str:
-    """What is left of a name without its case and punctuation: "Fat (%)" gives "fatpct"."""
+    """A name without case or punctuation: "Fat (%)" gives "fatpct"."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold().replace("%", "pct"))
 
 
 def heading_key(heading: str) -> str:
-    """What two spellings of one heading share, even if it is all punctuation."""
+    """A key that is equal for two spellings of a heading, even one that is all punctuation."""
     return plain(heading) or heading
 
 
@@ -72,7 +72,7 @@ class Table:
         return self.meanings.get(heading_key(self.title(column))) if self.meanings else None
 
     def holds_numbers(self, column: int) -> bool:
-        """Judged by most of its first values."""
+        """Whether most of a column's first 50 values are numbers."""
         values = map(parse_number, islice(filter(None, self.columns[column]), 50))
         numbers = [value is not None for value in values if value is None or math.isfinite(value)]
         return 2 * sum(numbers) > len(numbers)
@@ -112,7 +112,7 @@ class Table:
         return values
 
     def times(self, column: int, zone: tzinfo | None = None) -> list[datetime | None]:
-        """A column's moments, as `parse_times` gives them. A `date` column may hold their days."""
+        """A column's times, parsed by `parse_times`. A `date` column may supply the dates."""
         cells: Sequence[str] = self.columns[column]
         if is_clock(next(filter(None, cells), "")) and (days := self.find("date")) is not None:
             pairs = zip(self.columns[days], cells, strict=True)
@@ -132,10 +132,12 @@ class Table:
         )
 
     def _decimal_mark(self, column: int, cells: Sequence[str]) -> DecimalMark:
-        """The mark that the column's other cells prove, or failing that the other columns."""
+        """The decimal mark shown by this column's other cells, or else by the other columns."""
         marks = marks_proven(cells)
         if self.separator is None:
-            marks.discard(".")  # which says nothing of what someone typed as text
+            marks.discard(
+                "."
+            )  # a workbook's real numbers always have a point, so it proves nothing
         if len(marks) != 1 and (cell := first_ambiguous(cells)):
             if self.separator and not marks:
                 marks = set(self._marks_proven)

@@ -27,14 +27,14 @@ class _Unit:
         return (self.lowest <= values) & (values <= self.highest)
 
     def is_shown_by(self, values: Floats) -> NDArray[np.bool_]:
-        """No value shows two units of a target, since those near zero show none."""
+        """Which values can only be in this unit. Values near zero fit any unit."""
         return self.fits(values) & (np.abs(values * self.factor + self.offset) > 0.05)
 
 
 @dataclass(frozen=True)
 class _Target:
-    stems: tuple[str, ...]  # of a plain heading. Where a table has several, the earliest is taken
-    unit_words: str  # that may follow
+    stems: tuple[str, ...]  # patterns for a normalised heading, the preferred one first
+    unit_words: str  # a pattern for the units that may follow the name
     units: tuple[_Unit, ...]  # milkspec's own, then others that the values may be in
     fractions_below: float = 0  # a spreadsheet stores 3.5 % as 0.035
 
@@ -74,7 +74,7 @@ _TARGETS = {
             _Unit("m°C below zero", -50, 1500, -1e-3),
         ),
     ),
-    # A cryoscope reports a little less than no water for milk that is richer than its base.
+    # A cryoscope reports slightly negative water for milk that is richer than its reference.
     "added_water_pct": _Target(
         ("(add(ed)?|extra(neous)?)(water|h2o)|wateradd(ed)?", "awm?"),
         _SHARE,
@@ -177,7 +177,7 @@ def read_labels(table: Table, column: int, notes: list[str]) -> Floats:
 
 
 def _unit_of_column(table: Table, column: int, values: Floats, units: tuple[_Unit, ...]) -> _Unit:
-    """The one that most values show, provided that they all suit it."""
+    """The unit that most values are in. Every value must fit it."""
     unit = max(units, key=lambda each: each.is_shown_by(values).sum())
     for other in units:
         for row in np.flatnonzero(other.is_shown_by(values) & (other is not unit)):

@@ -54,7 +54,7 @@ def _in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
 
 
 def _whole(cell: str) -> datetime | None:
-    """The spellings that need no other cell: a count, and ISO 8601."""
+    """Parse the formats that need no other cell: a count since an epoch, and ISO 8601."""
     if _COUNT.fullmatch(cell):
         for epoch, step_s in _COUNTS:
             with suppress(OverflowError):
@@ -81,7 +81,7 @@ def _split(cell: str) -> tuple[str, time]:
 
 
 def _dates(first_rows: dict[str, int]) -> dict[str, date]:
-    """Each spelling's date, under the one order of day and month that suits them all."""
+    """Parse each date, using the one order of day and month that fits all of them."""
     orders = {"dmy": dict[str, date](), "mdy": dict[str, date]()}
     for text, row in first_rows.items():
         possible = {order: day for order in ("dmy", "mdy") if (day := _date(text, order))}

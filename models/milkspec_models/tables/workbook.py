@@ -31,7 +31,7 @@ def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[
             yield title, _rows(page)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         raise MilkspecError(
-            f'{name} is damaged or is no workbook: save it again as .xlsx or as "CSV UTF-8".'
+            f'{name} is damaged or is not a workbook: save it again as .xlsx or as "CSV UTF-8".'
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""What a workbook would take in memory, found from its XML before any of it is loaded.
+"""Estimates the memory that a workbook needs from its XML, before loading it.
 
 Calamine sets memory aside for the whole rectangle of a sheet, however little is in it, and copies a
 shared string into every cell that uses it. When memory runs out, it ends the process.
@@ -55,7 +55,7 @@ def check_workbook_size(name: str, archive: ZipFile) -> None:
 
 
 class _Extent:
-    """How far a sheet's cells reach. A sheet need not state its size, or state it truly."""
+    """The rows and columns that a sheet uses. Its stated size may be missing or wrong."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -97,7 +97,7 @@ def _shared_string_lengths(archive: ZipFile) -> list[int]:
 
 
 def _pieces(archive: ZipFile, part: str) -> Iterator[bytes]:
-    """A part's XML, cut before a tag. A closing one keeps a cell's tag with its value."""
+    """A part's XML in pieces, cut before a closing tag so that a cell stays with its value."""
     rest = b""
     with archive.open(part) as xml:
         while more := xml.read(_PIECE_BYTES):

@@ -115,7 +115,7 @@ def test_a_cube_is_never_held_whole(tmp_path):
         ("wavelength =", "colour =", "0 wavelengths for 12 bands"),
         ("450.0", "455.0", "at other steps"),
         ("400.0", "390.0", "from 390 to 950 nm but"),
-        ("450.0", "400.0", "one wavelength"),
+        ("450.0", "400.0", "the same wavelength"),
     ],
 )
 def test_a_bad_cube_is_named(tmp_path, scene, old, new, complaint):

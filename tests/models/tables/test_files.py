@@ -123,7 +123,7 @@ def test_the_quick_path_agrees_with_the_careful_one(cells, mark):
         ('id,fat\na,3\n"b,4\nc,5\n', "line 3 .* check its quotation marks"),
         ("id,fat\na,3\nb,3,5\n", "line 3 has 3 cells but the header on line 1 names 2"),
         ("a,b\n1,2\nb,a\n2,1\n", "line 3 starts a table with the columns in another order"),
-        (b"PK\x03\x04 cut short", "damaged or is no workbook"),
+        (b"PK\x03\x04 cut short", "damaged or is not a workbook"),
         pytest.param("1\n" * 1_000_001, "limit of 1,000,000 rows", id="rows"),
         pytest.param("a," * 10_000 + "\n" + "1,2\n" * 1_001, "10,000,000 cells", id="cells"),
     ],

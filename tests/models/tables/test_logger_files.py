@@ -127,7 +127,7 @@ def test_a_serial_monitors_log_reads_as_its_table(predict, stamp, separator):
 def test_lines_that_name_each_value_read_as_a_table(predict, form, between):
     lines = [between.join(map(form.format, WAVELENGTHS_NM, spectrum)) for spectrum in SPECTRA]
     np.testing.assert_array_equal(predict("\n".join(["Ready", *lines])).rows, SPECTRA)
-    with refused("line 13 names other values than line 1"):
+    with refused("line 13 names different values from line 1"):
         predict("\n".join([*lines, lines[0][:120]]))
 
 
