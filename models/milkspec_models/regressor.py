@@ -9,6 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array
 
 from milkspec_models.arrays import Floats
+from milkspec_models.dataset import Dataset
+from milkspec_models.dilution import FAT, WATER
 from milkspec_models.errors import InputError
 from milkspec_models.intake.calibration import Intake, fit_intake
 from milkspec_models.intake.signals import Signal, believed_labels, linear_signals
@@ -124,9 +126,15 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Any) -> Floats:
-        """A value for each row and target, in the shape of the `y` that it learnt from."""
-        rows = fill_gaps(self._rows(X), self.examples_)
-        values = side_by_side([own.program for own in self.calibrations_]).run(rows)
+        """A value for each row and target, in the shape of the `y` that it learnt from.
+
+        Args:
+            X: As for `fit`. A DataFrame's columns are matched by name. A row of gaps gives NaN.
+        """
+        rows = self._rows(X)
+        program = side_by_side([own.program for own in self.calibrations_])
+        values = program.run(fill_gaps(rows, self.examples_))
+        values[np.isnan(rows).all(axis=1)] = np.nan
         return values if self.y_ndim_ == 2 else values[:, 0]
 
     def errors(self, rows: Floats, labels: Floats) -> Floats:
@@ -178,6 +186,13 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             for target, signal in linear_signals(fold, labels, water, fat).items():
                 signals[target].insert(0, signal)
         return fit_intake(signals, labels, fold.groups, water, fat, self.unwatered_pct / 100)
+
+
+def regressor_for(dataset: Dataset, **settings: Any) -> SpectralRegressor:
+    """The one that `train` fits: it knows the dataset's bands, and which targets are which."""
+    columns = {name: column for column, name in enumerate(dataset.labels)}
+    settings |= {"water_column": columns.get(WATER), "fat_column": columns.get(FAT)}
+    return SpectralRegressor(wavelengths_nm=dataset.inputs.wavelengths_nm, **settings)
 
 
 def _calibrate(

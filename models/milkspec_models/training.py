@@ -7,6 +7,7 @@ at the same size, to learn how well it does.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -15,11 +16,16 @@ from sklearn.base import clone
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classifier import SpectralClassifier, class_candidates, class_splits
-from milkspec_models.dataset import Dataset
-from milkspec_models.dilution import FAT, WATER
+from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
-from milkspec_models.learners.catalogue import CLASSIFIERS, PAPER_LEARNERS, chosen_to_save
+from milkspec_models.learners.blend import SizeBudget
+from milkspec_models.learners.catalogue import (
+    CLASSIFIERS,
+    PAPER_LEARNERS,
+    REGRESSORS,
+    chosen_to_save,
+)
 from milkspec_models.learners.search import find_candidates
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
@@ -27,13 +33,14 @@ from milkspec_models.model.model import example_places
 from milkspec_models.model.program import Program
 from milkspec_models.options import option
 from milkspec_models.preprocessing.imputation import complete
-from milkspec_models.regressor import UNWATERED_PCT, Calibration, SpectralRegressor
+from milkspec_models.regressor import UNWATERED_PCT, Calibration, SpectralRegressor, regressor_for
 from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
 from milkspec_models.validation.class_metrics import class_grade, target_class_figures
-from milkspec_models.validation.cross_predict import cross_predict, fit_clone
+from milkspec_models.validation.cross_predict import HeldOut, cross_predict, fit_clone, in_threads
 from milkspec_models.validation.novelty import Distance, novelty_limit
+from milkspec_models.validation.splits import Split
 from milkspec_models.wording import named
 
 
@@ -79,14 +86,11 @@ def train(
             model = _train_classes(classifier, dataset, groups, advance)
         else:
             tried = find_candidates(learners, features, bool(bands_nm))
-            columns = {name: column for column, name in enumerate(dataset.labels)}
-            regressor = SpectralRegressor(
-                learners,
-                features,
-                wavelengths_nm=bands_nm,
+            regressor = regressor_for(
+                dataset,
+                learners=learners,
+                features=features,
                 board=board,
-                water_column=columns.get(WATER),
-                fat_column=columns.get(FAT),
                 unwatered_pct=unwatered_pct,
             )
             model = _train_amounts(regressor, dataset, groups, advance)
@@ -112,12 +116,7 @@ def _train_amounts(
     data, folds = dataset.training_data(groups), splits.deal_folds(groups)
     splits.require_testable(dataset, folds)
     sides = splits.as_splits(folds)
-    final = fit_clone(regressor, data)
-    advance(len(sides))
-    held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
-    blended = {member.learner for own in final.calibrations_ for member in own.weights}
-    for _ in held_out.on_every_core() if blended & set(PAPER_LEARNERS) else held_out:
-        advance(len(sides))
+    final, held_out = _fit_with_folds(regressor, data, sides, advance)
 
     distances = cross_predict(Distance(dataset.inputs.wavelengths_nm), data, sides).predicted
     regressors = [fold.estimator for fold in held_out]
@@ -130,6 +129,7 @@ def _train_amounts(
 
     training = {
         "folds": len(sides),
+        "unwatered_pct": regressor.unwatered_pct,
         "unknown_sample_rate": validation.unknown_rate,
         "warnings": list(_warnings(groups, targets)),
         "held_out": {
@@ -143,6 +143,29 @@ def _train_amounts(
     program = final.to_program(validation.novelty_limit, validation.margins(np.arange(len(folds))))
     model = Model(dataset.inputs, tuple(targets), program, final.examples_, regressor.board)
     return replace(model, training=training, fitted_folds=tuple(held_out))
+
+
+def _fit_with_folds(
+    regressor: SpectralRegressor,
+    data: TrainingData,
+    sides: list[Split],
+    advance: Callable[[int], None],
+) -> tuple[SpectralRegressor, HeldOut]:
+    """The final fit, and the folds at the size to which the board trimmed it."""
+    fit = cache(partial(fit_clone, regressor, data))
+    held_out = cross_predict(regressor, data, sides)
+    asked = set(chosen_to_save(regressor.learners, REGRESSORS))
+    # Trees are slow. A Pi nearly always holds them all, so their folds need not wait for the size.
+    is_early = regressor.board == "pi" and asked and asked <= set(PAPER_LEARNERS)
+    for _ in in_threads([fit, *held_out.fits]) if is_early else [fit()]:
+        advance(len(sides))
+    final = fit()
+    if final.size_ != SizeBudget(regressor.max_members, regressor.share):
+        held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
+    blended = {member.learner for own in final.calibrations_ for member in own.weights}
+    for _ in in_threads(held_out.fits) if blended & set(PAPER_LEARNERS) else held_out:
+        advance(len(sides))
+    return final, held_out
 
 
 def _train_classes(

@@ -1,5 +1,6 @@
 """`import milkspec`, as someone who knows scikit-learn and pandas would use it."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -23,6 +24,8 @@ import milkspec
 from milkspec_export.packed import pack
 from milkspec_export.source import export_source
 from milkspec_head.bands import WAVELENGTHS_NM
+from milkspec_models.explanations.row import explain_row
+from milkspec_models.explanations.trained import explain_model
 from milkspec_models.learners.bayesian_network import BayesianNetwork
 from milkspec_models.learners.catalogue import REGRESSORS
 from milkspec_models.learners.convert import to_program
@@ -131,7 +134,9 @@ def test_columns_that_cannot_be_matched_by_name_must_keep_their_order():
         fitted.predict(frame.iloc[:, ::-1])
 
 
-def test_a_row_of_gaps_has_no_class():
+def test_a_row_of_gaps_has_no_value_and_no_class():
+    regressor = milkspec.SpectralRegressor("ridge").fit(DATA.X, DATA.y)
+    assert np.isnan(regressor.predict(np.full((1, 18), np.nan))).all()
     fitted = milkspec.SpectralClassifier("lda").fit(DATA.X, DATA.y > 4)
     with pytest.raises(milkspec.MilkspecError, match="no reading"):
         fitted.predict(np.full((1, 18), np.nan))
@@ -212,6 +217,16 @@ def test_a_classifier_is_a_model_that_names_classes_and_cannot_be_exported():
         export_source(model, "c")
     with pytest.raises(milkspec.MilkspecError, match="names classes"):
         pack(model)
+
+
+def test_every_public_function_documents_its_parameters():
+    estimators = milkspec.SpectralRegressor, milkspec.SpectralClassifier
+    public = [milkspec.read_table, milkspec.train, milkspec.load, explain_row, explain_model]
+    public += [milkspec.Model.predict, milkspec.Model.save, estimators[1].decision_function]
+    public += [own for each in estimators for own in (each, each.fit, each.predict)]
+    for function in public:
+        for name in set(inspect.signature(function).parameters) - {"self"}:
+            assert f" {name}: " in function.__doc__, (function, name)
 
 
 def test_loading_and_predicting_import_no_scikit_learn(model, tmp_path):

@@ -20,7 +20,7 @@ from milkspec_models.explanations.importance import (
 from milkspec_models.explanations.inputs import parts_of
 from milkspec_models.explanations.row import explain_row
 from milkspec_models.explanations.shapley import shap_values
-from milkspec_models.explanations.trained import explain_model
+from milkspec_models.explanations.trained import _fit_again, explain_model
 from milkspec_models.learners.catalogue import Candidate
 from milkspec_models.learners.convert import to_stages
 from milkspec_models.learners.paper import make_estimator
@@ -36,7 +36,7 @@ from milkspec_models.study.run import run_study
 from milkspec_models.study.runner import Runner
 from milkspec_models.training import train
 from milkspec_models.validation.splits import as_splits
-from tests.calibration import planted
+from tests.calibration import only, planted, simulated_milk
 
 PLANTED = {"560 nm", "860 nm"}
 NAMES = np.array([f"{nm} nm" for nm in WAVELENGTHS_NM])
@@ -106,6 +106,15 @@ def test_a_loaded_model_is_explained_on_two_folds_that_are_fitted_again():
     assert_finds_the_planted_bands(loaded["fat"])
     assert loaded["fat"].shuffling.samples == 48
     assert loaded["fat"].consensus.weights == fresh["fat"].consensus.weights
+
+
+def test_a_loaded_model_of_water_is_fitted_again_for_the_same_intake():
+    dataset = only(simulated_milk(50), "added_water_pct")
+    model = train(dataset, unwatered_pct=70)
+    fresh = {tuple(fold.test): fold.predicted for fold in model.fitted_folds}
+    first, second = _fit_again(model, dataset)
+    for fold in (first, second):
+        assert fold.predicted == pytest.approx(fresh[tuple(fold.test)])
 
 
 @pytest.mark.parametrize("learners", [("gb", "knn"), ("svr",), ("gp",)])

@@ -118,7 +118,7 @@ def test_the_shortcuts_equal_scikit_learn_to_the_last_bit(seed, samples, feature
 def wild():
     dataset = milks(groups=3, samples=24)
     dataset.rows[4] *= 3
-    dataset.labels["protein_pct"] = dataset.rows[:, 0] / 6
+    dataset.labels["added_water_pct"] = np.maximum(dataset.rows[:, 0] - 20, 0)
     stages, shares = [], []
     choices = {"contaminations": [0, 0.03, 0.05, 0.1], "compare": True}
     found = study(dataset, "group", None, stages, shares.append, **choices)

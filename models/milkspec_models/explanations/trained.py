@@ -13,10 +13,11 @@ from milkspec_models.explanations.importance import (
     splits_to_refit,
 )
 from milkspec_models.learners.base import one_thread
+from milkspec_models.learners.catalogue import REGRESSORS, saveable
 from milkspec_models.learners.search import find_candidates
 from milkspec_models.model import Model
 from milkspec_models.preprocessing.imputation import fill_gaps
-from milkspec_models.regressor import SpectralRegressor
+from milkspec_models.regressor import regressor_for
 from milkspec_models.validation.cross_predict import FittedFold, cross_predict
 from milkspec_models.validation.splits import as_splits, find_grouping
 
@@ -50,11 +51,17 @@ def explain_model(model: Model, dataset: Dataset) -> dict[str, Importance]:
 
 
 def _fit_again(model: Model, dataset: Dataset) -> tuple[FittedFold, ...]:
-    learners, features = model.training["learners"], model.training["features"]
-    usual = dict.fromkeys(own.features for own in find_candidates(learners, (), has_bands=True))
-    features, bands_nm = () if features == list(usual) else features, model.inputs.wavelengths_nm
-    regressor = SpectralRegressor(learners, features, wavelengths_nm=bands_nm, board=model.board)
     dataset = replace(dataset, labels={own.name: dataset.labels[own.name] for own in model.targets})
+    regressor = regressor_for(dataset, board=model.board)
+    # A model that does not say was made for milk like its table's.
+    regressor.unwatered_pct = model.training.get("unwatered_pct", 0)
+    # The file lists what was tried, which is what was asked for unless it is the usual.
+    learners, features = model.training["learners"], model.training["features"]
+    usual = find_candidates(learners, (), has_bands=bool(model.inputs.wavelengths_nm))
+    if learners != saveable(REGRESSORS):
+        regressor.learners = learners
+    if set(features) != {own.features for own in usual}:
+        regressor.features = features
     splits = splits_to_refit(as_splits(np.array(model.training["held_out"]["fold"])))
     data = dataset.training_data(find_grouping(dataset).groups)
     return tuple(cross_predict(regressor, data, splits))

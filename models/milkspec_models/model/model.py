@@ -142,7 +142,11 @@ class Model:
         return labels, np.unique(groups, return_inverse=True)[1][places]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file in one step, so that a failure leaves an earlier one whole."""
+        """Write the model file in one step, so that a failure leaves an earlier one whole.
+
+        Args:
+            path: The file, usually named with `.milkspec`.
+        """
         from milkspec_models.model.file import save_model
 
         save_model(self, Path(path))

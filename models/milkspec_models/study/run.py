@@ -7,7 +7,7 @@ from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classifier import SpectralClassifier, class_splits
 from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
-from milkspec_models.regressor import SpectralRegressor
+from milkspec_models.regressor import regressor_for
 from milkspec_models.study.band_selection import submit_fewer_bands
 from milkspec_models.study.design import Design, find_folds
 from milkspec_models.study.experiment import Experiment
@@ -98,6 +98,5 @@ def _submit_train(dataset: Dataset, groups: Indices, runner: Runner) -> Callable
         return lambda name: each[name].predicted
     folds, data = splits.deal_folds(groups), dataset.training_data(groups)
     splits.require_testable(dataset, folds)
-    regressor = SpectralRegressor(wavelengths_nm=bands_nm)
-    held_out = cross_predict(regressor, data, splits.as_splits(folds), runner.submit)
+    held_out = cross_predict(regressor_for(dataset), data, splits.as_splits(folds), runner.submit)
     return lambda name: held_out.predicted[dataset.labelled(name), names.index(name)]

@@ -28,15 +28,10 @@ class HeldOut:
     """Iterating gives each `FittedFold`. A fold is not fitted until it is asked for."""
 
     def __init__(self, samples: int, folds: Sequence[Callable[[], FittedFold]]) -> None:
-        self._samples, self._folds = samples, folds
+        self._samples, self.fits = samples, folds
 
     def __iter__(self) -> Iterator[FittedFold]:
-        return (fold() for fold in self._folds)
-
-    def on_every_core(self) -> Iterator[FittedFold]:
-        """The same, in threads. That helps a learner that lets go of Python's lock, as trees do."""
-        threads = Parallel(-1, "threading", return_as="generator")
-        yield from threads(delayed(fold)() for fold in self._folds)
+        return (fold() for fold in self.fits)
 
     @cached_property
     def predicted(self) -> Floats:
@@ -61,6 +56,11 @@ def cross_predict(
         for split in splits
     ]
     return HeldOut(len(data.X), folds)
+
+
+def in_threads(fits: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+    """Their results, from every core. That helps trees, which let go of Python's lock."""
+    yield from Parallel(-1, "threading", return_as="generator")(delayed(fit)() for fit in fits)
 
 
 def fit_clone(estimator: Any, data: TrainingData) -> Any:
