@@ -10,8 +10,10 @@ from starlette.types import ASGIApp
 
 from milkspec.charts.plot import STYLE
 from milkspec.console.access import Access, DeniedError, ThrottledError
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
 from milkspec.console.guard import Guard
+from milkspec.console.head_view import UnavailableError
 from milkspec.console.pages import (
     calibrate,
     checks,
@@ -28,8 +30,6 @@ from milkspec.console.pages import (
     suppliers,
 )
 from milkspec.console.rendering import render
-from milkspec.console.station import UnavailableError
-from milkspec.console.upkeep import Upkeep
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
 
@@ -46,10 +46,10 @@ _CODES: dict[type, int] = {
 
 
 def console_app(
-    centre: Centre, upkeep: Upkeep, access: Access, names: Collection[str] = ()
+    centre: Centre, background: Background, access: Access, names: Collection[str] = ()
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
-    app.state.centre, app.state.upkeep, app.state.access = centre, upkeep, access
+    app.state.centre, app.state.background, app.state.access = centre, background, access
     app.state.is_private = not names
     for part in _PAGES:
         app.include_router(part.router)

@@ -6,7 +6,7 @@ from threading import Thread
 from typing import Any
 
 from milkspec.connection import Connection, Message
-from milkspec.console.station import Job, Outcome, Screen, Station, UnavailableError
+from milkspec.console.head_view import HeadView, Job, Outcome, Screen, UnavailableError
 from milkspec.fleet.arrivals import decode
 from milkspec.fleet.home import Home
 from milkspec.fleet.keyring import Keyring
@@ -32,7 +32,7 @@ class Centre:
         self.collector: Collector | None = None
         self.broker_problem: str | None = "Connecting to the broker."
         self._keyring = Keyring(home)
-        self._stations: dict[str, Station] = {}
+        self._views: dict[str, HeadView] = {}
 
     @property
     def problem(self) -> str | None:
@@ -42,7 +42,7 @@ class Centre:
         return self.collector.problem if self.collector else None
 
     def screen(self, head: str) -> Screen:
-        return self._station(head).screen(is_connected=self.broker_problem is None)
+        return self._view(head).screen(is_connected=self.broker_problem is None)
 
     def screens(self) -> list[Screen]:
         return [self.screen(head) for head in self.home.heads()]
@@ -52,7 +52,7 @@ class Centre:
 
         def work(remote: RemoteHead) -> str | None:
             result = remote.measure(work_s=_OUTAGE_S, **details)
-            self._station(head).hear_answer(result)
+            self._view(head).hear_answer(result)
             return None if result["verdict"] else _check_in_words(result)
 
         return self.start(
@@ -60,7 +60,7 @@ class Centre:
         )
 
     def is_repeat(self, head: str, details: dict[str, Any], was_scanned: bool) -> bool:
-        return self._station(head).is_repeat(details, was_scanned)
+        return self._view(head).is_repeat(details, was_scanned)
 
     def read_white(self, head: str, set_up: bool = False) -> Thread:
         def work(remote: RemoteHead) -> str:
@@ -71,7 +71,7 @@ class Centre:
 
     def require_idle(self, head: str) -> None:
         self._connection_to(head)
-        self._station(head).require_idle()
+        self._view(head).require_idle()
 
     def reach(self, head: str) -> AbstractContextManager[RemoteHead]:
         """For work that a request waits for. Refused at once if the head is known to be away."""
@@ -79,7 +79,7 @@ class Centre:
 
     def start(self, head: str, job: Job, work: Callable[[RemoteHead], str | None]) -> Thread:
         """Return at once. What `work` says, or why it failed, shows on the head's screen."""
-        reaching, station = self.reach(head), self._station(head)
+        reaching, view = self.reach(head), self._view(head)
 
         def run() -> None:
             outcome: Outcome | None = Outcome(job.action, "The console failed: see its log.", True)
@@ -90,21 +90,21 @@ class Centre:
             except (MilkspecError, OSError) as error:
                 outcome = Outcome(job.action, str(error).removeprefix(f"{head}: "), failed=True)
             finally:
-                station.finish(outcome)
+                view.finish(outcome)
 
-        station.begin(job)
+        view.begin(job)
         thread = Thread(target=run, name=f"{job.action} {head}", daemon=True)
         thread.start()
         return thread
 
     def forget(self, head: str) -> None:
         """After a new key, nothing that was heard under the old one holds."""
-        self._stations.pop(head, None)
+        self._views.pop(head, None)
 
     def lose_broker(self, problem: str) -> None:
         self.broker_problem = problem
-        for station in list(self._stations.values()):
-            station.lose_touch()
+        for view in list(self._views.values()):
+            view.lose_touch()
 
     def hear(self, message: Message) -> None:
         """Takes what is published on `TOPICS`, on the connection's thread."""
@@ -113,21 +113,21 @@ class Centre:
             head, topic, is_enrolled, body = decode(message, self._keyring)
         except (MilkspecError, OSError):
             _, head, topic = message.topic.split("/")
-            if topic == "latest" and head in self._stations:
-                self._stations[head].hear_latest(None)  # a fault's notice, or something unreadable
+            if topic == "latest" and head in self._views:
+                self._views[head].hear_latest(None)  # a fault's notice, or something unreadable
             return
         if not is_enrolled:
             return
         if topic == "availability":
-            self._station(head).hear_availability(body["online"], message.retain)
+            self._view(head).hear_availability(body["online"], message.retain)
         elif topic == "status":
-            self._station(head).hear_status(body, message.retain)
+            self._view(head).hear_status(body, message.retain)
         elif not message.retain:
-            self._station(head).hear_latest(body)
+            self._view(head).hear_latest(body)
 
     def hear_record(self, record: Record) -> None:
         if record.verified:
-            self._station(record.head).hear_record(record)
+            self._view(record.head).hear_record(record)
 
     def _connection_to(self, head: str) -> Connection:
         screen, connection = self.screen(self.home.choose_head(head)), self.connection
@@ -137,8 +137,8 @@ class Centre:
             raise UnavailableError(f"{head} is offline: check its power and its network.")
         return connection
 
-    def _station(self, head: str) -> Station:
-        return self._stations.setdefault(head, Station(head))
+    def _view(self, head: str) -> HeadView:
+        return self._views.setdefault(head, HeadView(head))
 
 
 def _check_in_words(result: dict[str, Any]) -> str:

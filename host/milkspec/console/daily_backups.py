@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from milkspec.console.repeating import repeating
+from milkspec.console.periodic import periodically
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import say
 from milkspec.records.backup import BACKUPS_FOLDER, save_backup
@@ -59,4 +59,4 @@ class DailyBackups:
 
     def running(self) -> AbstractContextManager[None]:
         """A backup that is still being written at the end is given up."""
-        return repeating(lambda: self.make_if_due(date.today()), _LOOK_S, _STOP_S)
+        return periodically(lambda: self.make_if_due(date.today()), _LOOK_S, _STOP_S)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from milkspec.connection import Connection
 from milkspec.console.own_broker import OwnBroker
-from milkspec.console.repeating import repeating
+from milkspec.console.periodic import periodically
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
@@ -49,7 +49,7 @@ class LocalHeads:
                 self._follow(local_places(self._home))
 
         try:
-            with repeating(look, _LOOK_S):
+            with periodically(look, _LOOK_S):
                 yield
         finally:
             with self._lock:

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from milkspec.broker.embedded import embedded_broker
 from milkspec.broker.mosquitto import own_config
 from milkspec.connection import DEFAULT_URL, Broker
-from milkspec.console.repeating import repeating
+from milkspec.console.periodic import periodically
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
@@ -67,7 +67,7 @@ class OwnBroker:
                     started.enter_context(self._started())
 
         started.enter_context(self._started())
-        with started, repeating(look, _LOOK_S):
+        with started, periodically(look, _LOOK_S):
             yield
 
     def _edition(self) -> tuple[Broker, int | None]:

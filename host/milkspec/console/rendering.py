@@ -10,9 +10,9 @@ from starlette.datastructures import FormData
 
 from milkspec.console import wording
 from milkspec.console.access import DeniedError
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
 from milkspec.console.steps import next_step
-from milkspec.console.upkeep import Upkeep
 from milkspec.output.quantities import Quantity
 from milkspec.output.templating import templates_of
 
@@ -22,9 +22,9 @@ async def _centre_of(request: Request) -> Centre:
     return centre
 
 
-async def _upkeep_of(request: Request) -> Upkeep:
-    upkeep: Upkeep = request.app.state.upkeep
-    return upkeep
+async def _background_of(request: Request) -> Background:
+    background: Background = request.app.state.background
+    return background
 
 
 async def _form_of(request: Request) -> FormData:
@@ -41,7 +41,7 @@ async def _require_password(request: Request) -> None:
 
 
 TheCentre = Annotated[Centre, Depends(_centre_of)]
-TheUpkeep = Annotated[Upkeep, Depends(_upkeep_of)]
+TheBackground = Annotated[Background, Depends(_background_of)]
 TheForm = Annotated[FormData, Depends(_form_of)]
 NeedsPassword = Depends(_require_password)  # for whatever enrols, shows a key or gives a backup
 
@@ -62,7 +62,7 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
         "section": request.scope["path"].split("/")[1],
         "problem": state.centre.problem,
         "has_login": state.access.has_password,
-        "next_step": lambda: next_step(state.centre, state.upkeep, state.access.has_password),
+        "next_step": lambda: next_step(state.centre, state.background, state.access.has_password),
     }
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | values), code)
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.app import console_app
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
+from milkspec.console.listener import CollectorListener
 from milkspec.console.server import Address, web_server
-from milkspec.console.upkeep import Upkeep
-from milkspec.console.uplink import Uplink
 from milkspec.service.collecting import Collecting
 
 
@@ -31,17 +31,17 @@ def serving(
     """
     access = access or Access(centre.home)
     address.check(access)
-    upkeep = Upkeep(centre.home, centre.store, broker)
-    app = console_app(centre, upkeep, access, address.known_as())
+    background = Background(centre.home, centre.store, broker)
+    app = console_app(centre, background, access, address.known_as())
     with (
         address.listen() as listener,
-        upkeep.running(),
+        background.running(),
         Collecting(
             centre.home,
             centre.store,
-            lambda: upkeep.broker.address,
+            lambda: background.broker.address,
             home_assistant,
-            Uplink(centre),
+            CollectorListener(centre),
             centre.shifts,
         ),
         web_server(app, address, listener),

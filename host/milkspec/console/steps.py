@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from milkspec.calibration.progress import calibration_progress
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
-from milkspec.console.upkeep import Upkeep
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
 from milkspec.fleet.model_store import ModelStore, pushed_model
@@ -33,7 +33,7 @@ def last_statuses(centre: Centre) -> Statuses:
     return statuses
 
 
-def setup_steps(centre: Centre, upkeep: Upkeep, has_password: bool) -> list[Step]:
+def setup_steps(centre: Centre, background: Background, has_password: bool) -> list[Step]:
     """For the head that has come furthest."""
     statuses = last_statuses(centre)
 
@@ -50,26 +50,26 @@ def setup_steps(centre: Centre, upkeep: Upkeep, has_password: bool) -> list[Step
         Step("Install the head", page, is_installed),
         Step("Read the white standard", page, has_white),
         Step("Check the limits", "/setup/limits", has_model or limits_are_checked(centre.home)),
-        _calibration_step(centre, upkeep, head)
+        _calibration_step(centre, background, head)
         if has_white and not has_model
         else Step("Calibrate", "/calibrate", has_model),
     ]
 
 
-def next_step(centre: Centre, upkeep: Upkeep, has_password: bool) -> Step | None:
+def next_step(centre: Centre, background: Background, has_password: bool) -> Step | None:
     """None once a head has a model. That is found without the database, as every page asks."""
     screens = map(centre.screen, centre.home.heads())
     if any(screen.status and screen.status["model"] for screen in screens):
         return None
     try:
-        steps = setup_steps(centre, upkeep, has_password)
+        steps = setup_steps(centre, background, has_password)
     except MilkspecError:  # such as a database that is away, which pages report for themselves
         return None
     return next((step for step in steps if not step.is_done), None)
 
 
-def _calibration_step(centre: Centre, upkeep: Upkeep, head: str) -> Step:
-    training = upkeep.trainer.last
+def _calibration_step(centre: Centre, background: Background, head: str) -> Step:
+    training = background.trainer.last
     if training and training.is_running:
         return Step("Wait for the training", "/calibrate")
     for newest in ModelStore(centre.home).entries()[:1]:

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from milkspec.connection import Broker
-from milkspec.console import station
+from milkspec.console import head_view
 from milkspec.console.pages import intake
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.records.register import list_suppliers
@@ -208,7 +208,7 @@ def test_a_broker_that_restarts_in_a_measurement_costs_and_doubles_nothing(site,
 
 
 def test_an_answer_that_was_held_up_is_not_shown_as_current(site, slow_page, monkeypatch):
-    monkeypatch.setattr(station, "LATE_S", 2)
+    monkeypatch.setattr(head_view, "LATE_S", 2)
     with Relay(site.mosquitto.port) as relay:
         site.power["desk"].close()
         enrol_head(site.home, "desk", broker=asdict(Broker.from_url(relay.url)))

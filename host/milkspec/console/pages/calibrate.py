@@ -10,11 +10,11 @@ from milkspec.calibration.plan import DEFAULT_MILKS, MAX_MILKS, extend_plan
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.console.acting import acting_on
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
-from milkspec.console.rendering import TheCentre, TheUpkeep, go_to, render
-from milkspec.console.upkeep import Upkeep
+from milkspec.console.rendering import TheBackground, TheCentre, go_to, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
 from milkspec.records.tables import Table
@@ -26,7 +26,9 @@ Field = Annotated[str, Form()]
 
 
 @router.get("")
-def calibrate(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str = "") -> Response:
+def calibrate(
+    request: Request, centre: TheCentre, background: TheBackground, head: str = ""
+) -> Response:
     heads = centre.home.heads()
     chosen = chosen_head(request, centre, heads, head)
     return render(
@@ -39,7 +41,7 @@ def calibrate(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str 
         most_milks=MAX_MILKS,
         name=f"{date.today():%B %Y}",
         longest=MAX_NAME_CHARACTERS,
-        **_training(centre, upkeep),
+        **_training(centre, background),
     )
 
 
@@ -137,23 +139,23 @@ def read_white(centre: TheCentre, head: str, tube: Field = "") -> Response:
 
 
 @router.post("/train")
-def train(upkeep: TheUpkeep, name: Field = "", head: Field = "") -> Response:
-    upkeep.trainer.start(checked_name(name))
+def train(background: TheBackground, name: Field = "", head: Field = "") -> Response:
+    background.trainer.start(checked_name(name))
     return go_to("/calibrate", head=head)
 
 
 @router.post("/train/stop")
-def stop_training(upkeep: TheUpkeep) -> Response:
-    upkeep.trainer.stop()
+def stop_training(background: TheBackground) -> Response:
+    background.trainer.stop()
     return go_to("/calibrate")
 
 
 @router.get("/training")
-def training(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
-    return render(request, "calibrate_training.html", **_training(centre, upkeep))
+def training(request: Request, centre: TheCentre, background: TheBackground) -> Response:
+    return render(request, "calibrate_training.html", **_training(centre, background))
 
 
-def _training(centre: Centre, upkeep: Upkeep) -> dict[str, object]:
-    last = upkeep.trainer.last
+def _training(centre: Centre, background: Background) -> dict[str, object]:
+    last = background.trainer.last
     entry = ModelStore(centre.home).find(last.model_id) if last and last.model_id else None
     return {"training": last, "trained": entry if entry and not entry.removed else None}

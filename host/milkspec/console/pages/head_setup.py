@@ -15,12 +15,12 @@ from serial.tools.list_ports import comports
 from milkspec.broker.mosquitto import has_mosquitto, set_up_mosquitto
 from milkspec.calibration.discard import discard_rehearsal, has_real_readings
 from milkspec.console.acting import acting_on
+from milkspec.console.background import Background
 from milkspec.console.centre import Centre
 from milkspec.console.downloads import download_zip
 from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
-from milkspec.console.rendering import NeedsPassword, TheCentre, TheUpkeep, go_to, render
-from milkspec.console.upkeep import Upkeep
+from milkspec.console.rendering import NeedsPassword, TheBackground, TheCentre, go_to, render
 from milkspec.fleet.enrolment import install_command, is_loopback
 from milkspec.fleet.home import Home
 from milkspec.fleet.membership import admit_head, retire_head
@@ -33,14 +33,14 @@ _EMULATED_NAME = "rehearsal"
 
 
 @router.get("/add-head")
-def ask_about_a_head(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+def ask_about_a_head(request: Request, centre: TheCentre, background: TheBackground) -> Response:
     own_address = request.scope["server"][0]
     return render(
         request,
         "setup_add_head.html",
-        is_rehearsing=bool(upkeep.local_heads.emulated()),
-        can_rehearse=_can_rehearse(centre, upkeep),
-        needs_address=is_loopback(upkeep.broker.address.host),
+        is_rehearsing=bool(background.local_heads.emulated()),
+        can_rehearse=_can_rehearse(centre, background),
+        needs_address=is_loopback(background.broker.address.host),
         address="" if is_loopback(own_address) else own_address,
     )
 
@@ -48,7 +48,7 @@ def ask_about_a_head(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> 
 @router.post("/add-head", dependencies=[NeedsPassword])
 def add_head(
     centre: TheCentre,
-    upkeep: TheUpkeep,
+    background: TheBackground,
     board: Annotated[Literal["pi", "pico", "esp32"], Form()],
     link: Annotated[Literal["network", "direct"], Form()],
     name: Field = "",
@@ -57,7 +57,7 @@ def add_head(
     address: Field = "",
 ) -> Response:
     home, name = centre.home, name.strip().lower()
-    if upkeep.local_heads.emulated():
+    if background.local_heads.emulated():
         raise MilkspecError("End the rehearsal first, so that no simulated milk mixes with real.")
     if home.head_folder(name).exists():
         raise MilkspecError(f"There is a head named {name} already: choose another name.")
@@ -66,37 +66,39 @@ def add_head(
         if not wifi.strip():
             raise MilkspecError("Give the name of the Wi-Fi network.")
         changes = {"wifi": wifi, "wifi_password": wifi_password}
-    if link == "network" and is_loopback(upkeep.broker.address.host):
-        _open_the_broker_to_the_network(home, upkeep, address.strip())
-    _admit(home, upkeep, name, board, **changes)
+    if link == "network" and is_loopback(background.broker.address.host):
+        _open_the_broker_to_the_network(home, background, address.strip())
+    _admit(home, background, name, board, **changes)
     return go_to(f"/setup/heads/{name}")
 
 
 @router.post("/rehearse", dependencies=[NeedsPassword])
-def add_emulated_head(centre: TheCentre, upkeep: TheUpkeep) -> Response:
-    if not _can_rehearse(centre, upkeep):
+def add_emulated_head(centre: TheCentre, background: TheBackground) -> Response:
+    if not _can_rehearse(centre, background):
         raise MilkspecError("This console has real heads or readings. Try `milkspec demo` instead.")
     number = len(centre.home.heads()) + 1
     while (name := _EMULATED_NAME + f"-{number}" * (number > 1)) in centre.home.heads():
         number += 1
-    _admit(centre.home, upkeep, name, "pi")
-    upkeep.local_heads.put(name, EMULATED)
+    _admit(centre.home, background, name, "pi")
+    background.local_heads.put(name, EMULATED)
     return go_to(f"/setup/heads/{name}")
 
 
 @router.post("/end-rehearsal", dependencies=[NeedsPassword])
-def end_rehearsal(centre: TheCentre, upkeep: TheUpkeep) -> Response:
-    if not (emulated := upkeep.local_heads.emulated()):
+def end_rehearsal(centre: TheCentre, background: TheBackground) -> Response:
+    if not (emulated := background.local_heads.emulated()):
         raise MilkspecError("The rehearsal has ended already.")
     for head in emulated:
-        _retire(centre, upkeep, head)
-    upkeep.trainer.stop()
+        _retire(centre, background, head)
+    background.trainer.stop()
     discard_rehearsal(centre.home, centre.store)
     return go_to("/setup")
 
 
 @router.get("/heads/{head}")
-def head_page(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str) -> Response:
+def head_page(
+    request: Request, centre: TheCentre, background: TheBackground, head: str
+) -> Response:
     home = centre.home
     settings = home.settings_of(home.choose_head(head))
     is_here = settings["board"] == "pi" and is_loopback(settings["broker"]["host"])
@@ -110,13 +112,15 @@ def head_page(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str)
         ports=[port.device for port in comports() if port.vid],
         command=f"sudo sh {script}" if is_here else install_command(home, head),
         fingerprint=_fingerprint(home, head),
-        **_state(centre, upkeep, head),
+        **_state(centre, background, head),
     )
 
 
 @router.get("/heads/{head}/state")
-def head_state(request: Request, centre: TheCentre, upkeep: TheUpkeep, head: str) -> Response:
-    values = _state(centre, upkeep, centre.home.choose_head(head))
+def head_state(
+    request: Request, centre: TheCentre, background: TheBackground, head: str
+) -> Response:
+    values = _state(centre, background, centre.home.choose_head(head))
     return render(request, "setup_head_state.html", **values)
 
 
@@ -133,11 +137,13 @@ def download_files(centre: TheCentre, head: str) -> Response:
 
 
 @router.post("/heads/{head}/port", dependencies=[NeedsPassword])
-def connect_by_cable(centre: TheCentre, upkeep: TheUpkeep, head: str, port: Field = "") -> Response:
+def connect_by_cable(
+    centre: TheCentre, background: TheBackground, head: str, port: Field = ""
+) -> Response:
     """With no port it lets the cable go, which an installer needs."""
     if port and not (port.startswith("/dev/") and Path(port).is_char_device()):
         raise MilkspecError(f"There is no port {port}: plug the board in, and reload this page.")
-    upkeep.local_heads.put(centre.home.choose_head(head), port or None)
+    background.local_heads.put(centre.home.choose_head(head), port or None)
     return go_to(f"/setup/heads/{head}")
 
 
@@ -157,31 +163,31 @@ def renew_key(centre: TheCentre, head: str, fingerprint: Field) -> Response:
 
 
 @router.post("/heads/{head}/retire", dependencies=[NeedsPassword])
-def retire(centre: TheCentre, upkeep: TheUpkeep, head: str, fingerprint: Field) -> Response:
+def retire(centre: TheCentre, background: TheBackground, head: str, fingerprint: Field) -> Response:
     _require_same_key(centre.home, head, fingerprint)
-    _retire(centre, upkeep, head)
+    _retire(centre, background, head)
     return go_to("/setup")
 
 
-def _state(centre: Centre, upkeep: Upkeep, head: str) -> dict[str, Any]:
-    own_mosquitto = has_mosquitto(centre.home) and not upkeep.broker.runs_mosquitto
+def _state(centre: Centre, background: Background, head: str) -> dict[str, Any]:
+    own_mosquitto = has_mosquitto(centre.home) and not background.broker.runs_mosquitto
     return {
         "head": head,
         "screen": centre.screen(head),
-        "place": upkeep.local_heads.place_of(head),
-        "trouble": upkeep.broker.problem or upkeep.local_heads.problems.get(head),
+        "place": background.local_heads.place_of(head),
+        "trouble": background.broker.problem or background.local_heads.problems.get(head),
         "must_restart_mosquitto": own_mosquitto,
     }
 
 
-def _can_rehearse(centre: Centre, upkeep: Upkeep) -> bool:
-    is_all_emulated = upkeep.local_heads.emulated() == centre.home.heads()
+def _can_rehearse(centre: Centre, background: Background) -> bool:
+    is_all_emulated = background.local_heads.emulated() == centre.home.heads()
     return is_all_emulated and not has_real_readings(centre.store)
 
 
-def _open_the_broker_to_the_network(home: Home, upkeep: Upkeep, address: str) -> None:
+def _open_the_broker_to_the_network(home: Home, background: Background, address: str) -> None:
     """The embedded broker has no logins, so Mosquitto takes its place."""
-    if upkeep.broker.is_named:
+    if background.broker.is_named:
         raise MilkspecError(
             "A head on the network cannot reach this broker. Start `milkspec serve` without "
             "--broker, or give it the broker's network address."
@@ -210,14 +216,14 @@ def _is_own_network_address(address: str) -> bool:
     return not (bound.is_loopback or bound.is_unspecified)
 
 
-def _admit(home: Home, upkeep: Upkeep, name: str, board: str, **changes: Any) -> None:
+def _admit(home: Home, background: Background, name: str, board: str, **changes: Any) -> None:
     if not has_mosquitto(home):
-        changes["broker"] = asdict(upkeep.broker.address)
+        changes["broker"] = asdict(background.broker.address)
     admit_head(home, name, board, **changes)
 
 
-def _retire(centre: Centre, upkeep: Upkeep, head: str) -> None:
-    upkeep.local_heads.put(head, None)
+def _retire(centre: Centre, background: Background, head: str) -> None:
+    background.local_heads.put(head, None)
     retire_head(centre.home, head)
     centre.forget(head)
 

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel
 
 from milkspec.console.centre import Centre
+from milkspec.console.head_view import Message, Screen
 from milkspec.console.rendering import TheCentre, go_to, render
-from milkspec.console.station import Message, Screen
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records.database import DatabaseError
 from milkspec.records.selection import Selection

@@ -21,7 +21,7 @@ from milkspec.calibration.suggestions import suggestions
 from milkspec.console.centre import Centre
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
-from milkspec.console.rendering import TheCentre, TheForm, TheUpkeep, go_to, render
+from milkspec.console.rendering import TheBackground, TheCentre, TheForm, go_to, render
 from milkspec.console.wording import MILK
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.quality.enforcement import after_lab_results
@@ -61,7 +61,7 @@ class Confirmation(Choices):
 
 @router.get("")
 def lab(
-    request: Request, centre: TheCentre, upkeep: TheUpkeep, stored: int = -1, edit: str = ""
+    request: Request, centre: TheCentre, background: TheBackground, stored: int = -1, edit: str = ""
 ) -> Response:
     progress = calibration_progress(centre.store, None)
     typed = _read(centre, edit, Choices()).samples if edit else {}
@@ -77,7 +77,7 @@ def lab(
         held=[
             screen.head for screen in centre.screens() if screen.status and screen.status["hold"]
         ],
-        is_rehearsing=bool(upkeep.local_heads.emulated()),
+        is_rehearsing=bool(background.local_heads.emulated()),
         most_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
     )
 
@@ -108,8 +108,8 @@ def type_in(centre: TheCentre, form: TheForm) -> Response:
 
 
 @router.post("/simulated")
-def simulate(centre: TheCentre, upkeep: TheUpkeep) -> Response:
-    if not upkeep.local_heads.emulated():
+def simulate(centre: TheCentre, background: TheBackground) -> Response:
+    if not background.local_heads.emulated():
         raise MilkspecError("Only a rehearsal has a simulated lab.")
     rows = simulated_lab_results(centre.home, centre.store, suggestions(centre.store))
     return go_to(f"/calibrate/lab/{keep_rows(centre.home, 'simulated lab', LAB_HEADER, rows)}")

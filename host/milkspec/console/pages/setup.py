@@ -12,9 +12,9 @@ from milkspec.console.centre import Centre
 from milkspec.console.downloads import download_zip
 from milkspec.console.rendering import (
     NeedsPassword,
+    TheBackground,
     TheCentre,
     TheForm,
-    TheUpkeep,
     go_to,
     render,
 )
@@ -29,27 +29,27 @@ router = APIRouter()
 
 
 @router.get("/")
-def start(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
-    step = next_step(centre, upkeep, request.app.state.access.has_password)
+def start(request: Request, centre: TheCentre, background: TheBackground) -> Response:
+    step = next_step(centre, background, request.app.state.access.has_password)
     return go_to("/setup" if step else "/intake")
 
 
 @router.get("/setup")
-def setup(request: Request, centre: TheCentre, upkeep: TheUpkeep) -> Response:
+def setup(request: Request, centre: TheCentre, background: TheBackground) -> Response:
     statuses, behind = last_statuses(centre), []
     with suppress(MilkspecError):  # the Limits page says what is wrong with the file
         behind = _on_other_limits(centre, statuses)
-    files = [(path.name, path.stat()) for path in upkeep.backups.kept()]
+    files = [(path.name, path.stat()) for path in background.backups.kept()]
     return render(
         request,
         "setup.html",
-        steps=setup_steps(centre, upkeep, request.app.state.access.has_password),
+        steps=setup_steps(centre, background, request.app.state.access.has_password),
         statuses=statuses,
         behind=behind,
         retired=retired_heads(centre.home),
-        emulated=upkeep.local_heads.emulated(),
+        emulated=background.local_heads.emulated(),
         backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
-        backup_problem=upkeep.backups.problem,
+        backup_problem=background.backups.problem,
         is_on_loopback=request.app.state.is_private,
         has_records=centre.store.engine.dialect.name == "sqlite",
     )
@@ -63,8 +63,8 @@ def download_backup(centre: TheCentre) -> Response:
 
 
 @router.get("/setup/backups/{name}", dependencies=[NeedsPassword])
-def download_daily_backup(upkeep: TheUpkeep, name: str) -> Response:
-    for path in upkeep.backups.kept():
+def download_daily_backup(background: TheBackground, name: str) -> Response:
+    for path in background.backups.kept():
         if path.name == name:
             return FileResponse(path, filename=f"milkspec-{name}")
     raise HTTPException(404)

@@ -8,7 +8,7 @@ from milkspec.console.centre import TOPICS, Centre
 from milkspec.records.collector import Collector
 
 
-class Uplink:
+class CollectorListener:
     """A listener for `Collecting`."""
 
     def __init__(self, centre: Centre) -> None:

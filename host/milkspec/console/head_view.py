@@ -61,7 +61,7 @@ class Screen:
     """The result as it was stored, once it has been."""
 
 
-class Station:
+class HeadView:
     """Thread-safe. Signatures are checked before anything is told to it."""
 
     def __init__(self, head: str) -> None:

@@ -12,7 +12,7 @@ from milkspec.fleet.home import Home
 from milkspec.records.store import Store
 
 
-class Upkeep:
+class Background:
     def __init__(self, home: Home, store: Store, broker: Broker | None) -> None:
         """Without a `broker`, the home's own."""
         self.broker = OwnBroker(home, broker)

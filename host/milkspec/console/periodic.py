@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def repeating(
+def periodically(
     work: Callable[[], object], every_s: float, max_wait_s: float | None = None
 ) -> Iterator[None]:
     """On exit, work that has begun is waited for, but no longer than `max_wait_s`."""
