@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from milkspec.demo.milks import Tube
-from milkspec.quantities import Quantity
+from milkspec.output.quantities import Quantity
 from milkspec_head.messages import topic_of
 from milkspec_head.targets import MILK_TARGETS
 

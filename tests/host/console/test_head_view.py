@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from milkspec.console import view as module
+from milkspec.console import head_view
 from milkspec.console.head_view import HeadView, Job, Outcome
 from milkspec_head.errors import MilkspecError
 
@@ -36,7 +36,7 @@ def view():
 
 
 def test_a_verdict_goes_out_with_the_heads_light(view, monkeypatch):
-    monkeypatch.setattr(module, "SHOWN_S", 0)
+    monkeypatch.setattr(head_view, "SHOWN_S", 0)
     assert state(view) == "ready"
 
 
