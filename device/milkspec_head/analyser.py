@@ -1,4 +1,4 @@
-"""One sample, from lighting it to its record on flash."""
+"""Measures one sample, judges it, and stores its record on flash."""
 
 from milkspec_head import assessment, check, messages, verdict
 from milkspec_head.deliveries import Deliveries
@@ -20,7 +20,11 @@ WHITE = "white"
 
 
 class Analyser:
-    """`place` is told of a sample, and fills an emulated holder. It marks records as simulated."""
+    """Measures and judges samples.
+
+    `place` is for an emulated head: it puts each sample in the holder, and its presence marks
+    records as simulated.
+    """
 
     def __init__(
         self,
@@ -43,7 +47,7 @@ class Analyser:
         self.usual_milks = UsualMilks(storage)
         were_stored = self.journal.has_booted_before or _shows_rules(self.journal.newest, settings)
         self.rules = Rules(storage, settings["limits"], self.slots, were_stored)
-        self.storage_error = self.journal.save()  # only now, as it vouches for the rules
+        self.storage_error = self.journal.save()  # last: it records that the rules were saved
 
     def uptime_s(self) -> int:
         return (self._clock.now_us() - self._booted_us) // 1_000_000
@@ -95,13 +99,16 @@ class Analyser:
         return record
 
     def _expect(self, record: "dict[str, Any]", expected: "Any") -> None:
-        """A check that gives no values repeats the last one, so a head needs no host for it."""
+        """Fill in a check's known values.
+
+        With none given, reuse the last check's: no host needed.
+        """
         name, known = self.rules.last_check
         if not expected and record["sample_id"] in (None, name):
             record["sample_id"], expected = name, known
         if not isinstance(expected, dict) or not expected or not are_numbers(expected.values()):
             raise refusal(
-                "A check needs its known values once, like this: *check A7 fat=4.1 snf=8.6"
+                "Give the check sample's known values once, like this: *check A7 fat=4.1 snf=8.6"
             )
         names = [target["name"] for target in self.slots.live.targets] if self.slots.live else []
         if not any(name in names for name in expected):
@@ -110,7 +117,7 @@ class Analyser:
         record["expected"] = expected
 
     def _is_unlearnt(self, record: "dict[str, Any]") -> bool:
-        """Milk that a model learnt under no name was of the kind that the centre assumes."""
+        """Whether the model was not trained on this kind of milk. Unnamed is the default kind."""
         model, limits = self.slots.live, self.rules.limits
         milk = record["milk"] or limits.get("milk")
         if not model or not milk or record["kind"] == messages.CHECK:
@@ -196,7 +203,7 @@ class Analyser:
 
 
 def _shows_rules(record: "dict[str, Any] | None", settings: "dict[str, Any]") -> bool:
-    """Whether a record was judged by rules that the head had been sent since it was enrolled."""
+    """Whether a record was judged by rules that were sent to the head after its enrolment."""
     if not record:
         return False
     is_held = "check_failed" in record["flags"]

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 
 def check_inputs(inputs: "dict[str, Any]", exposure: "Any", holder: str) -> None:
-    """Refuse a model that was made for anything but what this head measures."""
+    """Refuse a model whose inputs differ from what this head measures."""
     if inputs["kind"] not in ("reflectance", "counts", "calibrated"):
         problem = "does not say what its inputs are: train it with --inputs"
     elif inputs["features"] or any(nm not in WAVELENGTHS_NM for nm in inputs["wavelengths_nm"]):
         problem = "needs inputs other than the sensor's 18 bands"
     elif inputs["kind"] != "reflectance" and inputs["exposure"] != exposure:
-        problem = "reads the chip's own values at another exposure: enrol the head with that one"
+        problem = "was trained at another exposure: enrol the head with that exposure"
     elif inputs["holder"] not in (None, holder):
         problem = f"was made in holder {inputs['holder']}, and this head has holder {holder}"
     else:
@@ -46,7 +46,7 @@ def model_bands(
 
 
 def standardised(spectrum: list[float], weights: list[list[float]]) -> list[float]:
-    """As another head would read it. Neighbours count, since no two filters lie quite alike."""
+    """The spectrum as another head would read it. Neighbouring bands correct filter shifts."""
     padded = [0.0] + spectrum + [0.0]
     return [
         below * padded[i] + own * padded[i + 1] + above * padded[i + 2] + bias
@@ -73,10 +73,10 @@ def readings_of(
 
 
 def in_steps(value: float, decimals: int) -> int:
-    """As a whole number of the last decimal's steps, which every head compares alike.
+    """Round to a whole number of the last decimal place, the same way on every head.
 
-    A board's floats have seven digits and a Pi's sixteen, so they break ties differently. This
-    rounds at a third of a step, where no reading and no limit that somebody types can lie.
+    A board's floats have seven digits and a Pi's have sixteen, so they round halves differently.
+    This rounds at a third of a step instead, where no reading or typed limit can lie.
     """
     steps: int = math.floor(value * 10**decimals + 2 / 3)
     return steps

@@ -1,4 +1,4 @@
-"""A head's own judgement of a check sample. The run rules, which need a history, are the host's."""
+"""The head's own test of a check sample. The host applies the run rules, which need history."""
 
 from milkspec_head.assessment import in_steps
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
@@ -9,12 +9,12 @@ if TYPE_CHECKING:
 
     from milkspec_head.assessment import Readings
 
-# A sound head passes 3 SEP by chance about once a year on each target that is checked daily.
+# A healthy head exceeds 3 SEP by chance about once a year for each target checked daily.
 ACTION_SEP = 4
 
 
 def is_controlled(target: "dict[str, Any]", limits: "dict[str, Any]") -> bool:
-    """Only a target that is measured, and has a limit, is worth stopping the intake for."""
+    """Whether a failed check of this target stops the intake: it is measured and has a limit."""
     is_measured = target["grade"] != UNUSABLE and not target.get("range_only")
     return target["name"] in limits and is_measured
 
@@ -25,7 +25,7 @@ def past_action_limit(
     targets: "list[dict[str, Any]]",
     limits: "dict[str, Any]",
 ) -> "list[tuple[str, float, float]]":
-    """The name, reading and known value of each target that holds the head at once."""
+    """The name, reading and known value of each target that puts the head on hold at once."""
     missed = []
     for target in targets:
         reading, known = readings[target["name"]], expected.get(target["name"])
@@ -43,5 +43,5 @@ def miss_in_words(name: str, value: float, known: float) -> str:
     for target, label, unit, decimals in MILK_TARGETS:
         if target == name:
             form = "{:." + str(decimals) + "f} " + unit
-            return f"{label} read {form.format(value)}, but it is {form.format(known)}"
-    return f"{name} read {value:g}, but it is {known:g}"
+            return f"{label} read {form.format(value)}, but should be {form.format(known)}"
+    return f"{name} read {value:g}, but should be {known:g}"

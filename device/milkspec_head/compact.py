@@ -1,4 +1,4 @@
-"""JSON values as differences from an earlier value, so that 2,000 results fit a board's flash.
+"""Delta encoding of JSON values, so that 2,000 results fit in a board's flash.
 
 Every value starts with a base-128 number. An even one is a whole number's difference from the
 earlier one; an odd one holds a kind and a length.
@@ -55,7 +55,7 @@ def decode(source: "Iterator[int]", earlier: "Any") -> "Any":
     if kind == _SAME:
         return earlier
     if kind == _LIST:
-        items: list[Any] = [None] * length  # appending would leave up to half of it spare
+        items: list[Any] = [None] * length  # appending would waste up to half of its memory
         for i in range(length):
             items[i] = decode(source, _likeness(items, i, earlier))
         return items
@@ -68,7 +68,7 @@ def decode(source: "Iterator[int]", earlier: "Any") -> "Any":
 
 
 def _likeness(items: "list[Any]", i: int, earlier: "Any") -> "Any":
-    """The best guess at item `i`: a frame is closer to the frame before than to another milk's."""
+    """The value to encode item `i` against. A frame is closest to the frame before it."""
     if i > 0 and isinstance(items[i - 1], list):
         return items[i - 1]
     return earlier[i] if isinstance(earlier, list) and i < len(earlier) else None

@@ -1,4 +1,4 @@
-"""Which can a test belongs to. A retest is only ever chosen: the head offers, and never guesses."""
+"""Links each test to its delivery. The head offers retests, but only the operator chooses one."""
 
 from milkspec_head import documents
 from milkspec_head.errors import refusal
@@ -20,12 +20,12 @@ MAX_USUAL_LITRES = 2000  # more than this is probably an ID that was scanned int
 
 _DOCUMENT = "retests.json"
 _OPEN_S = 3600
-# Long enough for a queue that a power cut stopped. The head cannot tell how long it was off.
+# The head cannot tell how long the power was off. This is enough for the waiting queue.
 _OPEN_AFTER_BOOT_S = 600
 
 
 class Deliveries:
-    """The open retests are on flash, as a board's heap has room for no more than their numbers."""
+    """Tracks open retests. They are kept on flash, with only their numbers in the heap."""
 
     def __init__(self, storage: "Storage", journal: "Journal", clock: "Clock") -> None:
         self._storage = storage
@@ -35,7 +35,7 @@ class Deliveries:
         self._until_s = {offer["sequence"]: until_s for offer in self._stored()}
 
     def open_numbers(self) -> list[int]:
-        """Of the results that asked for a retest and have not had one."""
+        """The numbers of the results that asked for a retest and have not had one."""
         now_s = self._now_s()
         if self._until_s and min(self._until_s.values()) <= now_s:
             self._keep([o for o in self._stored() if self._until_s.get(o["sequence"], 0) > now_s])
@@ -48,7 +48,7 @@ class Deliveries:
         )
 
     def identify(self, record: "Message") -> None:
-        """Give a test its delivery. A retest takes over all that its first test says of the can."""
+        """Give a test its delivery ID. A retest copies the can's details from its first test."""
         number, journal = record["retest_of"], self._journal
         record["first_verdict"] = None
         if number is None:
@@ -56,7 +56,7 @@ class Deliveries:
                 record["delivery"] = f"{journal.origin[1]}-{journal.last + 1}"
             return
         first = journal.get(number)
-        # On a restored card, the number may since have gone to another can.
+        # After a card is restored from a copy, this number may belong to another can.
         if first is None or record["delivery"] not in (None, first.get("delivery")):
             raise refusal(f"This head has no result {number} to retest.")
         if first["kind"] != SAMPLE or record["kind"] != SAMPLE:
@@ -103,12 +103,12 @@ def offer_of(record: "Message") -> "Message":
 
 
 def is_same_can(first: "Message", second: "Message") -> bool:
-    """Whether nothing that is said of the two tells them apart."""
+    """Whether the supplier, litres and kind of milk agree, where both give them."""
     return not _difference(first, second)
 
 
 def retests_like(entry: "Message", offers: "list[Message]") -> "list[Message]":
-    """Those of the offers that could be the can that the operator has entered."""
+    """The open retests that could be the can that the operator has entered."""
     return [
         offer
         for offer in offers
@@ -117,7 +117,7 @@ def retests_like(entry: "Message", offers: "list[Message]") -> "list[Message]":
 
 
 def question_about(entry: "Message", offers: "list[Message]") -> "str | None":
-    """What an operator at the head must settle first, unless they have said `retest` or `new`."""
+    """A question to ask before measuring, unless the operator has typed `retest` or `new`."""
     if "is_retest" in entry or "supplier" not in entry:
         return None
     if like := retests_like(entry, offers):
@@ -153,7 +153,7 @@ def offers_in_words(offers: "list[Message]") -> str:
 
 
 def _difference(first: "Message", second: "Message") -> "str | None":
-    """What `first` says of its can that `second` contradicts."""
+    """The detail of `first`'s can that `second` contradicts, in words."""
     ours, theirs = first.get("supplier"), second.get("supplier")
     if ours and theirs and supplier_key(ours) != supplier_key(theirs):
         return f"supplier {ours}"

@@ -1,6 +1,6 @@
-"""The operator's side of a head: a scanner or keyboard, one button, three lights, a text line.
+"""The operator's panel: a scanner or keyboard, one button, three lights and a line of text.
 
-It needs no network. docs/intake.md describes it for operators.
+It needs no network.
 """
 
 from milkspec_head.entries import parse_entry, usage
@@ -22,7 +22,7 @@ _BLINK_US = 250_000
 # A light or a scanned ID that stayed longer could be taken for the next farmer's.
 _SHOWN_US = 30_000_000
 _SCANNED_US = 120_000_000
-_TUBE_CHANGE_US = 1_000_000  # nobody does it faster
+_TUBE_CHANGE_US = 1_000_000  # nobody changes a tube faster
 _MAX_LINE_BYTES = 256
 _FAULT = "fault"
 _QUESTION = "question"
@@ -63,7 +63,7 @@ class Desk:
         self._show(None)
 
     def show_verdict(self, record: "dict[str, Any]") -> None:
-        self._scanned = {}  # the host may have asked for this one, and the next is another farmer's
+        self._scanned = {}  # if the host asked for this result, the scanned ID is now out of date
         self._is_typed_ahead = self._clock.now_us() - self._shown_at_us > _TUBE_CHANGE_US
         self._wants_sample = "lab_sample_wanted" in record["flags"]
         self._retest_of = record["sequence"] if record["verdict"] == RETEST else None
@@ -123,7 +123,7 @@ class Desk:
             is_answer, entry = self._shown == _QUESTION, dict(earlier, **entry)
         self._scanned, self._scanned_at_us = entry, self._clock.now_us()
         if self._is_typed_ahead and not self._take_press:
-            self._say("That came while the last tube was in. Put the next tube in, then type *")
+            self._say("The last tube was still being measured. Put the next tube in, then type *")
             return None
         self._show(None)
         return self._request() if is_answer or not self._take_press else None
@@ -135,7 +135,7 @@ class Desk:
             self._tapped_at_us = None
             return {"action": "reference"}
         if tapped_us is None:
-            # Only where a second tap could mean something is it waited for.
+            # Wait for a second tap only when a double tap would mean something.
             if held_ms and (self._shown == _QUESTION or (self._retest_of and not self._scanned)):
                 self._tapped_at_us = now_us
                 return None
@@ -150,7 +150,7 @@ class Desk:
         return request
 
     def _drop_press(self) -> None:
-        """One that came while the sensor was busy was for the tube that it has just read."""
+        """Discard a press made while the sensor was busy: it was meant for the last tube."""
         self._tapped_at_us = None
         if self._take_press:
             self._take_press()
@@ -165,7 +165,7 @@ class Desk:
         self._light(False)
 
     def _light(self, needs_reference: bool) -> None:
-        """A verdict is one steady light. Whatever blinks is not a verdict."""
+        """Update the lights. A verdict is one steady light, and a blinking light is never one."""
         now_us = self._clock.now_us()
         blink = now_us // _BLINK_US % 2 == 0
         lit: tuple[str, ...] = ()

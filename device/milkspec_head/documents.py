@@ -1,7 +1,7 @@
 """Small JSON documents on flash, each replaced in one step and carrying its format version.
 
-What a head saves opens with a CRC-32 of the rest. Neither littlefs nor ext4 checks a file's
-content, and one rotten digit in a white reference would shift every result.
+Each starts with a CRC-32 of the rest. Neither littlefs nor ext4 checks a file's content, and one
+corrupted digit in a white reference would shift every result.
 """
 
 import json
@@ -36,7 +36,7 @@ def load(
         if isinstance(error, OSError) and error.args[0] == NO_SUCH_FILE:
             return {}
         if if_damaged is None:
-            raise FaultError("storage_damaged", f"Cannot read {name}: restore it, or enrol anew.")
+            raise FaultError("storage_damaged", f"Cannot read {name}: restore it, or enrol again.")
         return if_damaged
     if version != FORMAT:
         raise FaultError("storage_newer", f"A newer milkspec wrote {name}: upgrade this head.")

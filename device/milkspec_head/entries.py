@@ -20,7 +20,7 @@ def usage() -> str:
 
 
 def parse_entry(text: str) -> "dict[str, Any]":
-    """Only what was given. `is_retest` is there if the operator said `retest` or `new`."""
+    """Parse an entry into the keys that it gives. `retest` or `new` sets `is_retest`."""
     parts = [part.strip() for part in text.split("*")]
     if parts[0].lower() in ("help", "?"):
         raise refusal(usage())
@@ -47,7 +47,7 @@ def parse_entry(text: str) -> "dict[str, Any]":
                 if word == "new" or len(words) > 2 or len(number) > 9 or number.strip(_DIGITS):
                     raise refusal(usage())
                 entry["retest_of"] = int("0" + number)
-        elif word[:1] in _DIGITS + ".,-+":  # which the empty word is too
+        elif word[:1] in _DIGITS + ".,-+":  # also true of an empty word
             key, value = "litres", parse_litres(part)
         else:
             key, value = "milk", part.lower()
@@ -75,7 +75,7 @@ def parse_number(text: str) -> float:
 
 
 def _check(words: list[str]) -> "dict[str, Any]":
-    """From such as `A7 fat=4.1 snf=8.6`, in which both the name and the values are optional."""
+    """Parse words such as `A7 fat=4.1 snf=8.6`. The name and the values are both optional."""
     expected = {}
     for word in words:
         label, equals, number = word.lower().partition("=")

@@ -7,7 +7,7 @@ _READ_ONLY = 30
 
 
 class MilkspecError(Exception):
-    """The root: a command prints its message as one sentence, without a traceback."""
+    """The base class. A command prints its message without a traceback."""
 
 
 class FaultError(MilkspecError):
@@ -23,12 +23,12 @@ class SensorError(FaultError):
 
 
 def refusal(message: str) -> FaultError:
-    """The request was wrong, and the head is as sound as it was."""
+    """The error for a wrong request. Nothing is wrong with the head itself."""
     return FaultError("bad_request", message)
 
 
 def fault_of(error: Exception) -> FaultError:
-    """Whatever went wrong in a job, as something that the head can report and carry on from."""
+    """Convert any error to a `FaultError`, which the head can report before it continues."""
     if isinstance(error, FaultError):
         return error
     if isinstance(error, OSError):

@@ -1,11 +1,12 @@
-"""Lets a command through only if it is signed and fresh, and only once.
+"""Accepts a command only if it is signed and recent, and runs it only once.
 
-A command must carry the head's current ticket, which is random and changes with every command,
-every use of the desk and every boot. So a recording is of no use later, and the head needs neither
-the date nor a write to flash to know that. A host with the wrong ticket is told the right one.
+A command must carry the head's current ticket. The ticket is random, and changes with every
+command, every use of the panel and every boot. So a recorded command cannot be replayed, and the
+head needs neither the date nor a write to flash. A host with the wrong ticket is sent the right
+one.
 
-For a command that uses the sensor the ticket must also be only seconds old, since by the time that
-a delayed command arrives there is another tube in the holder.
+For a command that uses the sensor, the ticket must also be only a few seconds old, because a
+delayed command would measure the wrong tube.
 """
 
 import json
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 _REMEMBERED = 8
 _TICKET_US = 6_000_000
-# These are harmless twice, and so frequent that they would crowd out the rest.
+# These are harmless if repeated, and so frequent that they would fill the reply cache.
 _FORGOTTEN = ("status", "resend", "chunk")
 
 
@@ -51,12 +52,12 @@ class Gate:
         self._renew()
 
     def note_desk_use(self) -> None:
-        """The operator has moved on, so no command that is on its way may use the sensor."""
+        """Cancel commands that are on their way: the operator may have changed the tube."""
         self._renew()
         self._desk_used_us = self._issued_us
 
     def answer(self, topic: str, payload: bytes, retained: bool) -> "Message | None":
-        """The reply, or None for what did not come from the key's holder just now."""
+        """The reply, or None if the command is retained, malformed or wrongly signed."""
         command = None if retained else self._open(topic, payload)
         if command is None:
             self.refused += 1
@@ -75,7 +76,7 @@ class Gate:
         self._issued_us = self._clock.now_us()
 
     def _earlier_outcome(self, command: "Message") -> "Message | None":
-        """A host that missed the reply asks again, perhaps many results or a power cut later."""
+        """The outcome of a repeated command. The repeat may come after a power cut."""
         outcome = dict(self._answered).get(command["id"])
         if outcome or command["action"] != "measure":
             return outcome

@@ -1,4 +1,4 @@
-"""The head: takes commands and button presses, one at a time, and publishes what comes of them."""
+"""The head's main loop: runs commands and button presses in turn, and publishes the results."""
 
 from binascii import a2b_base64, unhexlify
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     Message: TypeAlias = dict[str, Any]
 
-_STATUS_US = 2_000_000  # how late the status may be with what changes by itself, such as an age
+_STATUS_US = 2_000_000  # how often the status is checked for changes that come with time
 
 
 class Head:
@@ -62,7 +62,7 @@ class Head:
             self._result_in_hand = None
             self._send_status(busy)
         except MemoryError:
-            # A host repeats its command, and the outbox its record, once the heap is tidy.
+            # The host repeats its command, and the outbox its record, after garbage collection.
             self._free_heap()
             return True
         return busy
@@ -71,7 +71,7 @@ class Head:
         return self._in_full(self._state())
 
     def _in_full(self, state: "Message") -> "Message":
-        """With what changes at every moment, or is too large to keep for comparing."""
+        """Add the fields that change all the time, or are too large to keep for comparing."""
         analyser = self._analyser
         offers = analyser.deliveries.open_retests()
         return dict(
@@ -132,7 +132,7 @@ class Head:
         try:
             self._operate(request)
         except FaultError:
-            pass  # the desk has shown it, and there is nobody else to tell
+            pass  # the panel has shown it, and no host is waiting for a reply
         self._gate.note_desk_use()
         return True
 
@@ -150,7 +150,7 @@ class Head:
         reply = self._gate.answer(topic, payload, kept)
         if reply is None:
             return
-        # Filled in only now, since the gate remembers replies and a board's heap is small.
+        # Added only now: replies are cached, and a board's heap is too small to cache these.
         if "status" in reply:
             reply["status"] = self.status()
         if "sequence" in reply and (record := self._journal.get(reply["sequence"])):
@@ -192,20 +192,20 @@ class Head:
         return {"status": None}
 
     def _free_heap(self) -> None:
-        """A model needs the room more than a backlog does, which soon finds its place again."""
+        """Free memory for the model. The outbox finds its place in the journal again later."""
         self._result_in_hand = None
         for outbox in self._outboxes:
             outbox.close_reader()
 
     def _correct_clock(self, unix_s: int) -> None:
-        """The newest word counts. If it was wrong, the collector sees that and puts it right."""
+        """Set the clock from the latest command. The collector corrects it if that was wrong."""
         before = self._clock.utc()
         self._clock.set_utc(unix_s)
         if self._clock.utc() != before:
             self._published_status = {}
 
     def _operate(self, request: "Message") -> "Message":
-        """Use the sensor, and show the outcome at the desk and on `latest`, whatever it is."""
+        """Use the sensor, and show the result or the fault on the panel and on `latest`."""
         desk, last = self._desk, self._journal.last
         if desk:
             desk.show_busy()
@@ -216,17 +216,17 @@ class Head:
                 return outcome
             record = self._measure(request)
             if desk:
-                desk.show_verdict(record)  # first, as a board takes a moment over the words
+                desk.show_verdict(record)  # first, as a board is slow to build the text
                 desk.show_result(self._result(record))
         except Exception as error:  # noqa: BLE001 (else `latest` would keep the last farmer's)
-            if self._journal.last == last:  # once it is stored it is a result, whatever followed
+            if self._journal.last == last:  # a stored result stands, whatever failed after it
                 raise self._report(fault_of(error), request.get("supplier"))
         self._fault = None
         self._send_all_latest()
         return {"sequence": self._journal.last}
 
     def _report(self, fault: FaultError, supplier: "str | None") -> FaultError:
-        if fault.code != "bad_request":  # a refusal is over once it has been said
+        if fault.code != "bad_request":  # a refused request is not a lasting fault
             self._fault, self._faulted = fault, supplier
         if self._desk:
             self._desk.show_fault(str(fault))
@@ -247,7 +247,7 @@ class Head:
         return self._analyser.measure(request)
 
     def _result(self, record: "Message") -> "Message":
-        """The desk, `latest` and the reply all want the same one, which is slow to build."""
+        """The result message, cached: the panel, `latest` and the reply all need the same one."""
         result = self._result_in_hand
         if not result or result["sequence"] != record["sequence"]:
             result = self._result_in_hand = None  # so that the heap never holds two
@@ -263,7 +263,7 @@ class Head:
             try:
                 self._send_latest(outbox.transport)
             except MemoryError:
-                self._free_heap()  # the command's own answer matters more
+                self._free_heap()  # the reply to the command matters more
 
     def _send_latest(self, transport: "Transport") -> None:
         if not transport.session:
@@ -277,7 +277,7 @@ class Head:
             self._send_record(transport, "latest", self._journal.newest)
 
     def _send_status(self, was_busy: bool) -> None:
-        """It runs on every turn of the loop, and so builds nothing unless there may be news."""
+        """Publish the status if it has changed. It runs on every loop, so it returns early."""
         if was_busy:
             self._status_due_us = 0
         now_us, progress = self._clock.now_us(), self._journal.last + self._journal.sent

@@ -42,7 +42,7 @@ class Clock(Protocol):
 
 class WallClock(Clock, Protocol):
     def set_utc(self, unix_s: int, /) -> None:
-        """A host's word, which counts for nothing once the clock is synchronised."""
+        """Set the time from a host. Ignored once a time server has set the clock."""
 
     def is_synchronised(self) -> bool:
         """Whether it has its time from a time server."""
@@ -94,7 +94,7 @@ class Sensor(Protocol):
     """The sensor as the head uses it, whichever bus it is on. A fault raises SensorError."""
 
     def wake(self) -> None:
-        """Put out any LED that a crash left on, and spare the first sample the chip's start.
+        """Switch off any LED that a crash left on, and start the chip before the first sample.
 
         A fault is left for the first measurement to report.
         """

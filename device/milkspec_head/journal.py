@@ -1,12 +1,13 @@
-"""Every record on flash, numbered across reboots, until newer ones need its room.
+"""Stores every record on flash, numbered across reboots, until newer records need the space.
 
-A segment is a file named after its first record: a format byte, then for each record its length,
-its CRC-32 and its difference from the record before. Every tenth record is a difference from the
-segment's first instead, so that none takes long to reach. Nothing is ever rewritten: after a torn
-write the journal starts a new segment. A document says how far it is written and sent.
+A segment is a file named after its first record. It holds a format byte, then for each record its
+length, its CRC-32 and its difference from the record before. Every tenth record is a difference
+from the segment's first instead, so that any record is quick to reach. Nothing is rewritten: after
+an interrupted write the journal starts a new segment. A separate document holds the numbers of the
+last record written and the last one sent.
 
-A copy of the flash has the same journal ID and gives the same numbers again. So each record also
-names the boot that wrote it, which is drawn at random and which no copy can share.
+A copy of the flash has the same journal ID and would give the same numbers again. So each record
+also holds a random ID of the boot that wrote it, which no copy shares.
 """
 
 import struct
@@ -40,7 +41,7 @@ def _segment_name(first: int) -> str:
 
 
 class Journal:
-    """Keeps at least `capacity` records, and never gives up one that has not been sent."""
+    """Keeps at least `capacity` records, and never deletes one that has not been sent."""
 
     def __init__(self, storage: "Storage", capacity: int) -> None:
         self._storage = storage
@@ -54,13 +55,14 @@ class Journal:
         written = self._resume(self._firsts[-1], "last" in state) if self._firsts else 0
         origin = self.newest and self.newest.get("origin")
 
-        # A head whose flash was wiped counts from 1 again, so each journal has its own ID. That is
-        # in the document's name, out of rot's reach, and in the records, in case the document goes.
+        # A head whose flash was wiped counts from 1 again, so each journal has its own ID. The ID
+        # is in the document's name, which survives corruption, and in the records, in case the
+        # document is lost.
         self.id: str = (
             states[0][len(_STATE) : -5] if states else origin[0] if origin else random_id()
         )
         self.has_booted_before = bool(origin or "last" in state)
-        # Records that have gone keep their numbers, so that the host sees what is missing.
+        # Lost records keep their numbers, so that the host sees what is missing.
         self.last: int = max(written, state.get("last", 0), state.get("sent", 0))
         self.sent: int = max(state.get("sent", 0), self.first - 1)  # the broker has these
         self._saved_sent = self.sent
@@ -110,14 +112,14 @@ class Journal:
         self.save()
 
     def note_fault(self, fault: FaultError) -> None:
-        """Until the next record, `fault` has its code and reason, after a reboot too."""
+        """Keep the fault's code and reason until the next record, even across a reboot."""
         if self.fault != [fault.code, str(fault)]:
             self.fault = [fault.code, str(fault)]
             self.save()
 
     def mark_sent(self, sequence: int) -> None:
         self.sent = max(self.sent, sequence)
-        # Saving seldom spares the flash; a mark that is lost only sends some records twice.
+        # Saving rarely reduces flash wear. If the mark is lost, some records are sent twice.
         unsaved = self.sent - self._saved_sent
         if unsaved and (self.backlog == 0 or unsaved >= SEGMENT_RECORDS):
             self.save()
@@ -148,12 +150,12 @@ class Journal:
                 yield from self._segment(start, max(first, start), min(last, following - 1))
 
     def _resume(self, start: int, is_counted: bool) -> int:
-        """Take up the last segment, and return the highest number that it accounts for."""
+        """Reopen the last segment, and return the highest record number that it has used."""
         stride, offsets, is_whole = self._index(start)
         last = start + len(offsets) - 1
         for record in self._segment(start, last, last):
             self.newest, self._segment_open = record, is_whole and stride == _STRIDE
-        # With no count to go by, a ragged end may be a record that somebody has seen.
+        # Without a saved count, a damaged end may be a result that was shown: skip its number.
         return last if is_whole or is_counted else last + 1
 
     def _write(self, record: "dict[str, Any]") -> None:
@@ -202,7 +204,7 @@ class Journal:
             if i and not i % stride:
                 record = self._decode(start, 1, None)
             record = self._decode(start, offsets[i], record) if record or not i else None
-            if record and record["sequence"] != start + i:  # a rotten length has hidden a record
+            if record and record["sequence"] != start + i:  # a corrupted length hid a record
                 return
             if record and start + i >= first:
                 yield record

@@ -24,7 +24,7 @@ MAX_ID_CHARACTERS = 40
 MAX_LITRES = 100_000
 KEEP_A_SAMPLE = "Keep a sample of this milk for the lab."
 
-# Where a record was made: in which journal and boot, and where that boot took over from which.
+# The journal and boot that made a record, that boot's first record, and the boot before it.
 ORIGIN_FIELDS = ("journal", "boot", "boot_first", "previous_boot")
 
 # Journals hold positions in these, so their order is part of the format.
@@ -83,7 +83,7 @@ def stored_readings(readings: "Readings", targets: "list[dict[str, Any]]") -> "d
 
 
 def stored_findings(findings: list[str]) -> "list[int | str]":
-    """The usual findings as small numbers; spelt out, they would be a quarter of a record."""
+    """Encode the usual findings as small numbers. As text they would be a quarter of a record."""
     stored: list[int | str] = []
     for finding in findings:
         code, _, name = finding.partition(":")
@@ -95,7 +95,7 @@ def stored_findings(findings: list[str]) -> "list[int | str]":
 
 
 def result_of(record: "dict[str, Any]", head: str, journal_id: str) -> "dict[str, Any]":
-    """The message for a journal record: it spells out what the record leaves to be worked out."""
+    """The result message for a journal record, with its derived fields filled in."""
     result = dict(record)
     result.update(schema=SCHEMA, head=head, journal=journal_id, values={}, intervals={})
     result.update(zip(ORIGIN_FIELDS, result.pop("origin", ())))

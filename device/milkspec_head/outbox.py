@@ -32,12 +32,12 @@ class Outbox:
         self.close_reader()
 
     def close_reader(self) -> None:
-        """There is only one, as even a spent reader holds records and a board's heap is small."""
+        """Close the journal reader. Even a finished one holds records in a board's small heap."""
         self._reader: Iterable[dict[str, Any]] = ()
         self._reading_from = self._reading_to = 0
 
     def has_reconnected(self) -> bool:
-        """True once for each new connection; what the last one left unacknowledged goes again."""
+        """True once for each new connection. Unacknowledged records are then sent again."""
         if self.transport.session == self._session:
             return False
         self._session = self.transport.session
@@ -67,7 +67,7 @@ class Outbox:
         return True
 
     def _send_first(self, first: int, last: int) -> int:
-        """Send the first record that the journal has of these; return how far that has got."""
+        """Send the first record of this range that the journal has; return the number reached."""
         if not self._reading_from == first <= self._reading_to <= last:
             self._reader, self._reading_to = self._journal.read(first, last), last
         for record in self._reader:

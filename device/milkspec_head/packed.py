@@ -34,11 +34,11 @@ DERIVED, APPLY, REDUCE, SCALE, CLIP, LINEAR, KERNEL, NEIGHBOURS, KERNEL_GROUP = 
 PLACE_UNIT = 1 << 28
 _MAX_GROUP_NUMBERS = 8192  # only a damaged file asks for more
 _BLOCK_NUMBERS = 256
-_FARTHEST = 1 << 24  # times as far out as any stored point
+_FARTHEST = 1 << 24  # as a multiple of the farthest stored point
 
 
 class PackedModel:
-    """Damage shows when `outputs` is called, which checks every byte before it answers."""
+    """A packed model. `outputs` checks every byte of the file before it returns a result."""
 
     def __init__(self, file: "Any") -> None:
         file.seek(0)
@@ -47,7 +47,9 @@ class PackedModel:
             raise damaged()
         magic, version, inputs, values, bits, words, floats = struct.unpack(HEADER, header)
         if magic != MAGIC or not 1 <= version <= FORMAT:
-            raise FaultError("model_format", "The model is in another format: enrol the head anew.")
+            raise FaultError(
+                "model_format", "The model is in another format: enrol the head again."
+            )
         self._inputs: int = inputs
         self._comparison_bytes: int = bits
         # Every value is stored as float32, so a Pi and a board put a sample down the same branch.
@@ -67,7 +69,7 @@ class PackedModel:
         except (ArithmeticError, LookupError, RuntimeError, ValueError):
             outputs = None
         except MemoryError:
-            if self._reader.is_intact():  # else it was a damaged count that asked for so much
+            if self._reader.is_intact():  # otherwise a corrupted count caused the error
                 raise
             outputs = None
         if not self._reader.is_intact():
@@ -102,7 +104,7 @@ class PackedModel:
 
 
 class Reader:
-    """What `words` returns lasts until its next call, and so with `floats`."""
+    """Reads the file into reused buffers, so each result is valid only until the next call."""
 
     def __init__(self, file: "Any", words: int, floats: int) -> None:
         self._file = file
@@ -121,7 +123,7 @@ class Reader:
         return self.fill(self._floats[:count], 4 * count)
 
     def integers(self, count: int) -> "Any":
-        """Of 32 bits, in an array of their own."""
+        """Read 32-bit integers into a new array."""
         return self.fill(_buffer("I", count), 4 * count)
 
     def name(self) -> str:
@@ -221,7 +223,7 @@ def _kernel_group(
 
 
 def _in_fixed_point(values: "Iterable[float]", count: int) -> "tuple[Any, int]":
-    """Stored points lie within ±1. For a sample beyond that the scale is coarser, by some bits."""
+    """Convert to fixed point. Stored points lie within ±1; beyond that, use a coarser scale."""
     held, sample = _buffer("f", count), _buffer("I", count)
     for i, value in enumerate(values):
         held[i] = min(max(value, -_FARTHEST), _FARTHEST)

@@ -60,9 +60,10 @@ class Rules:
 
     @property
     def hold(self) -> "str | None":
-        """A head's optics need a transfer under any model, but each transfer serves only one.
+        """Why the head may not judge milk, or None.
 
-        That hold is not stored, so it ends with its cause: at a transfer or a rollback.
+        A head that needed a calibration transfer needs one for each new model. That hold is not
+        stored, so it ends by itself after a transfer or a rollback.
         """
         hold: str | None = self._stored.get("hold")
         model_id, adjustment = self._slots.live_id, self._stored.get("adjustment") or {}
@@ -105,7 +106,7 @@ class Rules:
     def change(self, changes: "dict[str, Any]") -> None:
         stored = dict(self._stored)
         if changes.get("hold", "") is None and self.hold and not stored.get("hold"):
-            stored["untransferred"] = self._slots.live_id  # somebody accepts it as it is
+            stored["untransferred"] = self._slots.live_id  # somebody accepts the model as is
         checks = {"limits": _limits, "adjustment": _adjustment, "hold": _hold}
         for key, is_valid in dict(checks, lab_samples=_lab_samples).items():
             if key in changes:
@@ -113,7 +114,7 @@ class Rules:
                     raise refusal(f"The head cannot use the {key} it was sent.")
                 stored[key] = changes[key]
         if wanted := changes.get("lab_samples"):
-            # One text takes a fifth of the heap that a list would, and no key has a space.
+            # One string takes a fifth of the heap that a list would, and no key has a space.
             keys = " ".join(supplier_key(supplier) for supplier in wanted["suppliers"])
             stored["lab_samples"] = {"id": wanted["id"], "keys": f" {keys} "}
         if stored.get("limits_lost") and not stored.get("limits") and not stored["hold"]:

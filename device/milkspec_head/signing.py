@@ -24,7 +24,7 @@ def random_id(size_bytes: int = 4) -> str:
 
 
 def client_id(settings: "dict[str, Any]") -> str:
-    """Not to be guessed, since a broker drops a head when another client takes its ID."""
+    """A client ID that cannot be guessed: a broker drops a head if another client uses its ID."""
     return "milkspec-" + hexlify(sha256(settings["key"].encode()).digest()[:7]).decode()
 
 
@@ -41,7 +41,7 @@ class Signer:
 
     def is_genuine(self, topic: str, payload: bytes) -> bool:
         expected = self._trailer(topic, memoryview(payload)[:-_TRAILER_BYTES])
-        # Comparing hashes keeps the time taken from telling how much of a forgery was right.
+        # Compare hashes, so that the timing does not reveal how much of a forgery was right.
         return sha256(payload[-_TRAILER_BYTES:]).digest() == sha256(expected).digest()
 
     def _trailer(self, topic: str, body: "bytes | memoryview") -> bytes:

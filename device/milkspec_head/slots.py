@@ -1,4 +1,4 @@
-"""The live model, the one before it, and the one on its way in.
+"""Stores the live model, the previous model, and the model that is being received.
 
 A model is a file named after its SHA-256, with a manifest beside it. One small document says which
 is live, and replacing that document is the only step that switches.
@@ -25,7 +25,7 @@ _SPARE_BYTES = 16_384  # for the manifest, the documents and the file system's o
 
 
 class LoadedModel:
-    """A model whose file has its signed hash, and which has given its known answers here."""
+    """A model whose file matches its signed hash, and which gives its known answers here."""
 
     def __init__(self, storage: "Storage", manifest: "dict[str, Any]", is_new: bool) -> None:
         self._storage = storage
@@ -39,7 +39,7 @@ class LoadedModel:
             raise damaged()
         if manifest["form"] != "packed":
             self._code = self._load_code(is_compiled=manifest["form"] == "mpy")
-        # It gave them all when it came. After that one will do, as each holds up a board's start.
+        # A new model must give every known answer. At boot one is enough, as each takes time.
         for bands, answers in manifest["known_answers"][: None if is_new else 1]:
             outputs = self.outputs(list(bands))
             margins = manifest["margins"]
@@ -48,7 +48,7 @@ class LoadedModel:
                 for output, answer, margin in zip(outputs, answers, margins)
             ):
                 raise FaultError(
-                    "model_wrong_answer", "The model gives other answers here than on the host."
+                    "model_wrong_answer", "The model gives different answers here than on the host."
                 )
 
     def outputs(self, bands: list[float]) -> list[float]:
@@ -87,7 +87,7 @@ class Slots:
             try:
                 self.live = self._load(self._pointer.get("live"))
             except FaultError as fault:
-                # Falling back unasked would judge milk by a model that somebody had retired.
+                # An automatic fallback would judge milk with a model that somebody had replaced.
                 self.fault = fault
 
     @property

@@ -1,4 +1,4 @@
-"""When two IDs are one supplier's, and which kind of milk a supplier usually brings."""
+"""Compares supplier IDs, and stores the kind of milk that each supplier usually brings."""
 
 from milkspec_head import documents
 from milkspec_head.errors import refusal

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 _DOCUMENT = "white.json"
 _OLD_AFTER_SAMPLES = 100
-# The standard never stands quite the same way twice, and a model must learn from many placings.
+# The white standard sits a little differently each time, so a model must train on many readings of
+# it.
 CALIBRATION_TUBES = 10
 _OLD_AFTER_US = 4 * 3600 * 1_000_000
 # LED output and the photodiodes both follow temperature, and the chip compensates for neither.
@@ -63,8 +64,8 @@ class WhiteReference:
         if change > _MAX_CHANGE:
             raise FaultError(
                 "reference_changed",
-                f"That reads {100 * change:.0f} % off the last reference: put the clean white "
-                "standard in, or use --set-up if the holder, standard or sensor is new.",
+                f"This differs by {100 * change:.0f} % from the last reference: put the clean "
+                "white standard in, or use --set-up if the holder, standard or sensor is new.",
             )
         reflectance(white, white)  # refuses a reference that no result could be divided by
         earlier = documents.load(self._storage, _DOCUMENT, if_damaged={}) if last else {}

@@ -104,7 +104,7 @@ def test_it_asks_for_a_reference_when_old_after_a_reboot_or_drifted(bench):
 def test_milk_is_not_taken_for_the_white_standard(bench):
     kept = bench.analyser.white.measurement
     bench.holder.chip.place(RICH)
-    with pytest.raises(FaultError, match="off the last reference"):
+    with pytest.raises(FaultError, match="from the last reference"):
         bench.analyser.white.read(bench.holder.sensor, None, set_up=False)
     assert bench.analyser.white.measurement == kept
 

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 _IDLE_US = 5_000
 _WATCHDOG_MS = 8_000  # an RP2040 allows no more
 _MAX_JOB_S = 120  # checking a large model can outlast the watchdog, so a timer feeds it
-# A watchdog cannot be stopped, and would reset the board under mpremote; this leaves a way in.
+# A watchdog cannot be stopped, and would reset the board under mpremote. The delay leaves time to
+# connect.
 _WATCHDOG_AFTER_US = 30_000_000
 
 _TLS_BYTES = 20_000
@@ -44,7 +45,7 @@ _micro_gc: "Any" = gc
 
 
 class BoardClock:
-    """Ticks wrap every 18 minutes, so this adds them up. Every wait shows that the head lives."""
+    """Adds up the ticks, which wrap every 18 minutes. Each sleep also keeps the watchdog fed."""
 
     def __init__(self, enrolled_unix_s: int) -> None:
         self._tick = _ticks.ticks_us()
@@ -90,7 +91,7 @@ class BoardClock:
         if from_time_server or not self._is_synchronised:
             self._calendar.set(unix_s, self.now_us())
             self._is_synchronised = from_time_server
-            # With a date from before its certificates, TLS would shut out whoever could correct it.
+            # With a date before its certificates, TLS would refuse the host that could correct it.
             _set_rtc(max(unix_s, self._enrolled_unix_s))
 
     def is_synchronised(self) -> bool:
@@ -172,10 +173,10 @@ def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
 
 
 def _tidy_heap() -> None:
-    """Collect now, and again whenever half of the heap that can be spared has been used.
+    """Collect garbage now, and again whenever half of the spare heap has been used.
 
-    The collector moves nothing, so what is made in a heap full of rubbish stays strewn across it,
-    and TLS then finds no buffer in one piece. But each collection takes an RP2040 over 10 ms.
+    The collector does not compact. Objects made among garbage fragment the heap, and TLS then finds
+    no large enough buffer. But each collection takes over 10 ms on an RP2040.
     """
     gc.collect()
     _micro_gc.threshold(max(4_000, (_micro_gc.mem_free() - _TLS_BYTES) // 2))
@@ -215,7 +216,7 @@ def run(
 
 
 def main() -> None:
-    """After anything unforeseen, say what it was and start afresh."""
+    """Run the head. After an unexpected error, print it and restart the board."""
     try:
         run()
     except Exception as error:  # noqa: BLE001

@@ -1,10 +1,10 @@
 """The head's messages over a USB cable or a UART: a topic, a flag and a payload on each line.
 
-The host opens a session with `hello` and keeps it with any line. Only a host that has handed a
-result to a broker acknowledges it, so a laptop that merely looks in leaves the backlog as it is.
+The host opens a session with `hello`, and any line keeps it open. A host acknowledges a result only
+after passing it to a broker, so a laptop that only reads leaves the backlog unchanged.
 
 An ESP32's console has no flow control. So the head answers each byte that it reads with `TAKEN`,
-and the host sends no more than that console can keep until those answers come.
+and the host never has more unanswered bytes than that console can buffer.
 """
 
 from milkspec_head.lines import LineReader
@@ -28,7 +28,7 @@ def frame(topic: str, payload: bytes, retain: bool) -> bytes:
 
 
 def acknowledgement(payload: bytes) -> bytes:
-    """It quotes the end of the signature, so that a late one cannot pass for the next result's."""
+    """Includes the end of the signature, so a late one is not mistaken for the next result's."""
     return b"@ack" + payload[-18:-2]
 
 

@@ -1,4 +1,4 @@
-"""The date on a computer with no battery clock: unknown until somebody says what it is."""
+"""The date on a computer with no battery clock. It is unknown until it is set."""
 
 import time
 

@@ -34,7 +34,7 @@ from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
 BAUD = 115_200
 _IDLE_S = 0.02
-# A Pi boots with the date it last saw, which looks right and is not. systemd says when it is.
+# A Pi boots with the last date it saw, which looks valid. systemd marks when it is correct.
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
 
 
@@ -73,7 +73,7 @@ class _Terminal:
 
 
 class Pluggable:
-    """A serial port whose plug may be pulled and put back. The head measures on meanwhile."""
+    """A serial port that may be unplugged and plugged in again while the head keeps measuring."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -216,7 +216,7 @@ def run(
 
 
 def stop_on_signal() -> threading.Event:
-    """Lets the measurement in hand finish, and the LEDs go off, when systemd stops the head."""
+    """Lets the current measurement finish, and the LEDs go off, when systemd stops the head."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -1,6 +1,6 @@
-"""A name and the time from the network, without the waits of getaddrinfo and ntptime.
+"""DNS and NTP lookups that do not block, unlike getaddrinfo and ntptime.
 
-Either of those can hold a board for seconds when the router is up and the internet is not.
+Either of those can block a board for seconds when the router is up and the internet is not.
 """
 
 import os
@@ -27,7 +27,7 @@ def is_ip(host: str) -> bool:
 
 
 class Lookup:
-    """One question over UDP, repeated until `parse` makes something of a reply."""
+    """One query over UDP, repeated until `parse` accepts a reply."""
 
     def __init__(self, clock: "Clock", question: bytes, parse: "Callable[[bytes], Any]") -> None:
         self._clock = clock

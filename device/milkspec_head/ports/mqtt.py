@@ -70,7 +70,7 @@ class MqttTransport:
         if not self.session:
             return
         if sum(len(data) for data in self._queue) > _MAX_QUEUED_BYTES:
-            self._fail(OSError("the broker takes nothing"))
+            self._fail(OSError("the broker accepts no data"))
             return
         self._packet_id = self._packet_id % 0xFFFF + 1
         self._unacknowledged.append(self._packet_id)

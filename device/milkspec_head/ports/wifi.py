@@ -56,7 +56,7 @@ class Wifi:
             print("No Wi-Fi:", error)
 
     def _resolve(self, host: str) -> "str | None":
-        """An old answer serves until a new one comes."""
+        """The host's address. The last answer is used until a new one arrives."""
         if is_ip(host):
             return host
         lookup, ip, ask_at_us = self._names.get(host) or (name_lookup(self._clock, host), None, 0)

@@ -1,4 +1,4 @@
-"""What frames must look like before they count as a measurement."""
+"""Checks that frames must pass before they count as a measurement."""
 
 from milkspec_head.bands import BANDS, WAVELENGTHS_NM
 from milkspec_head.errors import SensorError
@@ -20,7 +20,7 @@ _LED_SIGNS = ((610, 435, 0.2), (860, 730, 0.4), (410, 460, 0.15))
 
 
 def check_frames(dark: "Sequence[int]", lit: "Sequence[Sequence[int]]", integration: int) -> None:
-    # The chip's own faults come first, since they can pass for stray light.
+    # The chip's own faults come first, since they can look like stray light.
     if dark == lit[0] and NOISE_COUNTS < max(dark) < full_scale(integration):
         raise SensorError("stale", "The sensor repeats an old frame: switch the power off and on.")
     if any(_has_twin_dies(frame, max(dark) + NOISE_COUNTS, integration) for frame in lit):
@@ -37,7 +37,7 @@ def check_frames(dark: "Sequence[int]", lit: "Sequence[Sequence[int]]", integrat
         )
     if max(rise(dark, frame) for frame in lit) <= NOISE_COUNTS:
         raise SensorError(
-            "no_light", "No light came back: put a filled tube in, and see that the LEDs flash."
+            "no_light", "No light came back: put a filled tube in, and check that the LEDs flash."
         )
     for reads in zip(*lit):
         if max(reads) - min(reads) > NOISE_COUNTS + 0.015 * max(reads):
@@ -76,7 +76,7 @@ def old_firmware() -> SensorError:
 
 
 def doubtful_leds(counts: "Sequence[float]") -> list[int]:
-    """The LEDs whose light seems to be missing from a spectrum. A weak spectrum accuses none."""
+    """The LEDs whose light seems to be missing from a spectrum. A weak spectrum gives none."""
     doubtful = []
     for led, (own_nm, near_nm, share) in enumerate(_LED_SIGNS):
         own, near = counts[WAVELENGTHS_NM.index(own_nm)], counts[WAVELENGTHS_NM.index(near_nm)]

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 ADDRESS = 0x49
 
-# Oddities: where a chip departs from the datasheet, in a way that spoils no reading. No log of a
-# real chip confirms these points. The checks of the frames still show an LED that does not obey.
+# Harmless differences from the datasheet. No log of a real chip confirms these points, so they are
+# only noted. The frame checks still detect an LED that does not respond.
 IDENTITY, VERSION, LED_READ_BACK, INTEGRATION_READ_BACK = range(4)
 
 _STATUS = 0x00
@@ -70,7 +70,7 @@ class I2CChip:
         self._in_step = False  # whether the last exchange was finished
         self._gain_bits = 0
         self._integration = 0
-        self._led_bits = 0  # those that it is known to repeat
+        self._led_bits = 0  # the LED bits that the chip is known to read back
         self.oddities: list[int] = []
 
     def start(self) -> str:
@@ -98,7 +98,7 @@ class I2CChip:
         if not has_slaves:
             raise missing_die()
         self._try_integration_read_back()
-        # A frame under way may swallow the next trigger, so see one through and throw it away.
+        # A frame in progress may make the chip miss the next trigger, so take one and discard it.
         self.convert()
         return firmware
 
@@ -130,11 +130,11 @@ class I2CChip:
             refused |= (self._read_back(_LEDS, setting) ^ setting) & self._led_bits != 0
         if refused:
             raise SensorError(
-                "led_control", "An LED does not obey: switch the sensor's power off and on."
+                "led_control", "An LED does not respond: switch the sensor's power off and on."
             )
 
     def convert(self) -> list[int]:
-        # A whole value, never one read back: bit 7 reads as an error but resets when written.
+        # Never write a value that was read back: bit 7 means error when read, reset when written.
         self._write(_CONFIGURATION, self._gain_bits | _ONE_SHOT)
         self._await(_TX_VALID, 0)
         # It is not documented what clears the ready flag, so only the time proves a frame new.
@@ -215,7 +215,7 @@ class I2CChip:
 
     def _send(self, byte: int) -> None:
         if self._await(_TX_VALID, 0) & _RX_VALID:
-            self._transfer(_READ)  # a leftover reply would pass for the next one
+            self._transfer(_READ)  # a leftover reply would be mistaken for the next one
         self._transfer(_WRITE, byte)
 
     def _await(self, flag: int, wanted: int) -> int:

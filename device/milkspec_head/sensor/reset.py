@@ -63,5 +63,6 @@ class Resetter:
         cure = "check its supply" if self._pin is not None else "wire its RST pin to the head"
         return SensorError(
             "timeout",
-            f"The sensor has hung: switch the power off and on; if it happens again, {cure}.",
+            "The sensor stopped answering: switch the power off and on. If it happens again, "
+            f"{cure}.",
         )

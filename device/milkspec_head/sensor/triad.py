@@ -172,7 +172,7 @@ class Triad:
         sound = [degrees for degrees in self._chip.temperatures_c() if degrees != -128]
         if not sound:
             raise SensorError(
-                "thermometer", "No die knows its temperature: switch the power off and on."
+                "thermometer", "The sensor gives no temperature: switch the power off and on."
             )
         return round(sum(sound) / len(sound))
 
@@ -198,7 +198,7 @@ class Triad:
     def _read_factors(self, exposure: "Exposure") -> list[float]:
         counts = self._frames(exposure, ((0, 1, 2),))[0]
         if min(counts) == 0:
-            raise SensorError("no_light", "Some band is dark: put a filled tube in the holder.")
+            raise SensorError("no_light", "A band is dark: put a filled tube in the holder.")
         values = _by_wavelength(self._chip.calibrated())
         factors = [value / count for value, count in zip(values, counts)]
         # This also refuses the chip's two marks: NaN for no frame yet, 2**32 for saturation.

@@ -1,6 +1,6 @@
 """The chip on a UART at 115200 baud (AS7265x datasheet v1-04, pages 41-47).
 
-No transcript of a real one is published, so this bears any spacing, line end and echo.
+No transcript of a real one is published, so this accepts any spacing, line ending and echo.
 """
 
 from milkspec_head.errors import SensorError
@@ -47,7 +47,7 @@ class UartChip:
         self.light((None, None, None))
         if not self._has_slaves():
             raise missing_die()
-        # A frame under way may swallow the next trigger, so see one through and throw it away.
+        # A frame in progress may make the chip miss the next trigger, so take one and discard it.
         self._integration = self._values("ATINTTIME", int, 1)[0]
         self.convert()
         return ".".join(map(str, version))
