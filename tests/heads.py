@@ -174,11 +174,11 @@ class Pipe:
 class Bench:
     """A head, and the host's link to it. `mangle` turns each command into those that arrive."""
 
-    def __init__(self, flash=None, make_desk=None, rig=None, **settings):
+    def __init__(self, flash=None, make_panel=None, rig=None, **settings):
         self.settings = SETTINGS | settings
         self.flash = flash or Flash()
         self.holder = rig or Holder()
-        self.make_desk = make_desk
+        self.make_panel = make_panel
         self.mangle = lambda message: [message]
         self.sent = []
         self.remote = RemoteHead(self.settings, self, repeat_s=1)
@@ -191,8 +191,8 @@ class Bench:
         self._read = 0
         sensor, place = self.holder.sensor, self.holder.place
         self.analyser = Analyser(self.settings, sensor, self.clock, self.flash, place)
-        desk = self.make_desk and self.make_desk(self.clock)
-        self.head = Head(self.settings, self.analyser, self.clock, [self.pipe], desk)
+        panel = self.make_panel and self.make_panel(self.clock)
+        self.head = Head(self.settings, self.analyser, self.clock, [self.pipe], panel)
 
     def push(self, model, form="packed"):
         return send(self.remote, deployment_of(model, "pi", form), 1024)

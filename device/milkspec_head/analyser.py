@@ -90,9 +90,9 @@ class Analyser:
         record["uptime_s"] = self.uptime_s()
         record["request"] = request.get("id")
         record["holder"] = self._settings["holder"]
-        is_unlearnt = self._is_unlearnt(record)
-        readings, unknown = self._predict(record, is_unlearnt)
-        self._judge(record, readings, unknown, is_unlearnt)
+        is_untrained_milk = self._is_untrained_milk(record)
+        readings, unknown = self._predict(record, is_untrained_milk)
+        self._judge(record, readings, unknown, is_untrained_milk)
 
         self.journal.append(record)
         self.deliveries.note(record)
@@ -116,7 +116,7 @@ class Analyser:
         self.rules.remember_check(record["sample_id"], expected)
         record["expected"] = expected
 
-    def _is_unlearnt(self, record: "dict[str, Any]") -> bool:
+    def _is_untrained_milk(self, record: "dict[str, Any]") -> bool:
         """Whether the model was not trained on this kind of milk. Unnamed is the default kind."""
         model, limits = self.slots.live, self.rules.limits
         milk = record["milk"] or limits.get("milk")
@@ -126,7 +126,7 @@ class Analyser:
         return not (milk in learnt or ("" in learnt and milk == milk_kinds(limits)[0]))
 
     def _predict(
-        self, record: "dict[str, Any]", is_unlearnt: bool
+        self, record: "dict[str, Any]", is_untrained_milk: bool
     ) -> "tuple[assessment.Readings, bool]":
         model = self.slots.live
         record["model"] = self.slots.live_id
@@ -135,7 +135,7 @@ class Analyser:
         record["factors"] = None
         readings: assessment.Readings = {}
         unknown = False
-        if model and is_unlearnt:
+        if model and is_untrained_milk:
             readings = {target["name"]: None for target in model.targets}
         elif model:
             self.check_model(model.inputs)  # a new set-up may have changed the exposure
@@ -151,7 +151,7 @@ class Analyser:
         record: "dict[str, Any]",
         readings: "assessment.Readings",
         unknown: bool,
-        is_unlearnt: bool,
+        is_untrained_milk: bool,
     ) -> None:
         model = self.slots.live
         is_sample = record["kind"] == messages.SAMPLE
@@ -159,7 +159,7 @@ class Analyser:
         drifted = self.white.use_for(record)
         old = self.white.is_old() and not drifted
 
-        if is_unlearnt and is_sample:
+        if is_untrained_milk and is_sample:
             findings = ["not_learnt"]
         elif drifted:
             findings = ["drifted"]
@@ -184,7 +184,7 @@ class Analyser:
             ("check_failed", self.rules.hold),
             ("reference_drifted", drifted),
             ("reference_old", old),
-            ("milk_not_learnt", is_unlearnt),
+            ("milk_not_learnt", is_untrained_milk),
             ("lab_sample_wanted", is_sample and self.rules.wants_lab_sample(record["supplier"])),
         )
         record["flags"] = [name for name, raised in flags if raised]

@@ -3,9 +3,9 @@
 from binascii import a2b_base64, unhexlify
 
 from milkspec_head import messages
+from milkspec_head.command_auth import CommandAuth
 from milkspec_head.deliveries import chosen_retest, question_about
 from milkspec_head.errors import FaultError, fault_of, refusal
-from milkspec_head.gate import Gate
 from milkspec_head.outbox import Outbox
 from milkspec_head.rules import milk_kinds
 from milkspec_head.signing import Signer
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from typing import Any, TypeAlias
 
     from milkspec_head.analyser import Analyser
-    from milkspec_head.desk import Desk
     from milkspec_head.interfaces import Transport, WallClock
+    from milkspec_head.panel import Panel
 
     Message: TypeAlias = dict[str, Any]
 
@@ -30,15 +30,17 @@ class Head:
         analyser: "Analyser",
         clock: "WallClock",
         transports: "list[Transport]",
-        desk: "Desk | None" = None,
+        panel: "Panel | None" = None,
     ) -> None:
         self._settings = settings
         self._analyser = analyser
         self._journal = journal = analyser.journal
         self._clock = clock
-        self._desk = desk
+        self._panel = panel
         self._signer = Signer(unhexlify(settings["key"]))
-        self._gate = Gate(self._signer, settings["max_message_bytes"], journal, clock, self._act)
+        self._auth = CommandAuth(
+            self._signer, settings["max_message_bytes"], journal, clock, self._act
+        )
         self._outboxes = [
             Outbox(transport, journal, self._send_record, settings["window"])
             for transport in transports
@@ -51,15 +53,15 @@ class Head:
         self._faulted: str | None = None  # the supplier who got no result
         self._published_status: Message = {}
         self._status_due_us = self._status_progress = 0
-        self._result_in_hand: Message | None = None
+        self._cached_result: Message | None = None
 
     def step(self) -> bool:
         """Do what is waiting. Return whether there was anything, as more may follow at once."""
         try:
-            busy = self._serve_desk()
+            busy = self._serve_panel()
             for outbox in self._outboxes:
                 busy |= self._serve_transport(outbox)
-            self._result_in_hand = None
+            self._cached_result = None
             self._send_status(busy)
         except MemoryError:
             # The host repeats its command, and the outbox its record, after garbage collection.
@@ -68,9 +70,9 @@ class Head:
         return busy
 
     def status(self) -> "Message":
-        return self._in_full(self._state())
+        return self._full_status(self._state())
 
-    def _in_full(self, state: "Message") -> "Message":
+    def _full_status(self, state: "Message") -> "Message":
         """Add the fields that change all the time, or are too large to keep for comparing."""
         analyser = self._analyser
         offers = analyser.deliveries.open_retests()
@@ -114,26 +116,26 @@ class Head:
             "backlog": journal.backlog,
             "clock_set": self._clock.utc() is not None,
             "clock_synchronised": self._clock.is_synchronised(),
-            "refused": self._gate.refused,
+            "refused": self._auth.refused,
             "simulated": analyser.simulated,
         }
         state.update(zip(messages.ORIGIN_FIELDS, journal.origin))
         return state
 
-    def _serve_desk(self) -> bool:
-        request = self._desk.poll(self._analyser.white.is_old()) if self._desk else None
-        if request is None or not self._desk:
+    def _serve_panel(self) -> bool:
+        request = self._panel.poll(self._analyser.white.is_old()) if self._panel else None
+        if request is None or not self._panel:
             return False
         question = question_about(request, self._analyser.deliveries.open_retests())
         if question:
-            self._desk.ask(question, request)
+            self._panel.ask(question, request)
             return True
         self._free_heap()
         try:
             self._operate(request)
         except FaultError:
             pass  # the panel has shown it, and no host is waiting for a reply
-        self._gate.note_desk_use()
+        self._auth.note_panel_use()
         return True
 
     def _serve_transport(self, outbox: Outbox) -> bool:
@@ -147,7 +149,7 @@ class Head:
         return outbox.pump() or busy
 
     def _serve_host(self, transport: "Transport", topic: str, payload: bytes, kept: bool) -> None:
-        reply = self._gate.answer(topic, payload, kept)
+        reply = self._auth.answer(topic, payload, kept)
         if reply is None:
             return
         # Added only now: replies are cached, and a board's heap is too small to cache these.
@@ -193,7 +195,7 @@ class Head:
 
     def _free_heap(self) -> None:
         """Free memory for the model. The outbox finds its place in the journal again later."""
-        self._result_in_hand = None
+        self._cached_result = None
         for outbox in self._outboxes:
             outbox.close_reader()
 
@@ -206,18 +208,18 @@ class Head:
 
     def _operate(self, request: "Message") -> "Message":
         """Use the sensor, and show the result or the fault on the panel and on `latest`."""
-        desk, last = self._desk, self._journal.last
-        if desk:
-            desk.show_busy()
+        panel, last = self._panel, self._journal.last
+        if panel:
+            panel.show_busy()
         try:
             if request["action"] == "reference":
                 outcome = {"change_pct": self._read_white(bool(request.get("set_up")))}
                 self._fault = None
                 return outcome
             record = self._measure(request)
-            if desk:
-                desk.show_verdict(record)  # first, as a board is slow to build the text
-                desk.show_result(self._result(record))
+            if panel:
+                panel.show_verdict(record)  # first, as a board is slow to build the text
+                panel.show_result(self._result(record))
         except Exception as error:  # noqa: BLE001 (else `latest` would keep the last farmer's)
             if self._journal.last == last:  # a stored result stands, whatever failed after it
                 raise self._report(fault_of(error), request.get("supplier"))
@@ -228,16 +230,16 @@ class Head:
     def _report(self, fault: FaultError, supplier: "str | None") -> FaultError:
         if fault.code != "bad_request":  # a refused request is not a lasting fault
             self._fault, self._faulted = fault, supplier
-        if self._desk:
-            self._desk.show_fault(str(fault))
+        if self._panel:
+            self._panel.show_fault(str(fault))
         self._journal.note_fault(fault)
         self._send_all_latest()
         return fault
 
     def _read_white(self, set_up: bool) -> float:
         change_pct = self._analyser.read_white(set_up)
-        if self._desk:
-            self._desk.show_reference(change_pct)
+        if self._panel:
+            self._panel.show_reference(change_pct)
         return change_pct
 
     def _measure(self, request: "Message") -> "Message":
@@ -248,11 +250,11 @@ class Head:
 
     def _result(self, record: "Message") -> "Message":
         """The result message, cached: the panel, `latest` and the reply all need the same one."""
-        result = self._result_in_hand
+        result = self._cached_result
         if not result or result["sequence"] != record["sequence"]:
-            result = self._result_in_hand = None  # so that the heap never holds two
+            result = self._cached_result = None  # so that the heap never holds two
             result = messages.result_of(record, self._settings["head"], self._journal.id)
-        self._result_in_hand = result
+        self._cached_result = result
         return result
 
     def _send_record(self, transport: "Transport", topic: str, record: "Message") -> None:
@@ -289,7 +291,7 @@ class Head:
         state = self._state()
         if state != self._published_status:
             for outbox in self._outboxes:
-                self._publish(outbox.transport, "status", self._in_full(state), retain=True)
+                self._publish(outbox.transport, "status", self._full_status(state), retain=True)
             self._published_status = state
 
     def _publish(

@@ -13,7 +13,7 @@ also holds a random ID of the boot that wrote it, which no copy shares.
 import struct
 from binascii import crc32
 
-from milkspec_head import compact, documents
+from milkspec_head import delta_codec, documents
 from milkspec_head.errors import NO_SPACE, FaultError
 from milkspec_head.signing import random_id
 
@@ -164,7 +164,7 @@ class Journal:
             start = self._firsts[-1]
             earlier = self.newest if (sequence - start) % _STRIDE else self._decode(start, 1, None)
         body = bytearray()
-        compact.encode(record, earlier, body)
+        delta_codec.encode(record, earlier, body)
         if len(body) > _MAX_RECORD_BYTES:
             raise FaultError("record_too_large", "The result is too large: use fewer targets.")
         framed = struct.pack(_FRAME, len(body), crc32(body)) + body
@@ -218,7 +218,7 @@ class Journal:
                 body = file.read(min(length, _MAX_RECORD_BYTES))
         except OSError:
             return None
-        return compact.decode(iter(body), earlier) if body and crc32(body) == checksum else None
+        return delta_codec.decode(iter(body), earlier) if body and crc32(body) == checksum else None
 
     def _drop_oldest(self) -> bool:
         if len(self._firsts) < 2 or self._firsts[1] - 1 > self.sent:

@@ -34,7 +34,7 @@ DERIVED, APPLY, REDUCE, SCALE, CLIP, LINEAR, KERNEL, NEIGHBOURS, KERNEL_GROUP = 
 PLACE_UNIT = 1 << 28
 _MAX_GROUP_NUMBERS = 8192  # only a damaged file asks for more
 _BLOCK_NUMBERS = 256
-_FARTHEST = 1 << 24  # as a multiple of the farthest stored point
+_MAX_DISTANCE = 1 << 24  # as a multiple of the farthest stored point
 
 
 class PackedModel:
@@ -226,7 +226,7 @@ def _in_fixed_point(values: "Iterable[float]", count: int) -> "tuple[Any, int]":
     """Convert to fixed point. Stored points lie within ±1; beyond that, use a coarser scale."""
     held, sample = _buffer("f", count), _buffer("I", count)
     for i, value in enumerate(values):
-        held[i] = min(max(value, -_FARTHEST), _FARTHEST)
+        held[i] = min(max(value, -_MAX_DISTANCE), _MAX_DISTANCE)
     shift = frexp(max(map(abs, held)) + 1)[1] - 1
     unit = PLACE_UNIT >> shift
     for i in range(count):

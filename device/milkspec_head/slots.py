@@ -103,7 +103,7 @@ class Slots:
         """Make room for a model; return how many of its bytes are here already."""
         self._offered = None
         name = _file_name(manifest)
-        self._sweep(name)
+        self._delete_unused(name)
         size = self._storage.size(name)
         if size >= manifest["size"] and _digest(self._storage, name) != manifest["sha256"]:
             self._storage.remove(name)
@@ -156,7 +156,7 @@ class Slots:
             previous = None
         self._point({"live": {"id": model.id, "file": model.file}, "previous": previous})
         self.live, self.fault = model, None
-        self._sweep(model.file)
+        self._delete_unused(model.file)
 
     def _make_room(self, needed_bytes: int, incoming: str) -> None:
         short_bytes = needed_bytes - self._storage.free_bytes()
@@ -171,13 +171,13 @@ class Slots:
                 f"by {short_bytes // 1000 + 1} kB: free some space, or push a smaller model.",
             )
         self._point({"live": self._pointer["live"], "previous": None})
-        self._sweep(incoming)
+        self._delete_unused(incoming)
 
     def _point(self, pointer: "dict[str, Any]") -> None:
         documents.save(self._storage, _POINTER, pointer)
         self._pointer = pointer
 
-    def _sweep(self, spared: str) -> None:
+    def _delete_unused(self, spared: str) -> None:
         kept = [spared] + [entry["file"] for entry in self._pointer.values() if entry]
         for name in self._storage.names():
             if name.startswith(_PREFIX) and name.replace(".json", "") not in kept:

@@ -41,7 +41,7 @@ from milkspec_models.model.stages import (
 )
 
 # Long functions compile very slowly, and mpy-cross refuses them.
-_TERMS_A_FUNCTION = 250
+_MAX_TERMS_PER_FUNCTION = 250
 
 
 class Call(ast.NumExpr):  # type: ignore[misc]
@@ -186,7 +186,7 @@ def _in_functions(statements: Iterator[Statement]) -> list[list[Statement]]:
     for statement in statements:
         if statement.terms > room:
             functions.append([])
-            room = _TERMS_A_FUNCTION
+            room = _MAX_TERMS_PER_FUNCTION
         functions[-1].append(statement)
         room -= statement.terms
     return functions

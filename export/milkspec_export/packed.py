@@ -14,7 +14,7 @@ from milkspec_head import packed
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
 from milkspec_models.model.budget import (
-    THRESHOLDS_A_RECORD,
+    MAX_THRESHOLDS_PER_RECORD,
     Comparisons,
     comparisons,
     comparisons_at,
@@ -156,8 +156,8 @@ class _Writer:
         """Write all thresholds for this value at once, so that the targets can share them."""
         self._compared.add(value)
         numbers = np.flatnonzero(self.comparisons.real == value)
-        for start in range(0, len(numbers), THRESHOLDS_A_RECORD):
-            run = numbers[start : start + THRESHOLDS_A_RECORD]
+        for start in range(0, len(numbers), MAX_THRESHOLDS_PER_RECORD):
+            run = numbers[start : start + MAX_THRESHOLDS_PER_RECORD]
             self.record(packed.THRESHOLDS, [value], 0, int(run[0]), len(run))
             self.floats(self.comparisons[run].imag)
 

@@ -13,7 +13,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
 from milkspec_models.model.file import model_id
 
-_NUMBERS_A_LINE = 8
+_NUMBERS_PER_LINE = 8
 
 
 def export_source(model: Model, language: str) -> str:
@@ -61,8 +61,8 @@ def _about(model: Model) -> list[str]:
 
 def _listed(table: NDArray[Any]) -> str:
     numbers = list(map(repr, table.tolist()))
-    starts = range(0, len(numbers), _NUMBERS_A_LINE)
-    return ",\n    ".join(", ".join(numbers[i : i + _NUMBERS_A_LINE]) for i in starts)
+    starts = range(0, len(numbers), _NUMBERS_PER_LINE)
+    return ",\n    ".join(", ".join(numbers[i : i + _NUMBERS_PER_LINE]) for i in starts)
 
 
 def _base64(table: NDArray[Any]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model import Inputs
-from milkspec_models.tables.account import Account
+from milkspec_models.tables.column_report import ColumnReport
 from milkspec_models.tables.kinds import MILK_KIND_HEADINGS
 from milkspec_models.tables.table import plain
 
@@ -45,7 +45,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what reading the table left out or assumed, for the user
     # If the targets are classes, their names by target. A label is then a place among them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    accounts: tuple[Account, ...] = ()  # of the columns of each file that was read
+    accounts: tuple[ColumnReport, ...] = ()  # of the columns of each file that was read
 
     @property
     def X(self) -> Floats:

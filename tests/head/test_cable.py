@@ -14,7 +14,7 @@ from milkspec.emulator.clock import VirtualClock
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.links import CableLink, cable_link
 from milkspec_head.ports import cable
-from milkspec_head.ports.linux import Pluggable
+from milkspec_head.ports.linux import ReconnectingSerial
 from milkspec_head.signing import Signer
 from tests.support import wait_until
 
@@ -117,7 +117,7 @@ def test_firmware_that_gives_no_such_answers_is_sent_no_more_than_it_reads():
 
 
 def test_a_pis_serial_port_can_be_pulled_and_put_back(tmp_path, capsys):
-    port = Pluggable(str(tmp_path / "port"))
+    port = ReconnectingSerial(str(tmp_path / "port"))
     for _ in range(2):
         assert [port.read(9), port.read(9), port.write(b"x")] == [None] * 3
         scanner, far_end = os.openpty()

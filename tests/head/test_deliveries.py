@@ -10,8 +10,8 @@ import pytest
 from milkspec.fleet import remote
 from milkspec_head.errors import FaultError
 from milkspec_head.rules import MAX_LAB_SAMPLES
-from tests.head.test_desk import WILD, Operator
 from tests.head.test_measuring import RICH, measure
+from tests.head.test_panel import WILD, Operator
 from tests.heads import LIMITS, Bench, Flash, PowerCut
 
 SECOND_US = 1_000_000
@@ -116,7 +116,7 @@ def test_after_a_power_cut_the_host_learns_the_truth_and_measures_nothing(bench,
             bench.head.step()
         bench.boot()
         for _ in range(12):
-            bench.analyser.measure({"supplier": "at the desk"})
+            bench.analyser.measure({"supplier": "at the panel"})
         return []
 
     with_ticket(bench, cut)
@@ -126,7 +126,7 @@ def test_after_a_power_cut_the_host_learns_the_truth_and_measures_nothing(bench,
         with pytest.raises(FaultError, match="No result for X: measure again"):
             bench.remote.measure(supplier="X")
     suppliers = [record["supplier"] for record in bench.analyser.journal.read(1, 99)]
-    assert suppliers == ["X"] * is_stored + ["at the desk"] * 12
+    assert suppliers == ["X"] * is_stored + ["at the panel"] * 12
 
 
 def test_a_command_that_was_held_up_has_expired(bench):

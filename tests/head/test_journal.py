@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import read_limits
-from milkspec_head import compact
+from milkspec_head import delta_codec
 from milkspec_head.errors import FaultError
 from milkspec_head.journal import SEGMENT_RECORDS, TYPICAL_RECORD_BYTES, Journal
 from milkspec_head.ports.folder import Folder
@@ -33,8 +33,8 @@ def sequences(journal):
 @given(values, values)
 def test_any_value_comes_back_whatever_it_is_coded_against(value, earlier):
     out = bytearray()
-    compact.encode(value, earlier, out)
-    assert compact.decode(iter(out), earlier) == value
+    delta_codec.encode(value, earlier, out)
+    assert delta_codec.decode(iter(out), earlier) == value
 
 
 def test_numbers_go_on_across_reboots_and_a_wiped_head_has_another_journal():

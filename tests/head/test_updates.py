@@ -165,7 +165,7 @@ def test_code_that_is_not_the_signed_code_never_runs(bench, tmp_path):
 def test_a_model_that_misses_its_known_answers_is_refused_and_rollback_survives(bench):
     wrong = deployment_of(NEW, "pico")
     wrong.manifest["known_answers"][1][1][0] += 1
-    with pytest.raises(FaultError, match="other answers"):
+    with pytest.raises(FaultError, match="different answers"):
         send(bench.remote, wrong, 1024)
     assert live(bench) == model_id(OLD)
     assert bench.remote.roll_back() == model_id(quick_model(2))

@@ -8,8 +8,8 @@ import time
 import machine
 
 from milkspec_head.analyser import Analyser
-from milkspec_head.desk import Desk
 from milkspec_head.head import Head
+from milkspec_head.panel import Panel
 from milkspec_head.ports.button import Button
 from milkspec_head.ports.cable import CableTransport
 from milkspec_head.ports.calendar import EPOCH_UNIX_S, Calendar
@@ -162,17 +162,17 @@ def _open_button(number: int) -> Button:
     return button
 
 
-def _open_desk(settings: "dict[str, Any]", clock: "Clock") -> Desk:
+def _open_panel(settings: "dict[str, Any]", clock: "Clock") -> Panel:
     pins, pin = settings["pins"], machine.Pin
     lights = {v: pin(pins[v], pin.OUT, value=0) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
     take_press = _open_button(pins["button"]).take_press if "button" in pins else None
     scanner = None
     if "scanner" in pins:
         scanner = machine.UART(settings["scanner_uart"], 9600, rx=pin(pins["scanner"]))
-    return Desk(clock, print, scanner, take_press, lights)
+    return Panel(clock, print, scanner, take_press, lights)
 
 
-def _tidy_heap() -> None:
+def _collect_garbage() -> None:
     """Collect garbage now, and again whenever half of the spare heap has been used.
 
     The collector does not compact. Objects made among garbage fragment the heap, and TLS then finds
@@ -188,26 +188,26 @@ def run(
     place: "Callable[[dict[str, Any]], None] | None" = None,
 ) -> None:
     """Run the head that is installed in `root`. The other arguments are for an emulated sensor."""
-    _tidy_heap()
+    _collect_garbage()
     settings = load_settings(Folder(root))
     clock = BoardClock(settings["enrolled_unix_s"])
     sensor = _open_sensor(settings, sensor_clock or clock)
-    desk = _open_desk(settings, clock)  # early, so that it keeps a press made during the start
+    panel = _open_panel(settings, clock)  # early, so that it keeps a press made during the start
     transports: list[Transport] = [CableTransport(_UsbLine(), clock, settings["max_message_bytes"])]
     wifi = None
     if settings["wifi"]:
         wifi = Wifi(settings, clock)
         transports.append(MqttTransport(settings, clock, wifi.locate_broker))
     analyser = Analyser(settings, sensor, clock, Folder(root + "/data").create(), place)
-    head = Head(settings, analyser, clock, transports, desk)
+    head = Head(settings, analyser, clock, transports, panel)
     try:
         sensor.wake()  # last, since the chip must be left alone for its first second anyway
-        _tidy_heap()
+        _collect_garbage()
         while True:
             if wifi:
                 wifi.poll()
             if head.step():
-                _tidy_heap()
+                _collect_garbage()
                 clock.sleep_us(0)
             else:
                 clock.sleep_us(_IDLE_US)

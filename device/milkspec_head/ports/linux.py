@@ -17,10 +17,10 @@ import serial
 from smbus2 import SMBus
 
 from milkspec_head.analyser import Analyser
-from milkspec_head.desk import Desk
 from milkspec_head.errors import FaultError, MilkspecError, SensorError
 from milkspec_head.head import Head
 from milkspec_head.interfaces import Clock, Pin, Sensor, SerialLine, Transport
+from milkspec_head.panel import Panel
 from milkspec_head.ports.button import Button
 from milkspec_head.ports.cable import CableTransport
 from milkspec_head.ports.calendar import Calendar, format_utc
@@ -72,7 +72,7 @@ class _Terminal:
         return sys.stdout.buffer.write(data)
 
 
-class Pluggable:
+class ReconnectingSerial:
     """A serial port that may be unplugged and plugged in again while the head keeps measuring."""
 
     def __init__(self, path: str) -> None:
@@ -159,12 +159,14 @@ def _open_button(number: int) -> Button:
     return button
 
 
-def _open_desk(settings: dict[str, Any], clock: Clock) -> Desk:
+def _open_panel(settings: dict[str, Any], clock: Clock) -> Panel:
     pins = settings["pins"]
     lights = {v: _gpio().LED(pins[v]) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
     take_press = _open_button(pins["button"]).take_press if "button" in pins else None
-    keyboard: SerialLine = Pluggable(settings["scanner"]) if settings["scanner"] else _Terminal()
-    return Desk(clock, partial(print, flush=True), keyboard, take_press, lights)
+    keyboard: SerialLine = (
+        ReconnectingSerial(settings["scanner"]) if settings["scanner"] else _Terminal()
+    )
+    return Panel(clock, partial(print, flush=True), keyboard, take_press, lights)
 
 
 def _lock(descriptor: Any, refusal: str) -> None:
@@ -199,10 +201,10 @@ def run(
         network = stack.enter_context(closing(PahoTransport(settings, wake)))
         transports: list[Transport] = [network]
         if settings["cable"]:
-            line = stack.enter_context(closing(Pluggable(settings["cable"])))
+            line = stack.enter_context(closing(ReconnectingSerial(settings["cable"])))
             transports.append(CableTransport(line, clock, settings["max_message_bytes"]))
-        desk = _open_desk(settings, clock) if attended else None
-        head = Head(settings, analyser, clock, transports, desk)
+        panel = _open_panel(settings, clock) if attended else None
+        head = Head(settings, analyser, clock, transports, panel)
         reported = None
         while not stop.is_set():
             wake.clear()

@@ -24,7 +24,7 @@ _ANSWER_US = 20_000_000  # for a connection, an acknowledgement or a ping's repl
 _FIRST_PAUSE_US = 500_000
 _MAX_PAUSE_US = 30_000_000
 _MAX_QUEUED_BYTES = 8_192
-_PACKETS_AT_ONCE = 8  # so that a flood cannot keep the operator waiting
+_MAX_PACKETS_PER_CALL = 8  # so that a flood cannot keep the operator waiting
 
 
 class MqttTransport:
@@ -51,7 +51,7 @@ class MqttTransport:
 
     def receive(self) -> "Iterator[tuple[str, bytes, bool]]":
         prefix = topic_of(self._head, "")
-        for _ in range(_PACKETS_AT_ONCE):
+        for _ in range(_MAX_PACKETS_PER_CALL):
             try:
                 packet = self._exchange()
                 message = self._handle(*packet) if packet else None
@@ -110,9 +110,9 @@ class MqttTransport:
 
     def _exchange(self) -> "tuple[int, int, bytes] | None":
         if self._stream is None:
-            self._dial()
+            self._connect()
         if self._stream is not None and self._reader is None:
-            self._greet()
+            self._log_in()
         packet = None
         if self._reader:
             self._flush()
@@ -127,7 +127,7 @@ class MqttTransport:
             self._ask(packets.PING)
         return packet
 
-    def _dial(self) -> None:
+    def _connect(self) -> None:
         address = self._locate() if self._clock.now_us() >= self._retry_at_us else None
         if address is None:
             return
@@ -140,7 +140,7 @@ class MqttTransport:
             if error.errno != errno.EINPROGRESS:
                 raise
 
-    def _greet(self) -> None:
+    def _log_in(self) -> None:
         poller = select.poll()
         poller.register(self._stream, select.POLLOUT)
         events = poller.poll(0)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_ATTEMPTS = 3
+_MAX_ATTEMPTS = 3
 _UNLIT = (None, None, None)
 _READ_OUT_US = 1_500_000  # allowed for each frame, beyond its conversion
 _PROBE_INTEGRATION = 9
@@ -51,7 +51,7 @@ class Triad:
 
     def start(self) -> str:
         """Bring the chip up now, rather than at its first use; return its firmware version."""
-        return self._persist(lambda: self._firmware)
+        return self._with_retries(lambda: self._firmware)
 
     def wake(self) -> None:
         try:
@@ -62,12 +62,12 @@ class Triad:
 
     def measure(self, exposure: "Exposure") -> "Measurement":
         check_exposure(exposure)
-        return self._persist(lambda: self._measure(exposure))
+        return self._with_retries(lambda: self._measure(exposure))
 
     def frame(self, exposure: "Exposure", leds: "Sequence[int]" = (0, 1, 2)) -> list[int]:
         """One frame of counts, unchecked, lit by the LEDs at these positions in `LEDS`."""
         check_exposure(exposure)
-        return self._persist(lambda: self._frames(exposure, (leds,))[0])
+        return self._with_retries(lambda: self._frames(exposure, (leds,))[0])
 
     def choose_exposure(self) -> "Exposure":
         exposure, share = self._brightest_that_fits()
@@ -84,7 +84,7 @@ class Triad:
     def factory_factors(self) -> list[float]:
         if not self._factors:
             exposure, _ = self._brightest_that_fits()
-            self._factors = self._persist(lambda: self._read_factors(exposure))
+            self._factors = self._with_retries(lambda: self._read_factors(exposure))
         return list(self._factors)
 
     def close(self) -> None:
@@ -93,7 +93,7 @@ class Triad:
         except SensorError:
             self._reset()  # the only other way to put the LEDs out
 
-    def _persist(self, job: "Callable[[], T]") -> "T":
+    def _with_retries(self, job: "Callable[[], T]") -> "T":
         """Do a job on a started chip, resetting it and trying again where that may help."""
         attempt = 0
         while True:
@@ -103,7 +103,7 @@ class Triad:
                     self._firmware = self._chip.start()
                 return job()
             except SensorError as fault:
-                if attempt == _ATTEMPTS or (attempt > 1 and fault.code == "no_sensor"):
+                if attempt == _MAX_ATTEMPTS or (attempt > 1 and fault.code == "no_sensor"):
                     if fault.code not in checks.LIGHT_FAULTS:
                         self._firmware = ""
                         self.close()

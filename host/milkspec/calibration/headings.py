@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import write_atomically
-from milkspec_models.tables.account import Account
+from milkspec_models.tables.column_report import ColumnReport
 from milkspec_models.tables.meanings import MEANINGS
 from milkspec_models.tables.table import heading_key
 from milkspec_models.wording import named, quoted
@@ -47,7 +47,7 @@ def remember_meanings(home: Home, meanings: Mapping[str, str]) -> None:
         write_atomically(home.private_folder() / FILE_NAME, text)
 
 
-def check_headings_exist(meanings: Mapping[str, str], accounts: Iterable[Account]) -> None:
+def check_headings_exist(meanings: Mapping[str, str], accounts: Iterable[ColumnReport]) -> None:
     """A mistyped heading would otherwise be remembered, and do nothing."""
     headings = [use.heading for account in accounts for use in account.columns]
     keys = set(map(heading_key, headings))

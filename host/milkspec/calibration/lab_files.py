@@ -15,7 +15,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import option
-from milkspec_models.tables.account import Account
+from milkspec_models.tables.column_report import ColumnReport
 from milkspec_models.tables.identifiers import match_ids
 from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
 from milkspec_models.tables.layout import AS_IT_COMES, Layout
@@ -27,7 +27,7 @@ class LabFile:
     name: str
     samples: dict[str, lab.Values]
     notes: list[str]
-    account: Account
+    account: ColumnReport
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_lab_file(
     """The columns that `targets` name, or else the milk targets that the file has."""
     values = read_lab_values(path, targets, layout, known_ids)
     table = values.samples.table
-    notes, account = list(table.notes), Account.of(table, values.meanings)
+    notes, account = list(table.notes), ColumnReport.of(table, values.meanings)
     samples = values.by_sample(notes)
     absent = [name for name in MILK_TARGET_NAMES if name not in values.targets]
     if own := [name for name in values.targets if name not in MILK_TARGET_NAMES]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from milkspec_models.arrays import Floats
 
 _MARGIN = 0.04  # of the span, on each side
-_MOST_STEPS = 7
+_MAX_STEPS = 7
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Axis:
         margin = (abs(high) / 10 or 1) if is_flat else _MARGIN * (high - low)
         low, high = low - margin, high + margin
 
-        least = max((high - low) / _MOST_STEPS, float(whole))
+        least = max((high - low) / _MAX_STEPS, float(whole))
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
         decimals = max(0, -math.floor(math.log10(step)))

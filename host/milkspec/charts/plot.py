@@ -22,7 +22,7 @@ STYLE = Markup(files(__package__).joinpath("charts.css").read_text("utf-8"))
 Tone = Literal["main", "other", "quiet", "alert"]
 
 _CHARACTER = 7  # its width, in a wide face
-_LONGEST_LABEL = 22
+_MAX_LABEL_CHARACTERS = 22
 _TOP, _RIGHT, _BOTTOM = 8, 12, 38
 _CROWD = 400  # more dots than this are drawn small
 
@@ -121,4 +121,6 @@ def _text(x: float, y: float, text: str, kind: str = "middle") -> Markup:
 
 
 def _cut(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+    return (
+        label if len(label) <= _MAX_LABEL_CHARACTERS else label[: _MAX_LABEL_CHARACTERS - 1] + "…"
+    )

@@ -20,7 +20,7 @@ Values = NDArray[np.float32]  # lines × samples × bands
 _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}  # in the order of the file
 _REQUIRED = ("samples", "lines", "bands", "data type", "interleave")
 _OTHER_UNITS = ("wavenumber", "index", "ghz", "mhz")
-_LONGEST_UM = 100  # headers often leave out the unit, and no camera sees light under 100 nm
+_MAX_MICROMETRES = 100  # headers often leave out the unit, and no camera sees light under 100 nm
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ def _describe(path: Path, fields: dict[str, Any]) -> Cube:
         interleave=interleave,
         dtype=dtype,
         offset=layout.offset,
-        wavelengths_nm=wavelengths * (1000 if wavelengths.max() < _LONGEST_UM else 1),
+        wavelengths_nm=wavelengths * (1000 if wavelengths.max() < _MAX_MICROMETRES else 1),
         good_bands=np.array(fields.get("bbl", [1] * bands), float).reshape(bands) != 0,
         scale=scale,
         no_data=float(fields["data ignore value"]) if "data ignore value" in fields else None,

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.account import LABEL, Account
 from milkspec_models.tables.bands import find_bands
+from milkspec_models.tables.column_report import LABEL, ColumnReport
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.identifiers import named_id_column, names_the_id
 from milkspec_models.tables.numbers import DecimalMark, parse_number
@@ -62,7 +62,7 @@ def read_sheet(
     )
     titles = dict(enumerate(table.header))
     meanings = {column: LABEL for column, title in titles.items() if title}
-    notes += Account.of(table, meanings | {key: "the names of the images"}).sentences()
+    notes += ColumnReport.of(table, meanings | {key: "the names of the images"}).sentences()
     if len(used) == len(images) - len(lost):  # the names of files, which the table has already
         del titles[key]
     elif not names_the_id(titles[key]):

@@ -58,7 +58,7 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
 
     A blank cell leaves what the register has. Nothing is stored unless every row is good.
     """
-    from milkspec_models.tables.account import Account  # these import numpy
+    from milkspec_models.tables.column_report import ColumnReport  # these import numpy
     from milkspec_models.tables.files import read_table
     from milkspec_models.tables.table import plain
 
@@ -90,7 +90,7 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
             )
     list_suppliers(database, list(found.values()), keep_known=True)
     meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
-    account = Account.of(table, {column: it for column, it in meanings if column is not None})
+    account = ColumnReport.of(table, {column: it for column, it in meanings if column is not None})
     return len(found), [*account.sentences(), *table.notes]
 
 

@@ -16,14 +16,14 @@ from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
 PREFIX = "homeassistant"
 _VERSION = version("milkspec")
-_LONGEST_STATE = 255
+_MAX_STATE_CHARACTERS = 255
 
 # A template must give None, not nothing: on nothing, the last farmer's value would stay on show.
 # After a fault `latest` holds a notice that lacks most keys, so each is read with `get`.
 _IS_UNSOUND = f"value_json.get('flags', []) | select('in', {sorted(UNSOUND_FLAGS)})"
 _FROM_LATEST = {
     "supplier": ("Supplier", "value_json.get('supplier')"),
-    "reason": ("Reason", f"(value_json.get('reason') or 'None')[:{_LONGEST_STATE}]"),
+    "reason": ("Reason", f"(value_json.get('reason') or 'None')[:{_MAX_STATE_CHARACTERS}]"),
     "flags": ("Flags", "value_json.get('flags', []) | join(', ') or None"),
 }
 _FROM_STATUS = {

@@ -62,7 +62,7 @@ LIMITS: dict[Board, Size] = {
 MAX_PREDICTION_S: dict[Board, float] = {"pico": 0.5, "esp32": 2.0}
 
 BLOCK_WORDS = 512  # packed trees are read in blocks of this many 16-bit words
-THRESHOLDS_A_RECORD = 256
+MAX_THRESHOLDS_PER_RECORD = 256
 _CODED_NODES = 60_000
 _CODED_DEPTH = 24
 _LISTED_FLOAT_BYTES = 40  # on the 64-bit Unix port; half of that on a board
@@ -196,7 +196,7 @@ def _stored_numbers(step: Step) -> tuple[int, int]:
 
 def _packed_size(program: Program) -> Size:
     flash, working = 34 + 2 * len(program.outputs), _LISTED_FLOAT_BYTES * len(program.outputs)
-    max_words, max_floats = BLOCK_WORDS, THRESHOLDS_A_RECORD
+    max_words, max_floats = BLOCK_WORDS, MAX_THRESHOLDS_PER_RECORD
     for step in group_kernels(program).values():
         if isinstance(step, KernelGroup):
             inputs, terms = len(step.reads), len(step.terms)
@@ -220,7 +220,7 @@ def _packed_size(program: Program) -> Size:
             max_floats = max(max_floats, row)
             working = max(working, _LISTED_FLOAT_BYTES * _listed_floats(step))
     distinct = comparisons(program)
-    records = len(np.unique(distinct.real)) + len(distinct) // THRESHOLDS_A_RECORD
+    records = len(np.unique(distinct.real)) + len(distinct) // MAX_THRESHOLDS_PER_RECORD
     flash += 4 * len(distinct) + 12 * records
     buffers = 2 * max_words + 4 * max_floats + 4 * program.size + len(distinct) // 8
     return Size(int(flash), int(6_000 + buffers + working))

@@ -18,7 +18,7 @@ _SAME_POINT = 1e-9  # of an input's range
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class KernelTerm:
     """The sum of `weights` times the kernel of `(x - point) ** 2 @ gains`, over some points."""
 
     value: int  # the program's value that it adds to
@@ -32,7 +32,7 @@ class KernelGroup:
     shape: str
     reads: tuple[int, ...]
     points: Floats
-    terms: list[Term] = field(default_factory=list)
+    terms: list[KernelTerm] = field(default_factory=list)
 
     @property
     def values(self) -> list[int]:
@@ -49,7 +49,9 @@ class KernelGroup:
             return False
         places[is_new] = len(self.points) + np.arange(is_new.sum())
         self.points = np.vstack([self.points, other.points[is_new]])
-        self.terms += [Term(t.value, t.gains, places[t.points], t.weights) for t in other.terms]
+        self.terms += [
+            KernelTerm(t.value, t.gains, places[t.points], t.weights) for t in other.terms
+        ]
         return True
 
 
@@ -87,7 +89,7 @@ def group_kernels(program: Program) -> dict[range, Step | KernelGroup]:
 def _group_of_one(kernel: Kernel, scale: Scale, reads: tuple[int, ...], made: range) -> KernelGroup:
     every_point = np.arange(len(kernel.points))
     terms = [
-        Term(value, rate * scale.factor**2, every_point, column)
+        KernelTerm(value, rate * scale.factor**2, every_point, column)
         for rate, weights in zip(kernel.rates, kernel.weights, strict=True)
         for value, column in zip(made, weights.T, strict=True)
     ]

@@ -23,8 +23,8 @@ from milkspec_models.wording import named, quoted
 _LETTERS_NM = {letter.lower(): nm for letter, nm, _, _ in BANDS}
 _DIES = [{letter.lower() for letter, _, on, _ in BANDS if on == die} for die in range(3)]
 _MIN_CHANNELS = 6  # one die; fewer letters may be T for temperature, or L, a, b for colour
-_SHORTEST_NM, _LONGEST_NM = 190, 2600
-_SHORTEST_MEASURED_NM = 150  # some spectrometers start a little below 190 nm
+_MIN_NM, _MAX_NM = 190, 2600
+_MIN_MEASURED_NM = 150  # some spectrometers start a little below 190 nm
 _CENTRE_TOLERANCE_NM = 10  # of a channel, by the datasheet
 
 # As the milk paper's Table 3 defines them.
@@ -66,7 +66,7 @@ def _parse(text: str) -> _Heading | None:
     found = list(_NUMBER.finditer(lower))
     if not found:
         return None
-    possible = [each for each in found if _SHORTEST_NM <= _value(each) <= _LONGEST_NM]
+    possible = [each for each in found if _MIN_NM <= _value(each) <= _MAX_NM]
     if len(possible) > 1:
         parts = {each.end() for each in _PART_NUMBER.finditer(lower)}
         possible = [each for each in possible if each.end() not in parts] or possible
@@ -183,12 +183,12 @@ def _other_than_wavelengths(series: Sequence[_Heading], corner: str) -> str | No
     if len(series) < _MIN_CHANNELS or "nm" in words or are_sensors:
         return None
     says_wavenumber = _WAVENUMBER.search(f"{corner} {series[0].text}")
-    if not says_wavenumber and (words & _POSITIONS or min(numbers) < _SHORTEST_MEASURED_NM):
+    if not says_wavenumber and (words & _POSITIONS or min(numbers) < _MIN_MEASURED_NM):
         return f"are numbered by position and not by wavelength: {_ADVICE}"
-    if says_wavenumber or max(numbers) > _LONGEST_NM:
+    if says_wavenumber or max(numbers) > _MAX_NM:
         return (
             "look like wavenumbers and not wavelengths: name each by its wavelength with the "
-            f"unit (1000 nm), from {_SHORTEST_NM} to {_LONGEST_NM} nm"
+            f"unit (1000 nm), from {_MIN_NM} to {_MAX_NM} nm"
         )
     return None
 

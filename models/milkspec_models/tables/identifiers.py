@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from milkspec_models.arrays import Indices
-from milkspec_models.tables.account import SAMPLE_ID
+from milkspec_models.tables.column_report import SAMPLE_ID
 from milkspec_models.tables.table import Table, plain
 
 _ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
@@ -46,10 +46,10 @@ def possible_id_columns(table: Table, values: Collection[int]) -> list[int]:
 
 def column_matching(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
     """The one column whose IDs mostly match the `known` IDs, if there is exactly one."""
-    others = set(map(_loosely, known))
+    others = set(map(_normalised_id, known))
     found: dict[tuple[str, ...], int] = {}
     for column in columns:
-        own = {_loosely(cell) for cell in table.columns[column] if cell}
+        own = {_normalised_id(cell) for cell in table.columns[column] if cell}
         shared = len(own & others)
         # Row numbers overlap any numbered samples, and would give each its neighbour's values.
         if _counts_rows(table, column) and own != others:
@@ -91,15 +91,15 @@ def match_ids(ids: Sequence[str], others: Sequence[str]) -> Indices:
     side has two IDs that differ in no other way.
     """
     exact = {other: place for place, other in enumerate(others)}
-    loose = {_loosely(other): place for other, place in exact.items()}
-    keys = [_loosely(each) for each in ids]
-    for side in (keys, map(_loosely, others)):
+    loose = {_normalised_id(other): place for other, place in exact.items()}
+    keys = [_normalised_id(each) for each in ids]
+    for side in (keys, map(_normalised_id, others)):
         loose.update({key: -1 for key, count in Counter(side).items() if count > 1})
     return np.array(
         [exact.get(each, loose.get(key, -1)) for each, key in zip(ids, keys, strict=True)]
     )
 
 
-def _loosely(sample_id: str) -> str:
+def _normalised_id(sample_id: str) -> str:
     number = re.fullmatch(r"0*(\d+)(\.0)?", sample_id)
     return number[1] if number else sample_id.casefold()

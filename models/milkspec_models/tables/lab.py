@@ -11,7 +11,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.options import option
-from milkspec_models.tables.account import SAMPLE_ID, Account, ColumnsError
+from milkspec_models.tables.column_report import SAMPLE_ID, ColumnReport, ColumnsError
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.identifiers import (
     column_matching,
@@ -45,7 +45,7 @@ class LabValues:
                 for target, column in self.targets.items()
             }
         except MilkspecError as error:
-            raise ColumnsError(str(error), Account.of(table, self.meanings)) from None
+            raise ColumnsError(str(error), ColumnReport.of(table, self.meanings)) from None
         found, nameless, empty = {}, [], []
         for at, label in enumerate(samples.text(samples.id_column or 0)):
             values = {name: each[at] for name, each in columns.items() if math.isfinite(each[at])}
@@ -91,7 +91,7 @@ def read_lab_values(
         if id_column is None:
             raise _no_ids(table, option("meanings", {"HEADING": SAMPLE_ID}))
     except MilkspecError as error:
-        raise ColumnsError(str(error), Account.of(table, held)) from None
+        raise ColumnsError(str(error), ColumnReport.of(table, held)) from None
     return LabValues(group_rows(table, id_column), found)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
-from milkspec_models.tables.account import SAMPLE_ID
+from milkspec_models.tables.column_report import SAMPLE_ID
 from milkspec_models.tables.table import plain
 from milkspec_models.tables.targets import IGNORE, milk_target
 from milkspec_models.wording import listed, quoted

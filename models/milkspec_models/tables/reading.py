@@ -16,14 +16,14 @@ from milkspec_models.dataset import Dataset
 from milkspec_models.model import InputKind, Inputs
 from milkspec_models.options import option
 from milkspec_models.tables import kinds
-from milkspec_models.tables.account import BAND, FEATURE, GROUP, SETTING, Account
 from milkspec_models.tables.bands import find_bands, no_bands
 from milkspec_models.tables.classes import column_asked, find_classes, without_empty_classes
+from milkspec_models.tables.cleaning import clean_dataset
+from milkspec_models.tables.column_report import BAND, FEATURE, GROUP, SETTING, ColumnReport
 from milkspec_models.tables.identifiers import named_id_column, names_each_row, possible_id_columns
 from milkspec_models.tables.lab import Source, find_groups, find_targets, join_lab
 from milkspec_models.tables.layout import AS_IT_COMES, Layout
 from milkspec_models.tables.samples import Samples, group_rows
-from milkspec_models.tables.screening import screen
 from milkspec_models.tables.spectra import open_spectra, read_bands, read_columns
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.targets import target_of
@@ -64,10 +64,10 @@ def read_dataset(
         in_lab = replace(layout, sheet=lab_sheet)
         band_columns = set(find_bands(table, taken).values())
         samples, joined = join_lab(table, band_columns, lab, named_targets, in_lab, notes)
-        sources = [_itself(samples), joined]
+        sources = [_own_source(samples), joined]
     else:
         samples = _find_samples(table, layout)
-        sources = [_itself(samples)]
+        sources = [_own_source(samples)]
     if samples.id_column is None:
         notes.append(f"{table.name} has no sample_id, so each row counts as a sample of its own.")
 
@@ -115,9 +115,11 @@ def read_dataset(
         groups=groups,
         columns=columns,
         classes={name: found.names for name, found in classes.items()},
-        accounts=tuple(Account.of(source.table, meanings[source]) for source in sources),
+        accounts=tuple(ColumnReport.of(source.table, meanings[source]) for source in sources),
     )
-    return without_empty_classes(screen(dataset, table.name, targets_asked=bool(named_targets)))
+    return without_empty_classes(
+        clean_dataset(dataset, table.name, targets_asked=bool(named_targets))
+    )
 
 
 def read_samples(path: Path, inputs: Inputs, *, layout: Layout = AS_IT_COMES) -> Dataset:
@@ -126,8 +128,8 @@ def read_samples(path: Path, inputs: Inputs, *, layout: Layout = AS_IT_COMES) ->
     kinds.check_replicates_alike(samples)
     return replace(
         _average(samples, inputs, readings, notes),
-        columns=_other_columns(_itself(samples), meanings),
-        accounts=(Account.of(samples.table, meanings),),
+        columns=_other_columns(_own_source(samples), meanings),
+        accounts=(ColumnReport.of(samples.table, meanings),),
     )
 
 
@@ -157,7 +159,7 @@ def read_log(
         labels={},
         simulated=kinds.is_simulated(samples.table),
         notes=tuple(notes),
-        accounts=(Account.of(samples.table, meanings),),
+        accounts=(ColumnReport.of(samples.table, meanings),),
     )
     return Log(dataset, samples.table)
 
@@ -193,7 +195,7 @@ def _find_samples(table: Table, layout: Layout) -> Samples:
     return group_rows(table, column)
 
 
-def _itself(samples: Samples) -> Source:
+def _own_source(samples: Samples) -> Source:
     return Source(samples, np.arange(len(samples.ids)))
 
 

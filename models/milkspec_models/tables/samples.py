@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.tables.account import SAMPLE_ID
+from milkspec_models.tables.column_report import SAMPLE_ID
 from milkspec_models.tables.table import Table
 from milkspec_models.wording import quoted
 

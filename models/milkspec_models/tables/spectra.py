@@ -10,7 +10,6 @@ from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.options import option
-from milkspec_models.tables.account import SAMPLE_ID
 from milkspec_models.tables.bands import (
     channels_misnamed,
     check_bands_run_across,
@@ -19,6 +18,7 @@ from milkspec_models.tables.bands import (
     names_a_band,
     no_bands,
 )
+from milkspec_models.tables.column_report import SAMPLE_ID
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.identifiers import names_the_id
 from milkspec_models.tables.layout import Layout

@@ -59,13 +59,13 @@ class _Extent:
 
     def __init__(self) -> None:
         self.rows = 0
-        self._last_addressed = self._most_unaddressed = 0
+        self._last_addressed = self._max_unaddressed = 0
         self._row = self._unaddressed = 0
 
     @property
     def columns(self) -> int:
         """A cell without an address stands right of the one before it."""
-        return self._last_addressed + self._most_unaddressed
+        return self._last_addressed + self._max_unaddressed
 
     def include(self, xml: bytes) -> None:
         if addresses := _FILLED_CELL.findall(xml):
@@ -79,7 +79,7 @@ class _Extent:
             if not self._unaddressed:
                 self.rows = max(self.rows, self._row)
             self._unaddressed += 1
-            self._most_unaddressed = max(self._most_unaddressed, self._unaddressed)
+            self._max_unaddressed = max(self._max_unaddressed, self._unaddressed)
 
 
 def _column_number(letters: bytes) -> int:

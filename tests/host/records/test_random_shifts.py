@@ -1,6 +1,6 @@
 """Random shifts on a real head, against an operator's notebook that is kept apart.
 
-The head, its journal, its desk, the signed commands and the store are the real ones. Time is the
+The head, its journal, its panel, the signed commands and the store are the real ones. Time is the
 emulated chip's, so that a night passes in a moment and every run of a seed is the same.
 """
 
@@ -25,8 +25,8 @@ from milkspec.records.heads import Report
 from milkspec.records.register import merge_suppliers
 from milkspec.records.selection import Selection
 from milkspec.records.suppliers import key_of
-from milkspec_head.desk import Desk
 from milkspec_head.errors import FaultError
+from milkspec_head.panel import Panel
 from tests.heads import Bench, PowerCut, quick_model
 from tests.records import rows
 
@@ -52,7 +52,7 @@ class Intake:
         self.merged = {}
         self._typed = b""
         settings = enrol_head(home, "desk")
-        self.bench = Bench(make_desk=lambda clock: Desk(clock, str, self), **settings)
+        self.bench = Bench(make_panel=lambda clock: Panel(clock, str, self), **settings)
         self.head = remote.RemoteHead(settings, self)
         self._reader = BatchReader(Keyring(home))
         self._collected, self._in_transit, self._lost_replies = 0, [], 0

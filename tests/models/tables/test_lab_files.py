@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from milkspec_models.tables.account import ColumnsError
+from milkspec_models.tables.column_report import ColumnsError
 from milkspec_models.tables.lab import parse_lab_value, read_lab_values
 from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.meanings import parse_meanings

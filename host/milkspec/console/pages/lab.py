@@ -28,7 +28,7 @@ from milkspec.quality.enforcement import after_lab_results
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import options_spelled
-from milkspec_models.tables.account import SAMPLE_ID, ColumnsError
+from milkspec_models.tables.column_report import SAMPLE_ID, ColumnsError
 from milkspec_models.tables.lab import parse_lab_value
 from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.targets import IGNORE

@@ -7,7 +7,7 @@ import zlib
 
 _CALLED_BY_NAME = {"main", "run", "is_ip", "add_similarities"}  # from outside the module
 _WINDOW_BITS = 10
-_SHORTEST_SENTENCE = 20
+_MIN_SENTENCE_CHARACTERS = 20
 _READER = """
 def sentence(number):
     import deflate, io
@@ -96,7 +96,7 @@ class _Sentences(ast.NodeTransformer):
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         text = node.value
-        if not isinstance(text, str) or len(text) < _SHORTEST_SENTENCE or "\n" in text:
+        if not isinstance(text, str) or len(text) < _MIN_SENTENCE_CHARACTERS or "\n" in text:
             return node
         number = self.numbers.setdefault(text, len(self.numbers))
         return ast.Call(ast.Name("sentence"), [ast.Constant(number)], [])

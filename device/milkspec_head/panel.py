@@ -28,7 +28,7 @@ _FAULT = "fault"
 _QUESTION = "question"
 
 
-class Desk:
+class Panel:
     """`lights` has a pin for each verdict. With no button, the end of a line measures."""
 
     def __init__(

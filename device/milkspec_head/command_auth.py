@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
     Message: TypeAlias = dict[str, Any]
 
-_REMEMBERED = 8
+_MAX_CACHED_REPLIES = 8
 _TICKET_US = 6_000_000
 # These are harmless if repeated, and so frequent that they would fill the reply cache.
-_FORGOTTEN = ("status", "resend", "chunk")
+_UNCACHED_ACTIONS = ("status", "resend", "chunk")
 
 
-class Gate:
+class CommandAuth:
     def __init__(
         self,
         signer: "Signer",
@@ -47,14 +47,14 @@ class Gate:
         self._clock = clock
         self._act = act
         self._answered: list[tuple[str, Message]] = []
-        self._desk_used_us: int | None = None
+        self._panel_used_us: int | None = None
         self.refused = 0
         self._renew()
 
-    def note_desk_use(self) -> None:
+    def note_panel_use(self) -> None:
         """Cancel commands that are on their way: the operator may have changed the tube."""
         self._renew()
-        self._desk_used_us = self._issued_us
+        self._panel_used_us = self._issued_us
 
     def answer(self, topic: str, payload: bytes, retained: bool) -> "Message | None":
         """The reply, or None if the command is retained, malformed or wrongly signed."""
@@ -66,8 +66,10 @@ class Gate:
         if outcome is None:
             outcome = self._carry_out(command)
             self._renew()
-            if command["action"] not in _FORGOTTEN:
-                self._answered = self._answered[1 - _REMEMBERED :] + [(command["id"], outcome)]
+            if command["action"] not in _UNCACHED_ACTIONS:
+                self._answered = self._answered[1 - _MAX_CACHED_REPLIES :] + [
+                    (command["id"], outcome)
+                ]
         return dict(outcome, schema=SCHEMA, id=command["id"], ticket=self._ticket)
 
     def _renew(self) -> None:
@@ -93,7 +95,7 @@ class Gate:
             return None
         if age_us > _TICKET_US // 2:  # so that the ticket in the reply has time left to be used
             self._renew()
-        used_us = self._desk_used_us
+        used_us = self._panel_used_us
         idle_s = None if used_us is None else (now_us - used_us) // 1_000_000
         return {"ok": False, "code": "stale", "desk_idle_s": idle_s}
 

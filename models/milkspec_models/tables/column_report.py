@@ -23,12 +23,12 @@ class ColumnUse:
 
 
 @dataclass(frozen=True)
-class Account:
+class ColumnReport:
     name: str  # of the file
     columns: tuple[ColumnUse, ...]
 
     @classmethod
-    def of(cls, table: Table, meanings: Mapping[int, str]) -> "Account":
+    def of(cls, table: Table, meanings: Mapping[int, str]) -> "ColumnReport":
         """The report for every column that has a heading or a value."""
         uses = []
         for column, cells in enumerate(table.columns):
@@ -61,7 +61,7 @@ class Account:
 class ColumnsError(MilkspecError):
     """An error that the user may fix by saying what a column means. It carries the report."""
 
-    def __init__(self, message: str, account: Account) -> None:
+    def __init__(self, message: str, account: ColumnReport) -> None:
         super().__init__(message)
         self.account = account
 

@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 Item = TypeVar("Item")
 
 
-def screen(dataset: Dataset, name: str, *, targets_asked: bool) -> Dataset:
+def clean_dataset(dataset: Dataset, name: str, *, targets_asked: bool) -> Dataset:
     dataset = _keep_samples(dataset, _labelled(dataset), "no lab value")
     present = np.isfinite(dataset.rows)
     measured = present.sum(axis=1) > present.any(axis=0).sum() / 2
@@ -29,8 +29,8 @@ def screen(dataset: Dataset, name: str, *, targets_asked: bool) -> Dataset:
             f"{name} has {counted(len(dataset.rows), 'sample')} with both a reading and a lab "
             f"value, and a calibration needs at least {MIN_SAMPLES}: measure more."
         )
-    dataset = _screen_targets(dataset, name, targets_asked)
-    return _screen_inputs(_fill_groups(dataset, name), name)
+    dataset = _usable_targets(dataset, name, targets_asked)
+    return _usable_inputs(_fill_groups(dataset, name), name)
 
 
 def _fill_groups(dataset: Dataset, name: str) -> Dataset:
@@ -74,7 +74,7 @@ def _keep_samples(dataset: Dataset, keep: Mask, reason: str) -> Dataset:
     )
 
 
-def _screen_targets(dataset: Dataset, name: str, asked: bool) -> Dataset:
+def _usable_targets(dataset: Dataset, name: str, asked: bool) -> Dataset:
     labels, notes = {}, list(dataset.notes)
     for target, values in dataset.labels.items():
         known = values[np.isfinite(values)]
@@ -99,7 +99,7 @@ def _spelled(dataset: Dataset, target: str, label: float) -> str:
     return quoted(dataset.classes[target][int(label)]) if dataset.classes else f"{label:g}"
 
 
-def _screen_inputs(dataset: Dataset, name: str) -> Dataset:
+def _usable_inputs(dataset: Dataset, name: str) -> Dataset:
     inputs, notes = dataset.inputs, list(dataset.notes)
     titles = [*(f"{nm:g} nm" for nm in inputs.wavelengths_nm), *map(quoted, inputs.features)]
     sparse = np.isnan(dataset.rows).mean(axis=0) > 0.5

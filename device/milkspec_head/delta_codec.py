@@ -26,7 +26,7 @@ def encode(value: "Any", earlier: "Any", out: bytearray) -> None:
     elif isinstance(value, list):
         _put(len(value) << 3 | _LIST, out)
         for i, item in enumerate(value):
-            encode(item, _likeness(value, i, earlier), out)
+            encode(item, _baseline(value, i, earlier), out)
     elif isinstance(value, dict):
         earlier = earlier if isinstance(earlier, dict) else {}
         _put(_OBJECT, out)
@@ -57,7 +57,7 @@ def decode(source: "Iterator[int]", earlier: "Any") -> "Any":
     if kind == _LIST:
         items: list[Any] = [None] * length  # appending would waste up to half of its memory
         for i in range(length):
-            items[i] = decode(source, _likeness(items, i, earlier))
+            items[i] = decode(source, _baseline(items, i, earlier))
         return items
     if kind == _OBJECT:
         earlier = earlier if isinstance(earlier, dict) else {}
@@ -67,7 +67,7 @@ def decode(source: "Iterator[int]", earlier: "Any") -> "Any":
     return json.loads(rest) if shared < 0 else (_text(earlier)[:shared] + rest).decode()
 
 
-def _likeness(items: "list[Any]", i: int, earlier: "Any") -> "Any":
+def _baseline(items: "list[Any]", i: int, earlier: "Any") -> "Any":
     """The value to encode item `i` against. A frame is closest to the frame before it."""
     if i > 0 and isinstance(items[i - 1], list):
         return items[i - 1]

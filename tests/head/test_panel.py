@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from milkspec.simulator.samples import simulated_samples
-from milkspec_head.desk import Desk
 from milkspec_head.lines import LineReader
+from milkspec_head.panel import Panel
 from milkspec_head.ports.button import Button
 from tests.heads import Bench
 
@@ -30,12 +30,12 @@ class Operator:
         self.typed, self.pressed, self.said = b"", False, []
         self.lights = {name: Light() for name in ("pass", "retest", "send_to_lab")}
 
-        def make_desk(clock):
+        def make_panel(clock):
             self.button = Button(lambda: self.pressed, lambda: clock.now_us() // 1000)
             take_press = self.button.take_press if has_button else None
-            return Desk(clock, self.said.append, self, take_press, self.lights)
+            return Panel(clock, self.said.append, self, take_press, self.lights)
 
-        self.bench = Bench(make_desk=make_desk)
+        self.bench = Bench(make_panel=make_panel)
         self.bench.set_up().pipe.session = 0
         self.journal = self.bench.analyser.journal
 
@@ -245,7 +245,7 @@ def test_a_screen_that_fails_costs_no_result(error):
         if "White" not in text:
             raise error
 
-    bench = Bench(make_desk=lambda clock: Desk(clock, say)).set_up()
+    bench = Bench(make_panel=lambda clock: Panel(clock, say)).set_up()
     assert bench.remote.measure()["sequence"] == 1
 
 
