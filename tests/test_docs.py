@@ -13,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from milkspec.cli import app as cli
+from milkspec import cli
+from milkspec.cli.app import build_app
+from milkspec.cli.catalogue import COMMANDS
 from milkspec.emulated_head.dairy import DairyHolder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.home import Home
@@ -194,7 +196,7 @@ def test_a_calibration_with_no_hardware_learns_its_milk(reader):
 
 @pytest.mark.parametrize("page", MANUAL, ids=name_of)
 def test_every_command_parses_and_every_option_exists(page):
-    app = cli._build_app()
+    app = build_app()
     for language, text in steps_of(page):
         if language == "sh" and text.startswith("milkspec "):
             app.parse_args(parse(text)[0], print_error=False, exit_on_error=False)
@@ -214,8 +216,7 @@ def options_of(command):
 
 def test_every_command_is_in_the_manual():
     text = " ".join(" ".join(page.read_text("utf-8").split()) for page in MANUAL)
-    commands = {name for group in cli.COMMANDS.values() for name in group}
-    assert commands - set(re.findall(r"milkspec (?=([a-z-]+))", text)) == set()
+    assert COMMANDS.keys() - set(re.findall(r"milkspec (?=([a-z-]+))", text)) == set()
 
 
 @pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=name_of)

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from milkspec.cli.calibration.inspect import inspect
+from milkspec.cli.calibration.train import inspect
 from milkspec.fleet.deployment import deployment_of
 from milkspec.report.predictions import prediction_table
 from milkspec_export.source import export_source

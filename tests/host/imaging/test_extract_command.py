@@ -76,8 +76,8 @@ def test_without_the_extra_the_commands_say_what_to_install():
 import importlib, sys
 sys.modules.update(PIL=None, skimage=None, spectral=None)
 from milkspec.cli import main
-for name in ("train", "predict", "repeatability"):
-    importlib.import_module("milkspec.cli.cameras." + name)
+for name in ("calibration.train", "research.predict", "research.study"):
+    importlib.import_module("milkspec.cli." + name)
 print([main([command, kind, "x"]) for command in ("extract", "simulate-images")
        for kind in ("photo", "cube", "texture")])
 """

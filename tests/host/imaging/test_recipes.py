@@ -111,7 +111,7 @@ def test_watered_or_not_never_reaches_a_head(follow, capsys):
 def test_milk_users_import_no_deep_learning_and_no_imaging():
     script = """
 import sys
-import milkspec.cli.calibration.inspect, milkspec.cli.research.predict, milkspec.cli.research.study
+import milkspec.cli.research.predict, milkspec.cli.research.study
 assert "sklearn" not in sys.modules
 import milkspec.cli.calibration.train, milkspec.report.classes, milkspec.report.study
 print(*{"jax", "optax", "skimage", "spectral"} & set(sys.modules), end="")

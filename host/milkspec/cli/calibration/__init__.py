@@ -1,1 +1,1 @@
-"""Calibrate"""
+"""Commands that lead from a plan to a trained model."""

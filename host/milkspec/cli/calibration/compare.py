@@ -1,4 +1,4 @@
-"""`milkspec compare`"""
+"""A new model beside a head's live one."""
 
 from pathlib import Path
 
@@ -18,7 +18,9 @@ def compare(
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Compare a model with a head's live one, on that head's samples that have lab values.
+    """Compare a new model with the one on a head.
+
+    Both are tried on that head's samples that have lab values.
 
     Args:
         model: The candidate, from `milkspec train`.

@@ -1,4 +1,4 @@
-"""`milkspec lab`"""
+"""Importing a lab's file."""
 
 import dataclasses
 from pathlib import Path
@@ -8,7 +8,7 @@ from milkspec.calibration.headings import check_headings_exist, load_meanings, r
 from milkspec.calibration.lab_files import import_lab_file, known_ids, read_lab_file
 from milkspec.cli.options.fleet import BrokerOptions, HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
-from milkspec.cli.options.table import Columns, SampleOptions
+from milkspec.cli.options.table import SampleOptions
 from milkspec.output.terminal import say
 from milkspec.quality.enforcement import after_lab_results
 from milkspec_models.tables.meanings import parse_meanings
@@ -21,8 +21,8 @@ def lab(
     file: Path,
     /,
     *,
-    target: Columns = (),
-    column: Columns = (),
+    target: tuple[str, ...] = (),
+    column: tuple[str, ...] = (),
     replace: bool = False,
     sample_id: str | None = None,
     sheet: str | None = None,
@@ -30,7 +30,9 @@ def lab(
     options: BrokerOptions = BrokerOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Import the lab's results by sample ID. A head that they show to be off is put on hold.
+    """Import the lab's results by sample ID.
+
+    If they show that a head reads wrongly, that head is put on hold.
 
     Args:
         file: A CSV, TSV or Excel file, as the lab sent it.

@@ -1,4 +1,6 @@
-"""`milkspec plan`"""
+"""The two tables of a calibration: what to pour, and what to train on."""
+
+from pathlib import Path
 
 from milkspec.calibration.lab_values import lab_values
 from milkspec.calibration.plan import (
@@ -10,7 +12,9 @@ from milkspec.calibration.plan import (
     extend_plan,
     planned_mixes,
 )
+from milkspec.calibration.training_table import training_table
 from milkspec.cli.options.records import StoreOptions
+from milkspec.fleet.limits import milk_kinds
 from milkspec.output.terminal import say, write_csv
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.wording import counted, named
@@ -27,7 +31,9 @@ def plan(
     cans: int | None = None,
     options: StoreOptions = StoreOptions(),
 ) -> None:
-    """Make or show the calibration plan, as CSV: what to pour, and the labels known so far.
+    """Make or show the plan of milks to calibrate on, as CSV.
+
+    It says what to pour into each tube, and gives the lab values that are known so far.
 
     Args:
         milks: How many parent milks the plan has in all; a larger number adds to it. At first, 10.
@@ -69,3 +75,33 @@ def plan(
             f"Planned {counted(new_cans, 'tube')} of ordinary cans, which need no pouring and no "
             "lab. Deliveries that the head has measured count towards them."
         )
+
+
+def table(
+    *,
+    out: Path | None = None,
+    head: str | None = None,
+    simulated: bool = False,
+    options: StoreOptions = StoreOptions(),
+) -> None:
+    """Write the stored readings as a table to train on.
+
+    It has the readings with lab values, and ordinary cans.
+
+    Args:
+        out: The CSV file to write, instead of standard output.
+        head: Only this head's readings.
+        simulated: The emulated heads' readings, where there are real ones too. The two never mix.
+    """
+    home = options.open_home()
+    with options.open_store(home) as store:
+        made = training_table(store, head, simulated, milk_kinds(home)[0])
+    if out is None:
+        write_csv(made.header, made.rows)
+    else:
+        with out.open("w", encoding="utf-8", newline="") as file:
+            write_csv(made.header, made.rows, file)
+    for note in made.notes:
+        say(note)
+    samples = counted(len(made.rows), "simulated sample" if made.simulated else "sample")
+    say(f"Wrote {samples}" + (f" to {out}" if out else "."))

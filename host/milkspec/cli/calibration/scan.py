@@ -1,4 +1,4 @@
-"""`milkspec scan`"""
+"""Reading a calibration's tubes at a terminal."""
 
 import sys
 
@@ -22,7 +22,9 @@ def scan(
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Guide you through reading samples for a calibration. It goes on from where it stopped.
+    """Guide you through reading the calibration's tubes.
+
+    If you stop, it goes on from the same tube next time.
 
     Args:
         samples: Parent milks or mixes of the plan, or IDs of your own. By default, the whole plan.

@@ -1,16 +1,18 @@
-"""`milkspec train`"""
+"""Training a model, and showing how good it is."""
 
-from collections.abc import Iterable
+import json as json_text
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from milkspec.cli.calibration.inspect import show_grades
+from milkspec.cli.options.learning import features_option, learner_option
 from milkspec.cli.options.table import TableOptions
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import progress, say
+from milkspec.report.blocks import Heading
 from milkspec.report.destination import check_report_path
+from milkspec.report.model import cautions, details, grades
+from milkspec.report.outlook import outlook
+from milkspec.report.text import show
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
 from milkspec_models.dataset import Dataset
@@ -21,16 +23,9 @@ from milkspec_models.learners.catalogue import (
     REGRESSORS,
     saveable,
 )
-from milkspec_models.model import Board
-from milkspec_models.model.file import model_id
-
-Names = Annotated[tuple[str, ...], Parameter(show_default=False)]
-_AS_IT_COMES = TableOptions()
-
-
-def one_of(what: str, amounts: Iterable[str], classes: Iterable[str]) -> Parameter:
-    choices = f"One of {', '.join(amounts)}. For classes: {', '.join(classes)}."
-    return Parameter(help=f"Try only this {what}; repeat for more. {choices}")
+from milkspec_models.model import Board, Model
+from milkspec_models.model.file import load, model_id
+from milkspec_models.model.summary import summarise
 
 
 def train(
@@ -38,14 +33,16 @@ def train(
     /,
     *,
     out: Path,
-    classify: Names = (),
+    classify: tuple[str, ...] = (),
     board: Board | None = None,
-    learner: Annotated[Names, one_of("learner", saveable(REGRESSORS), saveable(CLASSIFIERS))] = (),
-    features: Annotated[Names, one_of("feature set", FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
+    learner: Annotated[
+        tuple[str, ...], learner_option(saveable(REGRESSORS), saveable(CLASSIFIERS))
+    ] = (),
+    features: Annotated[tuple[str, ...], features_option(FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
     unwatered_pct: float = 90,
     report: Path | None = None,
-    no_report: Annotated[bool, Parameter(show_default=False)] = False,
-    options: TableOptions = _AS_IT_COMES,
+    no_report: bool = False,
+    options: TableOptions = TableOptions(),
 ) -> None:
     """Train a model from a table of spectra and lab values.
 
@@ -96,3 +93,35 @@ def _board_for(dataset: Dataset, home: Path | None) -> Board:
     if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
         return "pi"
     return Home.at(home).smallest_board()
+
+
+def inspect(model: Path, /, *, json: bool = False) -> None:
+    """Show how far a model can be trusted.
+
+    Args:
+        model: A file from `milkspec train`.
+        json: Print every figure as JSON.
+    """
+    loaded = load(model)
+    summary, inputs = summarise(loaded), loaded.inputs
+    if json:
+        print(json_text.dumps(summary, indent=2))
+        return
+    name = f"Model {summary['id']} for {loaded.board}"
+    name = f"Classifier {summary['id']}" if loaded.is_classifier else name
+    reads = [f"{len(inputs.wavelengths_nm)} bands ({inputs.kind})"] if inputs.wavelengths_nm else []
+    reads += [f"{len(inputs.features)} named features"] if inputs.features else []
+    show([f"{name}, reading {' and '.join(reads)}."])
+    if cost := summary["on_a_board"]:
+        fits = f"It fits: {', '.join(cost['fits']) or 'no board'}."
+        size = f"Packed, it takes {cost['flash_bytes'] / 1000:,.0f} KB"
+        show([f"{fits} {size}, and a Pico W about {cost['pico_prediction_s']} s to predict."])
+    show_grades(loaded)
+    for target in loaded.targets:
+        show([Heading(target.name), *details(target)])
+        if outliers := target.figures.get("outliers"):
+            show([f"Outliers: {', '.join(outliers)}."])
+
+
+def show_grades(model: Model, home: Path | None = None) -> None:
+    show([*grades(model), *outlook(model, Home.at(home)), *cautions(model)])

@@ -1,1 +1,1 @@
-"""Cameras"""
+"""Commands for images."""

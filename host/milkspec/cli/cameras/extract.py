@@ -1,4 +1,4 @@
-"""`milkspec extract`"""
+"""Turn photos, cubes or micrographs into a table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,21 +7,18 @@ from typing import Annotated, Literal, TypeVar
 
 from cyclopts import App, Group, Parameter
 
+from milkspec.cli.options.spelling import DECIMAL_MARKS
 from milkspec.imaging.captures import Progress
 from milkspec.imaging.labels import Labelling
 from milkspec.imaging.table import FeatureTable
 from milkspec.output.terminal import progress, say, write_csv
 from milkspec_models.extras import require_extra
-from milkspec_models.tables.numbers import DecimalMark
 
-extract = App(name="extract", help="Turn photos, cubes or micrographs into a table.")
+extract = App(name="extract", help=__doc__)
 
 Files = list[Path]
-Flag = Annotated[bool, Parameter(show_default=False)]
 Pair = tuple[float, float]
 Method = TypeVar("Method")
-
-_MARKS: dict[str | None, DecimalMark] = {"point": ".", "comma": ","}
 
 
 @Parameter(name="*", group=Group("Labels and groups"))
@@ -46,7 +43,7 @@ class LabelOptions:
     sheet: str | None = None
     decimal: Literal["point", "comma"] | None = None
     folders: str | None = None
-    group: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    group: tuple[str, ...] = ()
 
 
 @extract.command
@@ -126,7 +123,7 @@ def texture(
     sigma: float = 1.0,
     distance: int = 1,
     direction: tuple[int, ...] = (0, 45, 90, 135),
-    rotations: Flag = False,
+    rotations: bool = False,
     options: LabelOptions = LabelOptions(),
 ) -> None:
     """Write six co-occurrence (GLCM) features of each micrograph, as CSV.
@@ -154,7 +151,7 @@ def _write(
     method: Method,
     options: LabelOptions,
 ) -> None:
-    mark = _MARKS.get(options.decimal)
+    mark = DECIMAL_MARKS.get(options.decimal)
     labelling = Labelling(options.labels, options.sheet, mark, options.folders, options.group)
     with progress("Measuring") as advance:
         table = front_end(files, method, labelling, advance)

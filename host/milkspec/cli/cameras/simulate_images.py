@@ -1,4 +1,4 @@
-"""`milkspec simulate-images`"""
+"""Simulated images to try `extract` on."""
 
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ def simulate_images(
     replicates: int | None = None,
     seed: int = 0,
 ) -> None:
-    """Write simulated images with a planted signal, ready for `milkspec extract`.
+    """Write simulated images to try `extract` on.
 
     Args:
         kind: Photos of honey with syrup, cubes of jam with sugar, or micrographs of powders.

@@ -1,1 +1,1 @@
-"""Run heads"""
+"""Commands that set up a head or talk to one."""

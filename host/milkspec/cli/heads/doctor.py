@@ -1,4 +1,4 @@
-"""`milkspec doctor`"""
+"""Finding out what is wrong with a sensor or a broker."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,7 +26,9 @@ def doctor(
     replay: Path | None = None,
     options: BrokerOptions = BrokerOptions(),
 ) -> None:
-    """Check the sensor on this computer, and the broker. Put the white standard in first.
+    """Check the sensor, its wiring and the broker.
+
+    Run it on the computer that the sensor is wired to, with the white standard in the holder.
 
     Args:
         head: The enrolled head whose wiring and broker to check. By default the only one.

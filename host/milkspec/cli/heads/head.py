@@ -1,7 +1,6 @@
-"""`milkspec head`"""
+"""Running a head on this computer."""
 
-from pathlib import Path
-
+from milkspec.cli.options.home import HomePath
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
@@ -13,7 +12,7 @@ def head(
     *,
     emulate: bool = False,
     real_time: bool = False,
-    home: Path | None = None,
+    home: HomePath = None,
 ) -> None:
     """Run an enrolled head on this computer, until Ctrl-C.
 
@@ -23,7 +22,6 @@ def head(
         name: Not needed if only one head is enrolled.
         emulate: Use the emulated sensor and simulated milk. A board's firmware runs on MicroPython.
         real_time: With --emulate, take as long over each sample as a real sensor does.
-        home: The host's folder. By default $MILKSPEC_HOME, or one in your user data.
     """
     folder = Home.at(home)
     name = folder.choose_head(name)

@@ -1,4 +1,4 @@
-"""`milkspec limits`"""
+"""Sending limits to heads."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,8 +19,9 @@ def limits(
     every: Annotated[bool, Parameter(name="--all")] = False,
     options: HeadOptions = HeadOptions(),
 ) -> None:
-    """Check the home's limits.toml and send it to every head, or to the one named.
+    """Send heads the limits that milk is judged against.
 
+    It checks the home's limits.toml, and sends it to every head or to the one that you name.
     A head that was sent other limits by name keeps them.
 
     Args:

@@ -1,4 +1,4 @@
-"""`milkspec status`"""
+"""A head's status, in words or as JSON."""
 
 import sys
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from milkspec.fleet.home import Home
 
 
 def status(*, json: bool = False, options: HeadOptions = HeadOptions()) -> None:
-    """Show a head's model, what it needs, its backlog and its last fault.
+    """Show whether a head is ready, and what it needs.
 
     Args:
         json: Print all of it as JSON, as it does anyway into a pipe or a file.

@@ -1,1 +1,1 @@
-"""Connect heads"""
+"""Commands for brokers and for what heads publish."""

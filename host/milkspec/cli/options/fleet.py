@@ -8,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from milkspec.cli.options.home import HomePath
 from milkspec.connection import Broker, Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
@@ -19,8 +20,7 @@ from milkspec_head.errors import MilkspecError
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class BrokerOptions:
-    home: Path | None = None
-    "The host's folder. By default $MILKSPEC_HOME, or one in your user data."
+    home: HomePath = None
 
     broker: Annotated[str | None, Parameter(env_var="MILKSPEC_BROKER")] = None
     "An mqtt:// or mqtts:// URL. By default the one that the heads were enrolled with."
@@ -47,7 +47,7 @@ class HeadOptions(BrokerOptions):
     "The head's name. Not needed if only one is enrolled."
 
     port: str | None = None
-    "Reach the head on this USB or serial port instead of through a broker."
+    "The USB or serial port of a head on a cable, such as /dev/ttyACM0. It is not a TCP port."
 
     timeout: float = 15
     "Seconds to wait for the head to answer."

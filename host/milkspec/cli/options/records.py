@@ -1,11 +1,11 @@
 """The options of every command that reads or writes the records."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from milkspec.cli.options.home import HomePath
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 
@@ -32,15 +32,17 @@ class DatabaseOptions:
 class StoreOptions(DatabaseOptions):
     """For a command that needs no broker."""
 
-    home: Path | None = None
-    "The host's folder. By default $MILKSPEC_HOME, or one in your user data."
+    home: HomePath = None
 
     def open_home(self) -> Home:
         return Home.at(self.home)
 
+    def existing_home(self) -> Home:
+        home = self.open_home()
+        if not home.path.is_dir():
+            raise MilkspecError(f"There is no home at {home.path}: name yours with --home.")
+        return home
+
     def open_records(self) -> "Store":
         """For a command that has nothing to do in a home that does not exist."""
-        home = self.open_home()
-        if not self.database and not home.path.is_dir():
-            raise MilkspecError(f"There is no home at {home.path}: name yours with --home.")
-        return self.open_store(home)
+        return self.open_store(self.open_home() if self.database else self.existing_home())

@@ -1,11 +1,12 @@
 """The command line's spelling of the parameters that the library's advice names."""
 
 import shlex
+from typing import Literal
 
 # The parameters whose option has another name.
 FLAGS = {"targets": "target", "features": "feature", "kind": "inputs", "meanings": "column"}
 FLAGS |= {"contaminations": "contamination", "cheaper": "bands"}
-_DECIMAL_MARKS: dict[object, str] = {".": "point", ",": "comma"}
+DECIMAL_MARKS: dict[str | None, Literal[".", ","]] = {"point": ".", "comma": ","}
 
 
 def as_flag(name: str, value: object) -> str:
@@ -15,6 +16,6 @@ def as_flag(name: str, value: object) -> str:
     if isinstance(value, dict):
         value = [f"{key}={meaning}" for key, meaning in value.items()]
     elif name == "decimal":
-        value = _DECIMAL_MARKS[value]
+        value = next(word for word, mark in DECIMAL_MARKS.items() if mark == value)
     values = value if isinstance(value, list) else [value]
     return " ".join(f"{flag} {shlex.quote(str(each))}" for each in values)

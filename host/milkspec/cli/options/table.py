@@ -3,23 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from cyclopts import Group, Parameter
 
+from milkspec.cli.options.home import HomePath
+from milkspec.cli.options.spelling import DECIMAL_MARKS
 from milkspec.output.terminal import say
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
 from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.meanings import parse_meanings
-from milkspec_models.tables.numbers import DecimalMark
 from milkspec_models.tables.reading import Log, read_dataset, read_log, read_samples
 
 _TABLE = Group("Reading the table")
-_MARKS: dict[str | None, DecimalMark] = {"point": ".", "comma": ","}
-
-Columns = Annotated[tuple[str, ...], Parameter(show_default=False)]
 
 
 @Parameter(name="*", group=_TABLE)
@@ -46,7 +44,7 @@ class SampleOptions:
 
     @property
     def layout(self) -> Layout:
-        mark = _MARKS.get(self.decimal)
+        mark = DECIMAL_MARKS.get(self.decimal)
         return Layout(self.sheet, mark, self.sample_id, self.reduce)
 
     def read_samples(self, table: Path, inputs: Inputs) -> Dataset:
@@ -70,7 +68,8 @@ class LearningOptions(SampleOptions):
     group
         The column whose samples stay on one side of every split. By default, group.
     feature
-        A further input column, or a pattern such as 'G_*'; repeat for more.
+        A column of the table to learn from besides the bands, or a pattern such as 'G_*'; repeat
+        for more. It is not --features, which chooses how the bands are transformed.
     lab
         A table of lab results, joined by sample ID.
     lab_sheet
@@ -89,9 +88,9 @@ class LearningOptions(SampleOptions):
         The ultraviolet LED's current.
     """
 
-    target: Columns = ()
+    target: tuple[str, ...] = ()
     group: str | None = None
-    feature: Columns = ()
+    feature: tuple[str, ...] = ()
     lab: Path | None = None
     lab_sheet: str | None = None
     inputs: Literal["reflectance", "counts", "calibrated"] | None = None
@@ -140,12 +139,10 @@ class TableOptions(LearningOptions):
     column
         What a heading means, such as 'Fett %=fat_pct' or 'Flasche=sample_id'; repeat for more.
         The home remembers it.
-    home
-        The host's folder. By default $MILKSPEC_HOME, or one in your user data.
     """
 
-    column: Columns = ()
-    home: Path | None = None
+    column: tuple[str, ...] = ()
+    home: HomePath = None
 
     def _read(
         self,

@@ -1,1 +1,1 @@
-"""Control quality"""
+"""Commands that check heads and suppliers."""

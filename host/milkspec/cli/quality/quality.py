@@ -1,4 +1,4 @@
-"""`milkspec quality`"""
+"""Control charts at a terminal."""
 
 from milkspec.cli.options.records import StoreOptions
 from milkspec.output.terminal import write_csv
@@ -16,7 +16,7 @@ _COLUMNS = ("head", "chart", "target", "model", "simulated", "sep", "time", "sam
 def quality(
     *, head: str | None = None, csv: bool = False, options: StoreOptions = StoreOptions()
 ) -> None:
-    """Show each head's control charts, and the log of its holds and adjustments.
+    """Show each head's control charts, holds and adjustments.
 
     Args:
         head: Only this head.

@@ -1,4 +1,4 @@
-"""`milkspec screen`"""
+"""The supplier screen, on a log from outside the records."""
 
 from datetime import datetime, time
 from pathlib import Path
@@ -11,7 +11,6 @@ from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Assessment, Directions, screen_log
 from milkspec_models.wording import counted, named
 
-_AS_IT_COMES = SampleOptions()
 _HEADER = ("sample_id", "supplier", "time", "alert", "evidence", "change_pct", "deliveries")
 
 
@@ -21,10 +20,11 @@ def screen(
     /,
     *,
     evening_from: str = "12:00",
-    options: SampleOptions = _AS_IT_COMES,
+    options: SampleOptions = SampleOptions(),
 ) -> None:
-    """Look for watering and skimming in a log of deliveries, and print a CSV row for each.
+    """Look for watering and skimming in a log of deliveries.
 
+    It prints a CSV row for each delivery.
     Each delivery is compared with its supplier's own past and with the rest of its shift. An
     alert asks for a lab sample, and stands until the supplier's milk is as it was before.
 

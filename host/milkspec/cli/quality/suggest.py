@@ -1,4 +1,4 @@
-"""`milkspec suggest`"""
+"""Choosing milks for the lab."""
 
 from milkspec.alerts.screening import screen_deliveries
 from milkspec.calibration.suggestions import suggestions
@@ -15,7 +15,9 @@ def suggest(
     head: str | None = None,
     options: StoreOptions = StoreOptions(),
 ) -> None:
-    """List, as CSV, the milks that are worth sending to the lab, and what to label each bottle.
+    """List the milks that are worth sending to the lab, as CSV.
+
+    Each row says what to write on the bottle.
 
     Args:
         count: How many to pick for the calibration's sake, beside the doubtful ones.

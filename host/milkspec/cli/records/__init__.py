@@ -1,1 +1,1 @@
-"""Keep records"""
+"""Commands that store, read and correct the records."""

@@ -1,1 +1,1 @@
-"""Study and export models"""
+"""Commands that use, study and export models away from a head."""

@@ -1,4 +1,4 @@
-"""`milkspec explain`"""
+"""Why a sample got its result."""
 
 import json as json_text
 import sys
@@ -33,12 +33,14 @@ def explain(
     result: Annotated[Path | None, Parameter(allow_leading_hyphen=True)] = None,
     head: str | None = None,
     sequence: int | None = None,
-    target: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
-    json: Annotated[bool, Parameter(show_default=False)] = False,
+    target: tuple[str, ...] = (),
+    json: bool = False,
     options: SampleOptions = SampleOptions(),
     records: StoreOptions = StoreOptions(),
 ) -> None:
-    """Say which bands moved a result: of a table's sample, a head's JSON, or a stored record.
+    """Say which bands moved a result.
+
+    It can be a sample of a table, a result in JSON, or a stored result.
 
     Args:
         model: A file from `milkspec train`.

@@ -1,4 +1,4 @@
-"""`milkspec export`"""
+"""A model as source code or packed tables."""
 
 import sys
 from pathlib import Path
@@ -23,16 +23,14 @@ _BY_SUFFIX: dict[str, Form] = {
 
 
 def export(model: Path, *, lang: Form | None = None, out: Path | None = None) -> None:
-    """Write a model as source code with no dependency, or as a board's packed tables.
+    """Write a model as source code, or as a board's packed tables.
 
-    Parameters
-    ----------
-    model
-        A file from `milkspec train`.
-    lang
-        The form to write. By default it follows the ending of --out, or else is Python.
-    out
-        The file to write. Without it, source code goes to standard output.
+    The source code needs no library.
+
+    Args:
+        model: A file from `milkspec train`.
+        lang: The form to write. By default it follows the ending of --out, or else is Python.
+        out: The file to write. Without it, source code goes to standard output.
     """
     form = lang or _BY_SUFFIX.get(out.suffix.lower() if out else "", "python")
     if out is None and form == "packed":

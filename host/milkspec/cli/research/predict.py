@@ -1,4 +1,4 @@
-"""`milkspec predict`"""
+"""A model's answers for a table. It starts without the database or the network."""
 
 from pathlib import Path
 
@@ -7,11 +7,11 @@ from milkspec.output.terminal import say, write_csv
 from milkspec.report.predictions import prediction_table
 from milkspec_models.model.file import load
 
-_AS_IT_COMES = SampleOptions()
 
+def predict(model: Path, table: Path, /, *, options: SampleOptions = SampleOptions()) -> None:
+    """Predict the samples of a table, as CSV.
 
-def predict(model: Path, table: Path, /, *, options: SampleOptions = _AS_IT_COMES) -> None:
-    """Predict the samples of a table, as CSV with 90 % intervals or classes, and flags.
+    Each row has its 90 % intervals or its classes, and its flags.
 
     Args:
         model: A file from `milkspec train`.

@@ -1,16 +1,19 @@
-"""`milkspec study`"""
+"""Comparing learners, bands and inputs."""
 
 import json as json_text
+import math
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from milkspec.cli.calibration.train import Names, one_of
+from milkspec.cli.options.learning import features_option, learner_option
 from milkspec.cli.options.table import TableOptions
 from milkspec.cli.options.work import WorkOptions
-from milkspec.output.terminal import say
+from milkspec.output.terminal import say, write_csv
 from milkspec.report.destination import check_report_path
+from milkspec.report.model import SIMULATED
 from milkspec.report.text import show
 from milkspec_models.learners.catalogue import (
     CLASS_FEATURE_SETS,
@@ -21,9 +24,6 @@ from milkspec_models.learners.catalogue import (
 )
 from milkspec_models.study.results import Validation
 
-Flag = Annotated[bool, Parameter(show_default=False)]
-Shares = Annotated[tuple[float, ...], Parameter(show_default=False)]
-
 _LEARNERS = [name for name in REGRESSORS if not name.endswith(SELECT)]
 _SHORTER = "For less, narrow it with --features raw, --learner, --contamination or --target."
 
@@ -32,22 +32,22 @@ def study(
     table: Path,
     /,
     *,
-    classify: Names = (),
+    classify: tuple[str, ...] = (),
     cv: Validation | None = None,
-    features: Annotated[Names, one_of("feature set", PAPER_FEATURES, CLASS_FEATURE_SETS)] = (),
-    learner: Annotated[Names, one_of("learner", _LEARNERS, CLASSIFIERS)] = (),
-    contamination: Shares = (),
-    select: Flag = False,
-    ablate: Flag = False,
+    features: Annotated[tuple[str, ...], features_option(PAPER_FEATURES, CLASS_FEATURE_SETS)] = (),
+    learner: Annotated[tuple[str, ...], learner_option(_LEARNERS, CLASSIFIERS)] = (),
+    contamination: tuple[float, ...] = (),
+    select: bool = False,
+    ablate: bool = False,
     compare: Annotated[bool, Parameter(negative="--no-compare")] = True,
     bands: Annotated[bool | None, Parameter(negative="--no-bands")] = None,
-    json: Flag = False,
+    json: bool = False,
     report: Path | None = None,
-    no_report: Flag = False,
+    no_report: bool = False,
     options: TableOptions = TableOptions(),
     work: WorkOptions = WorkOptions(),
 ) -> None:
-    """Compare feature sets, learners and outlier removal as the milk paper does.
+    """Compare features and learners as the milk paper does.
 
     Args:
         table: A CSV, TSV or Excel file with a row per reading.
@@ -91,3 +91,57 @@ def study(
         say("Writing the report.")
         write_study_report(found, dataset, report, table)
         say(f"Wrote the report to {report}")
+
+
+def bands(
+    table: Path,
+    /,
+    *,
+    json: bool = False,
+    options: TableOptions = TableOptions(),
+    work: WorkOptions = WorkOptions(),
+) -> None:
+    """Find the error of a cheaper sensor with fewer bands.
+
+    Args:
+        table: A CSV, TSV or Excel file with a row per reading.
+        json: Print every figure as JSON.
+    """
+    dataset = options.read_dataset(table)
+
+    from milkspec.report.study_tables import fewer_bands
+    from milkspec_models.study.band_selection import submit_fewer_bands
+    from milkspec_models.validation.splits import find_grouping
+
+    grouping = find_grouping(dataset)
+    with work.runner("For less, choose one --target.") as runner:
+        pending = submit_fewer_bands(dataset, grouping.groups, runner)
+        runner.run("Trying bands")
+    found = {name: result() for name, result in pending.items()}
+    for note in grouping.notes:
+        say(note)
+    if json:
+        marked = {"simulated": dataset.simulated}
+        print(json_text.dumps({name: asdict(found[name]) | marked for name in found}, indent=2))
+        return
+    for name, sensors in found.items():
+        show(fewer_bands(name, sensors))
+    show([SIMULATED] * dataset.simulated)
+
+
+def repeatability(table: Path, /, *, options: TableOptions = TableOptions()) -> None:
+    """Rank inputs by how well they follow a target and repeat.
+
+    Args:
+        table: A table with several readings of each preparation, such as `extract` writes.
+    """
+    dataset = options.read_dataset(table)
+
+    from milkspec_models.study.repeatability import Repeatability, rank_inputs
+
+    rows = [
+        [target, name, *(round(value, 6) if not math.isnan(value) else "" for value in figures)]
+        for target in dataset.labels
+        for name, figures in rank_inputs(dataset, target).items()
+    ]
+    write_csv(["target", "feature", *Repeatability._fields], rows)

@@ -1,1 +1,1 @@
-"""Try it without hardware"""
+"""Commands for trying milkspec without hardware."""

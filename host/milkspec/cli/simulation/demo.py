@@ -1,4 +1,4 @@
-"""`milkspec demo`"""
+"""The demo's options, and its temporary home and broker."""
 
 import math
 import signal
@@ -25,8 +25,9 @@ def demo(
     options: BrokerOptions = BrokerOptions(),
     table: LearningOptions = LearningOptions(),
 ) -> None:
-    """Train a model, push it to an emulated head, show what arrives by MQTT, and serve the console.
+    """See the whole product work, on an emulated sensor.
 
+    It trains a model, sends it to an emulated head, shows the results and serves the console.
     Without --home it keeps its records in a folder of its own, beside the real home; with --samples
     it keeps none. Without --broker it works on an embedded broker.
 
@@ -63,7 +64,7 @@ def demo(
         home.private_folder()
 
         # Only now, so that a mistake is refused without waiting for the learners to load.
-        from milkspec.cli.calibration.inspect import show_grades
+        from milkspec.cli.calibration.train import show_grades
         from milkspec.demo.milks import table_milks
         from milkspec.demo.run import Demo
 

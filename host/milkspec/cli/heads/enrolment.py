@@ -1,17 +1,20 @@
-"""`milkspec enrol`"""
+"""Adding a head to the home, and taking it out."""
 
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from milkspec.cli.heads.retire import RESTART_MOSQUITTO
 from milkspec.cli.options.fleet import BrokerOptions
+from milkspec.cli.options.home import HomePath
 from milkspec.fleet.enrolment import install_command, is_loopback, scanner_option
-from milkspec.fleet.membership import admit_head
+from milkspec.fleet.home import Home
+from milkspec.fleet.membership import admit_head, retire_head
 from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, check_exposure
+
+_RESTART_MOSQUITTO = "The broker's logins have changed: restart Mosquitto, or `milkspec serve`."
 
 
 def enrol(
@@ -31,8 +34,9 @@ def enrol(
     holder: str | None = None,
     options: BrokerOptions = BrokerOptions(),
 ) -> None:
-    """Write a head's key, settings and firmware, and print the command that installs them.
+    """Write a head's key, settings and firmware.
 
+    It prints the command that installs them.
     Enrolling a head again keeps its key, and every setting that you do not name.
 
     Args:
@@ -73,7 +77,7 @@ def enrol(
     if new_key:
         say("Until then its results wait on the head, as its old key is no longer accepted.")
     if enrolled.logins_changed:
-        say(RESTART_MOSQUITTO)
+        say(_RESTART_MOSQUITTO)
     if settings["board"] != "pi" and "scanner" not in settings["pins"]:
         say(f"For a serial barcode scanner, enrol it with {scanner_option(settings['board'])}.")
     if settings["board"] != "pi" and not settings["wifi"]:
@@ -104,3 +108,18 @@ def _exposure(text: str) -> dict[str, Any]:
             raise MilkspecError(f"Write --exposure as NAME=NUMBER,..., not {pair!r}.") from None
     check_exposure(exposure)
     return exposure
+
+
+def retire(name: str, *, home: HomePath = None) -> None:
+    """Stop trusting a head that is lost, stolen or no longer used.
+
+    Its past results can still be audited.
+    If you still have the head, first let it send its backlog.
+
+    Args:
+        name: The head's name.
+    """
+    logins_changed = retire_head(Home.at(home), name)
+    say(f"Retired {name}. Its stored results are kept, and its key is no longer accepted.")
+    if logins_changed:
+        say(_RESTART_MOSQUITTO)

@@ -1,10 +1,12 @@
-"""`milkspec watch`"""
+"""The results that heads publish, for other programs to read."""
 
+import json
 from itertools import islice
 from json import dumps
 
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.fleet.arrivals import arriving_results
+from milkspec.fleet.results import result_schema
 from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import summary_of, topic_of
@@ -36,3 +38,11 @@ def watch(
         say(f"Watching {connection.broker}")
         for result in islice(arriving_results(home, inbox, say), count):
             print(dumps(result) if json else summary_of(result), flush=True)
+
+
+def schema() -> None:
+    """Print the JSON Schema of a result.
+
+    Heads publish results on the topic `milkspec/HEAD/result`.
+    """
+    print(json.dumps(result_schema(), indent=2))

@@ -1,4 +1,4 @@
-"""`milkspec push`"""
+"""Changing the model on a head."""
 
 from pathlib import Path
 
@@ -19,7 +19,9 @@ def push(
     form: Form | None = None,
     options: HeadOptions = HeadOptions(),
 ) -> None:
-    """Send a model to a head. It succeeds only when the head reports the model live.
+    """Send a model to a head.
+
+    The command succeeds only when the head says that the model is live.
 
     Args:
         model: A file from `milkspec train`.
@@ -38,3 +40,15 @@ def push(
     options.on_each(push_to, every=all)
     for sentence in outlook(loaded, options.open_home()):
         say(sentence)
+
+
+def rollback(*, to: str | None = None, options: HeadOptions = HeadOptions()) -> None:
+    """Return a head to the model that it had before.
+
+    A second rollback undoes the first.
+
+    Args:
+        to: That model's ID. It is refused if somebody has changed the head's models meanwhile.
+    """
+    with options.reach() as head:
+        print(f"{head.name}: model {head.roll_back(to)} is live")

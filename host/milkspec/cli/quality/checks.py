@@ -1,9 +1,10 @@
-"""`milkspec check`"""
+"""The daily check sample, and the hold that follows a failed one."""
 
 from milkspec.cli.options.fleet import HeadOptions
+from milkspec.cli.options.log import LogOptions
 from milkspec.cli.options.records import DatabaseOptions
-from milkspec.cli.options.table import Columns
 from milkspec.output.terminal import say
+from milkspec.quality import holds
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
 from milkspec.report.blocks import Table
 from milkspec.report.text import show
@@ -15,12 +16,14 @@ def check(
     sample: str,
     /,
     *,
-    value: Columns = (),
+    value: tuple[str, ...] = (),
     replace: bool = False,
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Have a head read the check sample in its holder. It fails unless the head is fit for use.
+    """Have a head read the check sample in its holder.
+
+    The command fails unless the head is fit for use.
 
     Args:
         sample: The check sample's name, or the ID of any sample that has lab values.
@@ -56,3 +59,22 @@ def check(
     if not outcome.differences:
         raise MilkspecError(f"The check says nothing of {head.name}. {outcome.why_not_judged}")
     print(f"{head.name} passes. {record.reason}".rstrip())
+
+
+def clear_hold(
+    *,
+    log: LogOptions = LogOptions(),
+    options: HeadOptions = HeadOptions(),
+    records: DatabaseOptions = DatabaseOptions(),
+) -> None:
+    """Let a head that is on hold judge milk again.
+
+    It needs --who and --why.
+    """
+    who, why = log.entry()
+    with records.open_store(options.open_home()) as store, options.reach() as head:
+        cause = holds.clear_hold(store, head, who, why)
+        other = holds.logged_hold(store, head.name)
+    if other:
+        raise MilkspecError(f"That hold is cleared, but {head.name} has another. {other}")
+    print(f"{head.name} judges milk again. It was held for this: {cause}")

@@ -1,4 +1,4 @@
-"""`milkspec serve`"""
+"""The two commands that store results for as long as they run."""
 
 import sys
 from getpass import getpass
@@ -13,6 +13,7 @@ from milkspec.console import access
 from milkspec.console.server import DEFAULT_PORT, Address
 from milkspec.output.terminal import log_with_times, say
 from milkspec.records.shifts import Shifts
+from milkspec.service.collecting import Collecting
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.linux import stop_on_signal
 
@@ -21,23 +22,23 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = DEFAULT_PORT,
-    name: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    name: tuple[str, ...] = (),
     certificate: Path | None = None,
     key: Path | None = None,
-    set_password: Annotated[bool, Parameter(show_default=False)] = False,
+    set_password: bool = False,
     evening_from: str = "12:00",
     home_assistant: Annotated[bool, Parameter(negative="--no-home-assistant")] = True,
     options: BrokerOptions = BrokerOptions(),
     database: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Collect every head's results and serve the console, until Ctrl-C.
+    """Store results and serve the console, until Ctrl-C.
 
     Its pages set up and calibrate heads too. It starts the home's broker if nothing else has, and
     keeps a few daily backups. Until there is a password, it prints a link for choosing one.
 
     Args:
         host: The address to listen on; 0.0.0.0 for all. Beyond loopback it needs a password.
-        port: The TCP port.
+        port: The console's TCP port.
         name: A name that browsers use for it, besides this computer's own; repeat for more.
         certificate: Serve HTTPS with this certificate, in PEM form. Beyond loopback, one is
             made if you give none.
@@ -79,3 +80,28 @@ def _new_password() -> str:
     if (password := getpass("New password: ")) != getpass("Again: "):
         raise MilkspecError("The two passwords differ: try again.")
     return password
+
+
+def collect(
+    *,
+    home_assistant: Annotated[bool, Parameter(negative="--no-home-assistant")] = True,
+    options: BrokerOptions = BrokerOptions(),
+    database: DatabaseOptions = DatabaseOptions(),
+) -> None:
+    """Store every head's results without the console, until Ctrl-C.
+
+    It also asks the heads for any results that were missed.
+
+    Args:
+        home_assistant: Describe the heads to Home Assistant.
+    """
+    home, stop = options.open_home(), stop_on_signal()
+    broker = options.named_broker() or home.broker()
+    log_with_times()
+    with (
+        database.open_store(home) as store,
+        Collecting(home, store, lambda: broker, home_assistant) as collecting,
+    ):
+        collecting.wait_until_started()
+        say(f"Collecting from {broker} into {store}")
+        stop.wait()

@@ -1,4 +1,4 @@
-"""`milkspec measure`"""
+"""Having a head read milk or the white standard."""
 
 import sys
 from contextlib import suppress
@@ -27,7 +27,9 @@ def measure(
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
 ) -> None:
-    """Have a head measure the milk in its holder. It is a new delivery unless it is a retest.
+    """Have a head measure the milk in its holder.
+
+    It is a new delivery unless you give --retest-of.
 
     Args:
         supplier: Whose milk it is.
@@ -74,3 +76,14 @@ def _look_up(
         known = find_supplier(database, supplier) if supplier else None
         return known.milk if known else None, question(database, supplier, litres)
     return None, None
+
+
+def reference(*, set_up: bool = False, options: HeadOptions = HeadOptions()) -> None:
+    """Have a head read the white standard in its holder.
+
+    Args:
+        set_up: Start afresh and choose the exposure again, for a new holder, standard or sensor.
+    """
+    with options.reach() as head:
+        change_pct = head.read_white(set_up)
+        print(f"{head.name}: reference stored; no band moved more than {change_pct:.1f} %")
