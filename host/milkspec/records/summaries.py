@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select
 
 from milkspec.records.record import Source
-from milkspec.records.schema import deliveries, results
+from milkspec.records.schema import deliveries, in_seconds, results
 from milkspec.records.selection import DELIVERIES, Selection, Unindexed
 from milkspec.records.shifts import Shift, Shifts
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -108,6 +108,10 @@ def _suppliers(connection: Connection, selection: Selection, after: str, limit: 
     named = select(deliveries.c.supplier).select_from(DELIVERIES)
     beyond = named.where(*selection.delivery_conditions()).offset(_NARROW_ROWS).limit(1)
     is_narrow = connection.execute(beyond).first() is None
+    if selection.until and not is_narrow:
+        # Given both ends of a period, SQLite would read all of it by time. A sum has no index.
+        named = named.where(in_seconds(deliveries.c.time) + 0 < int(selection.until.timestamp()))
+        selection = replace(selection, until=None)
     theirs = named.where(*selection.delivery_conditions(is_narrow), ~deliveries.c.void)
     # The limit cuts nothing off. It keeps the database from merging the two queries.
     supplier = (theirs.limit(_NARROW_ROWS) if is_narrow else theirs).subquery().c.supplier

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from milkspec.records import heads, schema, writer
+from milkspec.records import heads, schema, summaries, writer
 from milkspec.records.adjustments import (
     LoggedAdjustment,
     adjustment_log,
@@ -171,12 +171,16 @@ def test_shifts_follow_local_time_through_a_change_of_the_clocks(any_store):
     ]
 
 
-def test_suppliers_come_in_pages(any_store):
+@pytest.mark.parametrize("narrow_rows", [1, 1000])
+def test_suppliers_come_in_pages(any_store, monkeypatch, narrow_rows):
+    monkeypatch.setattr(summaries, "_NARROW_ROWS", narrow_rows)
     any_store.add([arrival(n, supplier=name) for n, name in enumerate([*"cabad", None], 1)])
     first = any_store.supplier_summaries(limit=2)
     rest = any_store.supplier_summaries(limit=5, after=first[-1][0])
     assert [(name, t.deliveries) for name, t in first] == [(None, 1), ("a", 2), ("b", 1)]
     assert first + rest == any_store.supplier_summaries(limit=None)
+    any_store.add([arrival(9, supplier="0", time=MORNING + DAY)])
+    assert any_store.supplier_summaries(Selection(until=MORNING + DAY), 2) == first
 
 
 def test_gaps_are_found_at_the_tail_and_are_lost_once_the_head_lacks_them(any_store):
