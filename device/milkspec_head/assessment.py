@@ -9,6 +9,7 @@ from milkspec_head.targets import UNUSABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any, TypeAlias
 
     # A target's value with the low and high ends of its 90 % interval, or None if withheld.
@@ -31,7 +32,7 @@ def check_inputs(inputs: "dict[str, Any]", exposure: "Any", holder: str) -> None
 
 
 def model_bands(
-    inputs: "dict[str, Any]", record: "dict[str, Any]", adjustment: "dict[str, Any]"
+    inputs: "dict[str, Any]", record: "Mapping[str, Any]", adjustment: "dict[str, Any]"
 ) -> list[float]:
     """What the model reads, from a record's `measurement`, `reference` and `factors`."""
     if inputs["kind"] == "reflectance":

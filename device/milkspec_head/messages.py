@@ -7,6 +7,7 @@ from milkspec_head.verdict import reason_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
     from milkspec_head.assessment import Readings
@@ -133,7 +134,7 @@ def fault_notice(fault: list[str], head: str, names: list[str]) -> "dict[str, An
     }
 
 
-def summary_of(result: "dict[str, Any]") -> str:
+def summary_of(result: "Mapping[str, Any]") -> str:
     """A result in words, for a terminal."""
     known = {target[0]: target for target in MILK_TARGETS}
     names = [name for name, _, _, _ in MILK_TARGETS if name in result["values"]]

@@ -11,6 +11,7 @@ from os import urandom
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 _BLOCK_BYTES = 64
@@ -35,7 +36,7 @@ class Signer:
         self._inner_pad = bytes(byte ^ 0x36 for byte in block)
         self._outer_pad = bytes(byte ^ 0x5C for byte in block)
 
-    def seal(self, topic: str, message: "dict[str, Any]") -> bytes:
+    def seal(self, topic: str, message: "Mapping[str, Any]") -> bytes:
         body = json.dumps(message, separators=(",", ":")).encode()[:-1]
         return body + self._trailer(topic, body)
 

@@ -1,11 +1,11 @@
 """Why a head gave a result, and any explanation in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import pushed_model
+from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.database import Database
@@ -25,7 +25,7 @@ _NAMED_MOVES = 4
 _NEAR, _NOTABLE_CONTRAST, _FAR = 0.5, 1.0, 2.5  # standard deviations
 
 
-def model_of(home: Home, result: Mapping[str, Any]) -> Model:
+def model_of(home: Home, result: Result) -> Model:
     if result["model"] is None:
         raise MilkspecError(
             "The head had no model for that result, so there is nothing to explain."
@@ -33,7 +33,7 @@ def model_of(home: Home, result: Mapping[str, Any]) -> Model:
     return pushed_model(home, result["model"])
 
 
-def explain_result(model: Model, result: dict[str, Any], database: Database) -> Explanation:
+def explain_result(model: Model, result: Result, database: Database) -> Explanation:
     """Work the result out again from its raw counts. Only measured values are explained.
 
     `model` is from `model_of`. An adjustment that the result names is looked up in the records.

@@ -20,6 +20,7 @@ from milkspec.alerts.screening import screen_deliveries
 from milkspec.connection import Connection
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import reach
+from milkspec.fleet.results import Status
 from milkspec.records.shifts import Shifts
 from milkspec.records.standings import Standing, alerts_of
 from milkspec.records.store import Store
@@ -101,7 +102,7 @@ class _Keeper:
                 self._send(head.name, status, "lab_samples", wish)
                 self._send(head.name, status, "usual_milks", self._usual_milks(head.name, status))
 
-    def _usual_milks(self, head: str, status: dict[str, Any]) -> dict[str, Any] | None:
+    def _usual_milks(self, head: str, status: Status) -> dict[str, Any] | None:
         room = _MAX_PI_LIST_BYTES if status["board"] == "pi" else _MAX_LIST_BYTES
         wish, left_out = usual_milks(self._store, status["milks"][0], room)
         if left_out and wish and wish["id"] != self._sent.get((head, "usual_milks"), [None])[0]:
@@ -115,9 +116,7 @@ class _Keeper:
             if self._connection.deliver(topic_of(head, "alerts"), payload, retain=True):
                 self._published[head] = message
 
-    def _send(
-        self, head: str, status: dict[str, Any], name: str, wish: dict[str, Any] | None
-    ) -> None:
+    def _send(self, head: str, status: Status, name: str, wish: dict[str, Any] | None) -> None:
         list_id = wish["id"] if wish else None
         sent_id, sent_s = self._sent.get((head, name), ("", 0.0))
         is_on_its_way = sent_id == list_id and time.monotonic() - sent_s < _RETRY_S

@@ -14,6 +14,7 @@ from milkspec.calibration.readings import (
     live_model,
 )
 from milkspec.fleet.home import Home
+from milkspec.fleet.results import Status
 from milkspec.records.replay import values_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
@@ -50,7 +51,7 @@ class Comparison:
 
 
 def compare_with_live(
-    home: Home, store: Store, status: dict[str, Any], adjustment: dict[str, Any], candidate: Model
+    home: Home, store: Store, status: Status, adjustment: dict[str, Any], candidate: Model
 ) -> Comparison:
     """On the readings of the head whose `status` this is."""
     readings = known_readings(store, status["head"])

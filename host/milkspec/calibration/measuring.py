@@ -12,7 +12,7 @@ from milkspec.calibration.ordinary import ordinary_deliveries
 from milkspec.calibration.plan import Mix, planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
-from milkspec.fleet.results import parse_result
+from milkspec.fleet.results import Result, Status, parse_result
 from milkspec.records.heads import Report
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results
@@ -33,7 +33,7 @@ class Tube:
     is_can: bool = False
 
 
-def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any) -> dict[str, Any]:
+def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any) -> Result:
     """Takes what `RemoteHead.measure` does. A collector that hears it too stores it only once."""
     # The head signed the reply that holds the result, with this same key.
     signer = home.signer_of(head.name)
@@ -43,7 +43,7 @@ def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any)
     return result
 
 
-def keep_status(store: Store, head: RemoteHead) -> dict[str, Any]:
+def keep_status(store: Store, head: RemoteHead) -> Status:
     """The status says whether the sensor is real, which a demo model's results do not."""
     status = head.status()
     store.add(reports=[Report(head.name, True, status)])

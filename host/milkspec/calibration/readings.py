@@ -11,6 +11,7 @@ from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import mix_ids, planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import pushed_model
+from milkspec.fleet.results import Result, Status
 from milkspec.records import replay
 from milkspec.records.record import Record
 from milkspec.records.schema import results
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class Reading:
     record: Record
-    message: dict[str, Any]
+    message: Result
     simulated: bool
     """Whether the sensor was emulated. A real one may run a model of simulated milk."""
     labels: lab.Values
@@ -86,7 +87,7 @@ def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[Readi
     return readings
 
 
-def live_model(home: Home, status: dict[str, Any]) -> Model:
+def live_model(home: Home, status: Status) -> Model:
     if not status["model"]:
         raise MilkspecError(f"{status['head']} has no model yet: send one with `milkspec push`.")
     return pushed_model(home, status["model"])

@@ -8,6 +8,7 @@ from milkspec.calibration.measuring import keep_status, measure_and_keep
 from milkspec.calibration.plan import planned_mixes
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
+from milkspec.fleet.results import Status
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
@@ -24,7 +25,7 @@ class Scanner:
     store: Store
     head: RemoteHead
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> Status:
         status = keep_status(self.store, self.head)
         if not status["simulated"] and simulated_lab_mark(self.home).exists():
             raise MilkspecError(

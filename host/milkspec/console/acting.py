@@ -24,6 +24,6 @@ def await_published_status(centre: Centre, remote: RemoteHead) -> None:
     replied, deadline = remote.status(), time.monotonic() + _WAIT_S
     while time.monotonic() < deadline:
         published = centre.screen(remote.name).status
-        if published and all(published[key] == replied[key] for key in _SHOWN):
+        if published and all(published.get(key) == replied.get(key) for key in _SHOWN):
             return
         time.sleep(_LOOK_S)

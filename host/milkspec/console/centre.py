@@ -11,6 +11,7 @@ from milkspec.fleet.arrivals import decode
 from milkspec.fleet.home import Home
 from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.remote import RemoteHead, reach
+from milkspec.fleet.results import Result
 from milkspec.records.collector import Collector
 from milkspec.records.record import Record
 from milkspec.records.shifts import Shifts
@@ -141,7 +142,7 @@ class Centre:
         return self._views.setdefault(head, HeadView(head))
 
 
-def _check_in_words(result: dict[str, Any]) -> str:
+def _check_in_words(result: Result) -> str:
     """A check that did not pass is raised, so that it never shows as good news."""
     name = f"The check sample {result['sample_id'] or ''}".rstrip()
     if set(result["findings"]) - {"old"}:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
+from milkspec.fleet.results import Result, Status
 from milkspec.records.record import Record
 from milkspec_head.deliveries import is_same_can
 from milkspec_head.errors import MilkspecError
@@ -52,11 +53,11 @@ class Outcome:
 class Screen:
     head: str
     state: State
-    status: Message | None = None
+    status: Status | None = None
     job: Job | None = None
     outcome: Outcome | None = None
     fault: str | None = None
-    result: Message | None = None
+    result: Result | None = None
     record: Record | None = None
     """The result as it was stored, once it has been."""
 
@@ -69,12 +70,12 @@ class HeadView:
         self._lock = threading.Lock()
         self._online = False
         self._is_replaying = False
-        self._status: Message | None = None
+        self._status: Status | None = None
         self._job: Job | None = None
         self._last_job: Job | None = None  # unless it failed
         self._outcome: Outcome | None = None
-        self._result: Message | None = None
-        self._answer: Message = {}  # the last result that this console asked for
+        self._result: Result | None = None
+        self._answer: Result | None = None  # the last result that this console asked for
         self._result_s = 0.0
         self._is_late = False
         self._record: Record | None = None
@@ -148,17 +149,17 @@ class HeadView:
                 if not (online and self._is_answer(self._result)):
                     self._end_verdict()
 
-    def hear_status(self, status: Message, retained: bool) -> None:
+    def hear_status(self, status: Status, retained: bool) -> None:
         with self._lock:
             earlier, self._status = self._status or status, status
             is_mended = earlier["fault"] and not status["fault"]
-            if is_mended or any(earlier[key] != status[key] for key in _JUDGES_BY):
+            if is_mended or any(earlier.get(key) != status.get(key) for key in _JUDGES_BY):
                 self._outcome = None  # it was about a state that the head has left
             self._is_replaying &= retained
             if self._result and _is_overtaken(self._result, status):
                 self._end_verdict()
 
-    def hear_latest(self, result: Message | None) -> None:
+    def hear_latest(self, result: Result | None) -> None:
         """What the head has just published as its latest; None for a fault."""
         with self._lock:
             status, is_news = self._status, not (self._is_replaying or self._is_answer(result))
@@ -167,7 +168,7 @@ class HeadView:
             elif status and is_news and _follows(result, status):
                 self._show(result if _age_s(result) < LATE_S else None)
 
-    def hear_answer(self, result: Message) -> None:
+    def hear_answer(self, result: Result) -> None:
         """The result that this console asked for. However late it is, the operator must know."""
         with self._lock:
             self._answer = result
@@ -181,15 +182,15 @@ class HeadView:
             if not (last and last.journal == record.journal and last.sequence > record.sequence):
                 self._record = record
 
-    def _show(self, result: Message | None, is_late: bool = False) -> None:
+    def _show(self, result: Result | None, is_late: bool = False) -> None:
         self._result = result if result and result["verdict"] else None
         self._result_s, self._is_late = time.monotonic(), is_late
         if self._outcome and self._outcome.action in _AT_THE_INTAKE:
             self._outcome = None
 
-    def _is_answer(self, result: Message | None) -> bool:
-        keys = ("journal", "boot", "sequence")
-        return bool(result and all(result.get(key) == self._answer.get(key) for key in keys))
+    def _is_answer(self, result: Result | None) -> bool:
+        keys, answer = ("journal", "boot", "sequence"), self._answer
+        return bool(result and answer and all(result.get(key) == answer.get(key) for key in keys))
 
     def _end_verdict(self) -> None:
         """A late result claims to be no more than stored, which stays true."""
@@ -202,17 +203,17 @@ class HeadView:
         return None if outcome and is_old and outcome.action in _AT_THE_INTAKE else outcome
 
 
-def _follows(result: Message, status: Message) -> bool:
+def _follows(result: Result, status: Status) -> bool:
     """A head publishes a new result before the status that counts it, so any other is a repeat."""
     is_new = result["sequence"] > status["last_sequence"]
-    return bool(is_new and result["journal"] == status["journal"])
+    return is_new and result["journal"] == status["journal"]
 
 
-def _is_overtaken(result: Message, status: Message) -> bool:
+def _is_overtaken(result: Result, status: Status) -> bool:
     is_old = result["sequence"] < status["last_sequence"]
-    return bool(is_old or result["journal"] != status["journal"])
+    return is_old or result["journal"] != status["journal"]
 
 
-def _age_s(result: Message) -> float:
+def _age_s(result: Result) -> float:
     """A network that stalls without breaking delivers old results as if they were new."""
     return time.time() - datetime.fromisoformat(result["time"]).timestamp() if result["time"] else 0

@@ -1,7 +1,6 @@
 """What is needed next, on the way from an empty home to a calibrated head."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from milkspec.calibration.progress import calibration_progress
 from milkspec.console.background import Background
@@ -9,9 +8,10 @@ from milkspec.console.centre import Centre
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
 from milkspec.fleet.model_store import ModelStore, pushed_model
+from milkspec.fleet.results import Status
 from milkspec_head.errors import MilkspecError
 
-Statuses = dict[str, dict[str, Any] | None]
+Statuses = dict[str, Status | None]
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ def setup_steps(centre: Centre, background: Background, has_password: bool) -> l
     statuses = last_statuses(centre)
 
     def has_reached(head: str) -> tuple[bool, bool, bool]:
-        status = statuses.get(head) or {}
-        return bool(status.get("model")), status.get("ageing_pct") is not None, bool(status)
+        if (status := statuses.get(head)) is None:
+            return False, False, False
+        return status["model"] is not None, status["ageing_pct"] is not None, True
 
     head = max(statuses, key=has_reached, default="")
     has_model, has_white, is_installed = has_reached(head)

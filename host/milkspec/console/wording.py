@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec_head.messages import KEEP_A_SAMPLE
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -47,7 +48,7 @@ class Reading(NamedTuple):
     concern: str
 
 
-def readings(result: Mapping[str, Any]) -> list[Reading]:
+def readings(result: Result) -> list[Reading]:
     """Of a result as its head sent it, milk's own targets first."""
     values = result["values"]
     findings = (finding.partition(":") for finding in result["findings"])
@@ -57,8 +58,8 @@ def readings(result: Mapping[str, Any]) -> list[Reading]:
     for name in names + sorted(values.keys() - names):
         ends = result["intervals"].get(name) or ()
         quantity = Quantity.of(name, abs(ends[1] - ends[0]) / 3 if ends else 0)
-        is_measured = values[name] is not None and name not in result.get("range_only", ())
-        value = quantity.number(values[name]) if is_measured else ""
+        measured = None if name in result.get("range_only", ()) else values[name]
+        value = "" if measured is None else quantity.number(measured)
         interval = quantity.interval(*ends) if ends else ""
         rows.append(Reading(quantity.label, value, quantity.unit, interval, concerns.get(name, "")))
     return rows

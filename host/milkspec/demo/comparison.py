@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from typing import Any
 
 from milkspec.demo.milks import Tube
+from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec_head.messages import topic_of
 from milkspec_head.targets import MILK_TARGETS
@@ -17,8 +17,8 @@ class Comparison:
         self._known_by = known_by
         self._errors: dict[str, list[float]] = defaultdict(list)
 
-    def describe(self, result: dict[str, Any], tube: Tube) -> str:
-        verdict = result["verdict"].replace("_", " ").upper()
+    def describe(self, result: Result, tube: Tube) -> str:
+        verdict = (result["verdict"] or "").replace("_", " ").upper()
         lines = [
             f"{topic_of(result['head'], 'result')} #{result['sequence']}  {result['supplier']}  "
             f"{verdict}  flags: {', '.join(result['flags'])}"
@@ -26,14 +26,14 @@ class Comparison:
         order = [*tube.known, *result["values"]]
         for name in sorted(result["values"], key=order.index):
             value, known = result["values"][name], tube.known.get(name)
-            if value is None:
+            ends = result["intervals"][name]
+            if value is None or ends is None:
                 shown, interval = "withheld", ""
             elif name in result.get("range_only", ()):
                 # Its value is only the average of unwatered milk, so its error would flatter it.
-                ends = result["intervals"][name]
                 value, shown, interval = None, "range", f"({Quantity.of(name, 0).interval(*ends)})"
             else:
-                shown, interval = f"{value:g}", "({:g} to {:g})".format(*result["intervals"][name])
+                shown, interval = f"{value:g}", "({:g} to {:g})".format(*ends)
             line = f"  {name:<17}{shown:>9} {interval:<22}"
             if known is not None:
                 line += f"{self._known_by} {round(known, _DECIMALS.get(name, 4)):<8g}"

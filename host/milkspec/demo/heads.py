@@ -17,6 +17,7 @@ from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead, reach
+from milkspec.fleet.results import Result
 from milkspec_models.model import Board, Model
 
 
@@ -25,7 +26,7 @@ class DemoHead:
     remote: RemoteHead
     holder: Holder
 
-    def measure(self, tube: ArrayLike | None, **details: Any) -> dict[str, Any]:
+    def measure(self, tube: ArrayLike | None, **details: Any) -> Result:
         if tube is not None:
             self.holder.tubes.append(tube)
         result = self.remote.measure(**details)

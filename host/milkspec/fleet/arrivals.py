@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from milkspec.connection import Inbox, Message
 from milkspec.fleet.home import HEAD_NAME, Home
 from milkspec.fleet.keyring import Keyring
-from milkspec.fleet.results import Status, parse_latest, parse_result, parse_status
+from milkspec.fleet.results import STATUS, Result, parse_latest, parse_result, parse_status
 from milkspec_head.errors import MilkspecError
 from milkspec_head.signing import Signer
 
@@ -22,13 +22,13 @@ def _parse_reply(head: str, payload: bytes, signer: Signer | None) -> dict[str, 
     try:
         reply: dict[str, Any] = json.loads(payload)
         if "status" in reply:
-            Status.model_validate(reply["status"])
+            STATUS.validate_python(reply["status"])
     except ValueError:
         raise MilkspecError("its status is malformed") from None
     return reply
 
 
-_PARSERS = {
+_PARSERS: dict[str, Callable[[str, bytes, Signer | None], object]] = {
     "result": parse_result,
     "latest": parse_latest,
     "status": parse_status,
@@ -41,8 +41,8 @@ class Decoded(NamedTuple):
     topic: str
     verified: bool
     """Whether the head is enrolled here. If it is, it signed this, unless it is `availability`."""
-    body: dict[str, Any]
-    """For `availability`, only `online`."""
+    body: Any
+    """By its topic: a `Result`, a `Status`, a reply, or for `availability` only `online`."""
 
 
 def decode(message: Message, keyring: Keyring) -> Decoded:
@@ -62,7 +62,7 @@ def decode(message: Message, keyring: Keyring) -> Decoded:
 
 def arriving_results(
     home: Home, inbox: Inbox, complain: Callable[[str], None], timeout_s: float | None = None
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Result]:
     """Without repeats."""
     seen: deque[tuple[str, str, int]] = deque(maxlen=_REMEMBERED)
     keyring = Keyring(home)

@@ -5,13 +5,16 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from milkspec.connection import Connection
 from milkspec.fleet.home import Home, signer_in
 from milkspec.fleet.links import Link, broker_link
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.messages import SCHEMA, SENSOR_ACTIONS, command_topic, sample_details
+
+if TYPE_CHECKING:  # pydantic would double the time that `measure` takes to start
+    from milkspec.fleet.results import Result, Status
 
 Message = dict[str, Any]
 
@@ -34,15 +37,15 @@ class RemoteHead:
         self._ticket: str | None = None
         self._saw_other_key = False
 
-    def status(self) -> Message:
-        status: Message = self.ask("status")["status"]
+    def status(self) -> "Status":
+        status: Status = self.ask("status")["status"]
         return status
 
     def read_white(self, set_up: bool = False) -> float:
         """Return the largest change since the last reference, in percent."""
         return float(self.ask("reference", _MEASURE_S, set_up=set_up)["change_pct"])
 
-    def measure(self, *, work_s: float = _MEASURE_S, **details: Any) -> Message:
+    def measure(self, *, work_s: float = _MEASURE_S, **details: Any) -> "Result":
         """Measure once, now or never.
 
         Takes `kind`, `supplier`, `litres`, `milk`, `sample_id`, `delivery`, `retest_of` and
@@ -50,12 +53,12 @@ class RemoteHead:
         `outcome_unknown`: the head fell silent for `work_s` after it was told to measure.
         """
         sample_details(details)
-        result: Message = self.ask("measure", work_s, **details)["result"]
+        result: Result = self.ask("measure", work_s, **details)["result"]
         return result
 
-    def configure(self, **changes: Any) -> Message:
+    def configure(self, **changes: Any) -> "Status":
         """Set any of `limits`, `adjustment`, `hold`, `lab_samples` and `usual_milks`, or None."""
-        status: Message = self.ask("configure", **changes)["status"]
+        status: Status = self.ask("configure", **changes)["status"]
         return status
 
     def resend(self, first: int, last: int) -> None:

@@ -1,11 +1,15 @@
-"""A result as the host accepts it. The published JSON Schema comes from this model."""
+"""A result and a status as the host accepts them. The published JSON Schema comes from here.
+
+Both stay the dictionaries that the head signed: pydantic checks them, and mypy those who read them.
+"""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import from_json
+from typing_extensions import TypedDict  # pydantic cannot read the one in Python 3.11
 
 from milkspec.fleet.home import HEAD_NAME
 from milkspec_head.bands import BANDS
@@ -38,12 +42,11 @@ Frame = Annotated[list[Count], Field(min_length=len(BANDS), max_length=len(BANDS
 Spectrum = Annotated[list[float], Field(min_length=len(BANDS), max_length=len(BANDS))]
 Interval = Annotated[list[Value], Field(min_length=2, max_length=2)]
 
-
-class _Part(BaseModel):
-    model_config = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+_STRICT = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
-class Frames(_Part):
+@with_config(_STRICT)
+class Frames(TypedDict):
     """Raw counts in wavelength order, with the settings that they were read at."""
 
     dark: Frame
@@ -66,44 +69,45 @@ class Reference(Frames):
     time: Utc | None
 
 
-class Result(_Part):
+@with_config(_STRICT)
+class Result(TypedDict):
     """One measurement by a milkspec head. `head`, `boot` and `sequence` identify it.
 
-    The fields that have a default are missing from the results of earlier firmware.
+    The fields that are not required are missing from the results of earlier firmware.
     """
 
-    version: Literal[1] = Field(alias="schema")
+    schema: Literal[1]
     head: HeadName
     journal: Id
     """Changes when a head's flash is wiped, as `sequence` then starts again."""
     sequence: Number
-    boot: Id | None = None
+    boot: NotRequired[Id | None]
     """New at every power-up. A restored or cloned card repeats `sequence`, but never this."""
-    boot_first: Number | None = None
+    boot_first: NotRequired[Number | None]
     """The first sequence number of that boot."""
-    previous_boot: Id | None = None
+    previous_boot: NotRequired[Id | None]
     """The boot of the result before `boot_first`."""
     time: Utc | None
     """Null if the head did not know the date."""
-    uptime_s: Tally | None = None
+    uptime_s: NotRequired[Tally | None]
     """Seconds since that power-up."""
     kind: Literal["sample", "check", "calibration"]
-    delivery: Id | None = None
+    delivery: NotRequired[Id | None]
     """The same for all tests of one can. Count its litres once."""
     supplier: Id | None
     litres: Litres | None
-    milk: Id | None = None
+    milk: NotRequired[Id | None]
     """The kind of milk, such as `buffalo`, if it was given."""
     sample_id: Id | None
     retest_of: Number | None
     """The sequence number of the result that this one repeats."""
-    first_verdict: Verdict | None = None
+    first_verdict: NotRequired[Verdict | None]
     """Of a retest: what the can's first test said."""
     values: dict[Text, Value | None]
     """Null for an unknown sample, and for a target that the model cannot measure."""
     intervals: dict[Text, Interval | None]
     """Low and high ends, 90 %."""
-    range_only: list[Text] = []
+    range_only: NotRequired[list[Text]]
     """Targets whose value is no better than the average of unwatered milk: show the interval."""
     verdict: Verdict | None
     """Null for checks and calibration samples."""
@@ -125,13 +129,15 @@ class Result(_Part):
     """The command that asked for it; null for the button."""
 
 
-class Fault(_Part):
+@with_config(_STRICT)
+class Fault(TypedDict):
     code: Id
     reason: str
-    supplier: str | None = None
+    supplier: NotRequired[str | None]
 
 
-class OpenRetest(_Part):
+@with_config(_STRICT)
+class OpenRetest(TypedDict):
     sequence: Number
     delivery: Id
     supplier: Id | None
@@ -139,10 +145,11 @@ class OpenRetest(_Part):
     time: Utc | None
 
 
-class Status(_Part):
+@with_config(_STRICT)
+class Status(TypedDict):
     """The part of a head's status that the host relies on."""
 
-    version: Literal[1] = Field(alias="schema")
+    schema: Literal[1]
     head: HeadName
     board: Id
     needs: list[Id]
@@ -163,48 +170,52 @@ class Status(_Part):
     refused: int
     simulated: bool
     # Earlier firmware has none of these.
-    boot: Id | None = None
-    boot_first: Number | None = None
-    previous_boot: Id | None = None
-    time: Utc | None = None
-    uptime_s: Tally | None = None
-    clock_synchronised: bool = False
-    milks: list[Id] = []
-    usual_milks: Id | None = None
-    lab_samples: Id | None = None
-    open_retests: list[OpenRetest] = []
+    boot: NotRequired[Id | None]
+    boot_first: NotRequired[Number | None]
+    previous_boot: NotRequired[Id | None]
+    time: NotRequired[Utc | None]
+    uptime_s: NotRequired[Tally | None]
+    clock_synchronised: NotRequired[bool]
+    milks: NotRequired[list[Id]]
+    usual_milks: NotRequired[Id | None]
+    lab_samples: NotRequired[Id | None]
+    open_retests: NotRequired[list[OpenRetest]]
+
+
+RESULT, STATUS = TypeAdapter(Result), TypeAdapter(Status)
+_Message = TypeVar("_Message", Result, Status)
 
 
 def result_schema() -> dict[str, Any]:
-    return {"$schema": GenerateJsonSchema.schema_dialect} | Result.model_json_schema()
+    return {"$schema": GenerateJsonSchema.schema_dialect} | RESULT.json_schema()
 
 
-def parse_result(head: str, payload: bytes, signer: Signer | None) -> dict[str, Any]:
+def parse_result(head: str, payload: bytes, signer: Signer | None) -> Result:
     """The result that came on `head`'s topic. With that head's signer, it must be signed."""
-    return _parse(Result, "result", head, payload, signer)
+    return _parse(RESULT, "result", head, payload, signer)
 
 
-def parse_latest(head: str, payload: bytes, signer: Signer | None) -> dict[str, Any]:
+def parse_latest(head: str, payload: bytes, signer: Signer | None) -> Result:
     """As `parse_result`, for `latest`: a signature holds on one topic only."""
-    return _parse(Result, "latest", head, payload, signer)
+    return _parse(RESULT, "latest", head, payload, signer)
 
 
-def parse_status(head: str, payload: bytes, signer: Signer | None) -> dict[str, Any]:
+def parse_status(head: str, payload: bytes, signer: Signer | None) -> Status:
     """Of a status that nobody signed, only what has been checked is returned."""
-    status = _parse(Status, "status", head, payload, signer)
-    return status if signer else Status.model_validate(status).model_dump(by_alias=True)
+    status = _parse(STATUS, "status", head, payload, signer)
+    return status if signer else STATUS.validate_python(status)
 
 
 def _parse(
-    shape: type[_Part], topic: str, head: str, payload: bytes, signer: Signer | None
-) -> dict[str, Any]:
+    shape: TypeAdapter[_Message], topic: str, head: str, payload: bytes, signer: Signer | None
+) -> _Message:
     if len(payload) > MAX_RESULT_BYTES:
         raise MilkspecError(f"it is past the limit of {MAX_RESULT_BYTES} bytes")
     if signer and not signer.is_genuine(topic, payload):
         raise MilkspecError("it is not signed with that head's key")
     try:
-        message: dict[str, Any] = from_json(payload, allow_inf_nan=False)
-        shape.model_validate(message)
+        message: _Message = from_json(payload, allow_inf_nan=False)
+        shape.validate_python(message)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or topic

@@ -18,8 +18,9 @@ from milkspec.calibration.readings import (
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
 from milkspec.fleet.remote import RemoteHead
+from milkspec.fleet.results import Status
 from milkspec.quality.charts import is_watered
-from milkspec.quality.holds import Status, read_status
+from milkspec.quality.holds import read_status
 from milkspec.records.accountability import accounted_for
 from milkspec.records.adjustments import (
     LoggedAdjustment,
@@ -70,7 +71,7 @@ class BiasTest:
 class Change:
     """New lines for one head, and the state of that head from which they were worked out."""
 
-    model: str
+    model: str | None
     replaces: str | None
     lines: Adjustment
     """Empty to remove the head's adjustment."""

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, insert, select, update
 
 from milkspec.fleet.remote import RemoteHead
+from milkspec.fleet.results import Status
 from milkspec.records.accountability import accounted_for
 from milkspec.records.adjustments import confirm_adjustment
 from milkspec.records.database import Database
@@ -18,8 +19,6 @@ from milkspec.records.record import Record, now
 from milkspec.records.schema import holds
 from milkspec_head.errors import MilkspecError
 from milkspec_head.rules import NOT_TRANSFERRED
-
-Status = dict[str, Any]
 
 THE_HEAD = "the head"
 MAX_CHARACTERS = 500

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from milkspec.calibration.readings import live_model
 from milkspec.fleet.home import Home
+from milkspec.fleet.results import Status
 from milkspec.quality.adjustment import BiasTest, weigh
-from milkspec.quality.charts import ControlChart, model_of, newest_checks
+from milkspec.quality.charts import ControlChart, newest_checks
 from milkspec.quality.checks import CheckOutcome
-from milkspec.quality.holds import Status, lacks_transfer
+from milkspec.quality.holds import lacks_transfer
 from milkspec.quality.transfer import calibrated_on
 from milkspec.records.record import now
 from milkspec.records.store import Store
@@ -41,7 +43,7 @@ class Tasks:
 
 def tasks_of(home: Home, store: Store, status: Status, charts: list[ControlChart]) -> Tasks:
     """For a head that has a model. `charts` are its own."""
-    head, model = status["head"], model_of(home, status["model"])
+    head, model = status["head"], live_model(home, status)
     charts = [chart for chart in charts if chart.model == status["model"]]
     against_lab = [chart for chart in charts if chart.kind == "lab"]
     tests = [

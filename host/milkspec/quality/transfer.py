@@ -10,8 +10,8 @@ from sqlalchemy import select
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.readings import Reading, bands_of, live_model, readings_where
 from milkspec.fleet.home import Home
+from milkspec.fleet.results import Status
 from milkspec.quality.adjustment import Adjustment, Change
-from milkspec.quality.holds import Status
 from milkspec.quality.standardisation import BandFitter
 from milkspec.records.adjustments import adjustment_log
 from milkspec.records.schema import results

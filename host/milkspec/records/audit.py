@@ -10,6 +10,7 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import all_signers
 from milkspec.fleet.limits import kept_limits
 from milkspec.fleet.model_store import pushed_model
+from milkspec.fleet.results import Result
 from milkspec.records.adjustments import find_adjustment
 from milkspec.records.first_release import first_release_findings
 from milkspec.records.record import UNSOUND_FLAGS, Arrival, Record
@@ -82,7 +83,7 @@ class Auditor:
             f"The delivery's {name} is not what its tests and corrections give." for name in names
         ]
 
-    def _misjudgements(self, result: dict[str, Any]) -> list[str]:
+    def _misjudgements(self, result: Result) -> list[str]:
         """From the head's own readings, as a last digit's difference could cross a limit."""
         if result["kind"] != SAMPLE:
             return []
@@ -107,9 +108,9 @@ class Auditor:
         return model, head_targets(model)
 
 
-def _edits(record: Record, result: dict[str, Any], row: dict[str, Any]) -> list[str]:
+def _edits(record: Record, result: Result, row: dict[str, Any]) -> list[str]:
     """Where the stored columns differ from the signed message, and the `row` that it makes."""
-    names = [name for name in _AS_SENT if getattr(record, name) != result[name]]
+    names = [name for name in _AS_SENT if getattr(record, name) != result.get(name)]
     names += [name for name in ("source", "sound") if getattr(record, name) != row[name]]
     names += ["time"] * (record.time != row["head_time"] and not record.time_is_estimate)
     for name in DETAILS:

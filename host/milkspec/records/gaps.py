@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from milkspec.fleet.results import Result, Status
 from milkspec.records.database import upsert
 from milkspec.records.ranges import Ranges, joined, without
 from milkspec.records.schema import boots, journals
@@ -111,36 +111,36 @@ class Ledgers:
         self._boots: dict[tuple[str, str], Boot] = {}
         self._load(boots.c.has_gaps, *([] if names is None else [boots.c.head.in_(names)]))
 
-    def boot_of(self, message: dict[str, Any]) -> Boot | None:
+    def boot_of(self, message: Result | Status) -> Boot | None:
         """For a result or a status that has been noted."""
         return self._boots.get((message["head"], message.get("boot") or ""))
 
-    def knows_journal(self, status: dict[str, Any]) -> bool:
+    def knows_journal(self, status: Status) -> bool:
         return (status["head"], status["journal"]) in self._journals
 
-    def look_up(self, messages: Iterable[dict[str, Any]]) -> None:
+    def look_up(self, messages: Iterable[Result | Status]) -> None:
         """Load the boots that these name, in one query. Call before noting them."""
         named = {message.get(key) for message in messages for key in ("boot", "previous_boot")}
         if named := named - {None}:
             self._load(boots.c.boot.in_(named))
 
-    def note_results(self, results: Iterable[dict[str, Any]]) -> None:
+    def note_results(self, results: Iterable[Result]) -> None:
         together = defaultdict(list)
         for result in results:
             together[result["head"], result["journal"], result.get("boot")].append(result)
-        for theirs in together.values():
+        for (head, journal, _), theirs in together.items():
             sequences = [result["sequence"] for result in theirs]
-            self._journal(theirs[0]).receive(sequences)
+            self._journal(head, journal).receive(sequences)
             if boot := self._note_boot(theirs[0]):
                 boot.receive(sequences)
 
-    def note_status(self, status: dict[str, Any], went_back: bool) -> None:
+    def note_status(self, status: Status, went_back: bool) -> None:
         """The head holds what it says of this journal, and nothing of any other."""
         head, last = status["head"], status["last_sequence"]
         for journal in self._journals.values():
             if journal.head == head:
                 journal.kept_from = journal.highest + 1
-        current = self._journal(status)
+        current = self._journal(head, status["journal"])
         current.kept_from = status["first_sequence"]
         current.expect(last)
         if boot := self._note_boot(status):
@@ -153,7 +153,7 @@ class Ledgers:
             current.highest = last
 
     def give_up(self, head: str, journal: str, ranges: Ranges) -> None:
-        ledger = self._journal({"head": head, "journal": journal})
+        ledger = self._journal(head, journal)
         for each in (ledger, *self._boots_of(ledger)):
             each.give_up(ranges)
 
@@ -161,7 +161,7 @@ class Ledgers:
         found: list[Gap] = []
         told: dict[tuple[str, str], Ranges] = defaultdict(list)
         for boot in self._boots.values():
-            kept_from = self._journal(vars(boot)).kept_from
+            kept_from = self._journal(boot.head, boot.journal).kept_from
             own = boot.gaps(kept_from, [(0, boot.first - 1)])
             found += [replace(gap, boot=boot.boot) for gap in own]
             told[boot.head, boot.journal] += boot.lacking
@@ -179,23 +179,23 @@ class Ledgers:
         for row in self._connection.execute(select(*columns).where(*conditions)):
             self._boots.setdefault((row.head, row.boot), Boot(**row._asdict()))
 
-    def _journal(self, message: dict[str, Any]) -> Journal:
-        key = message["head"], message["journal"]
-        return self._journals.setdefault(key, Journal(*key))
+    def _journal(self, head: str, journal: str) -> Journal:
+        return self._journals.setdefault((head, journal), Journal(head, journal))
 
     def _boots_of(self, journal: Journal) -> list[Boot]:
         key = journal.head, journal.journal
         return [boot for boot in self._boots.values() if (boot.head, boot.journal) == key]
 
-    def _note_boot(self, message: dict[str, Any]) -> Boot | None:
+    def _note_boot(self, message: Result | Status) -> Boot | None:
         """A boot names the one before it, so each that arrives leads back to another."""
-        if not (message.get("boot") and (first := message.get("boot_first"))):
+        name, first = message.get("boot"), message.get("boot_first")
+        if not (name and first):
             return None
-        if message.get("previous_boot") and first > 1:
-            self._boot(message, message["previous_boot"], first - 1).expect(first - 1)
-        return self._boot(message, message["boot"], first)
+        if (previous := message.get("previous_boot")) and first > 1:
+            self._boot(message, previous, first - 1).expect(first - 1)
+        return self._boot(message, name, first)
 
-    def _boot(self, message: dict[str, Any], name: str, holds: int) -> Boot:
+    def _boot(self, message: Result | Status, name: str, holds: int) -> Boot:
         new = Boot(message["head"], message["journal"], boot=name, first=holds)
         boot = self._boots.setdefault((new.head, name), new)
         boot.first = min(boot.first, holds)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from milkspec.fleet.results import Result, Status
 from milkspec.records.database import upsert
 from milkspec.records.dating import TOLERANCE, note_uptime
 from milkspec.records.gaps import Ledgers
@@ -25,7 +25,7 @@ class Report:
 
     head: str
     verified: bool
-    status: dict[str, Any] | None = None
+    status: Status | None = None
     online: bool | None = None
     heard: datetime | None = None
     """When it came, if it came as it was sent. None for what the broker had retained."""
@@ -37,7 +37,7 @@ class HeadState:
     verified: bool
     online: bool | None
     """As the broker last said; None if it has not said since the collector connected."""
-    status: dict[str, Any] | None
+    status: Status | None
     heard: datetime
     """When its latest status arrived."""
     is_live: bool = False
@@ -55,14 +55,15 @@ class HeadState:
     @property
     def clock_error(self) -> timedelta | None:
         """How far its clock is ahead of this computer's, if that is enough to matter."""
-        said = (self.status or {}).get("time") if self.is_live else None
+        said = self.status.get("time") if self.status and self.is_live else None
         error = datetime.fromisoformat(said) - self.heard if said else None
         return error if error and abs(error) > _CLOCK_SLACK else None
 
     @property
     def needs_the_time(self) -> bool:
         """Any signed command sets a head's clock, and its answer shows how that clock stands."""
-        status = self.status or {}
+        if (status := self.status) is None:
+            return False
         is_unchecked = status.get("boot") is not None and not self.is_live
         is_wrong = self.clock_error is not None and not status.get("clock_synchronised")
         return not status["clock_set"] or is_unchecked or is_wrong
@@ -76,16 +77,12 @@ class HeadState:
                 "Switch one off, and enrol it under another name."
             )
         is_far = abs(self.clock_error or timedelta()) > TOLERANCE
-        if (
-            is_far
-            and self.verified
-            and self.online
-            and (self.status or {}).get("clock_synchronised")
-        ):
+        has_network_time = self.status and self.status.get("clock_synchronised")
+        if is_far and has_network_time and self.verified and self.online:
             return f"This computer's clock differs from the network time of {self.name}: set it."
         return None
 
-    def not_before(self, result: dict[str, Any]) -> datetime | None:
+    def not_before(self, result: Result) -> datetime | None:
         """A result that the head had not yet made at its last status cannot be older than that."""
         status = self.status if self.is_live else None
         if not status or result.get("boot") or status["journal"] != result["journal"]:
@@ -135,7 +132,7 @@ def note_heads(connection: Connection, reports: Sequence[Report]) -> None:
 
 
 def _is_outdated(
-    ledgers: Ledgers, state: HeadState, status: dict[str, Any], heard: datetime | None
+    ledgers: Ledgers, state: HeadState, status: Status, heard: datetime | None
 ) -> bool:
     """A broker may send what it has retained just after the status that replaces it."""
     if not (state.verified and state.status and status.get("boot")):
@@ -153,7 +150,7 @@ def _note_signed(
     connection: Connection,
     ledgers: Ledgers,
     state: HeadState,
-    status: dict[str, Any],
+    status: Status,
     heard: datetime | None,
 ) -> None:
     before = state.status or status

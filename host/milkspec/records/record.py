@@ -4,10 +4,11 @@ import zlib
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from operator import itemgetter
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from sqlalchemy import Row
 
+from milkspec.fleet.results import Result
 from milkspec.records.schema import results
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_head.verdict import UNDECIDED
@@ -32,7 +33,7 @@ class Arrival:
 
     def __init__(
         self,
-        result: dict[str, Any],
+        result: Result,
         payload: bytes,
         verified: bool,
         arrived: datetime | None = None,
@@ -44,7 +45,9 @@ class Arrival:
         self.fingerprint = zlib.crc32(repr(result["measurement"]["lit"]).encode())
         self.identity = result["sequence"], self.fingerprint, result.get("boot"), self.head_time
         """On its head. It holds though the journal is copied, restored or renamed."""
-        self.result = {name: part for name, part in result.items() if name not in _RAW_COUNTS}
+        self.result = cast(
+            Result, {name: part for name, part in result.items() if name not in _RAW_COUNTS}
+        )
         """Less its counts, whose many lists would keep the garbage collector busy in a rush."""
 
     def row(self) -> dict[str, Any]:
@@ -52,7 +55,7 @@ class Arrival:
         result = self.result
         source = "simulated" if "simulated" in result["flags"] else "real"
         litres, milk = _tame(result["litres"]) or None, result.get("milk")
-        row = {name: result[name] for name in _AS_SENT}
+        row: dict[str, Any] = {name: result.get(name) for name in _AS_SENT}
         row.update(
             verified=self.verified,
             source=source if self.verified else "unverified",

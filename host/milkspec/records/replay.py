@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from milkspec.fleet.deployment import head_targets
+from milkspec.fleet.results import Result
 from milkspec_head import assessment
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
-
-Message = dict[str, Any]
 
 _MARGIN_SEP = 0.1  # what a push allows a board's coarser arithmetic
 _UNWORKABLE = "No values can be worked out from the counts of that result: they are damaged."
@@ -26,7 +25,7 @@ class Replay:
     """A sentence for each target that the head gave other values for."""
 
 
-def replay(model: Model, result: Message, adjustment: Message) -> Replay:
+def replay(model: Model, result: Result, adjustment: dict[str, Any]) -> Replay:
     """`model` and `adjustment` are those that the result names."""
     bands, targets = bands_of(model, [result], adjustment), head_targets(model)
     [readings] = _readings(model, targets, bands, adjustment)
@@ -44,7 +43,7 @@ def replay(model: Model, result: Message, adjustment: Message) -> Replay:
     return Replay(bands[0], readings, differences)
 
 
-def bands_of(model: Model, results: Sequence[Message], adjustment: Message) -> Floats:
+def bands_of(model: Model, results: Sequence[Result], adjustment: dict[str, Any]) -> Floats:
     """Rows × bands that a head with this model and adjustment would feed it."""
     inputs = vars(model.inputs)
     if inputs["kind"] == "calibrated" and not all(result["factors"] for result in results):
@@ -58,21 +57,21 @@ def bands_of(model: Model, results: Sequence[Message], adjustment: Message) -> F
     return np.reshape(rows, (len(rows), len(model.inputs.wavelengths_nm)))
 
 
-def values_of(model: Model, bands: Floats, adjustment: Message) -> Floats:
+def values_of(model: Model, bands: Floats, adjustment: dict[str, Any]) -> Floats:
     """Rows × targets as a head would report them, with NaN for what it would withhold."""
     rows = _readings(model, head_targets(model), bands, adjustment)
     values = [[reading[0] if reading else np.nan for reading in row.values()] for row in rows]
     return np.reshape(values, (len(values), len(model.targets)))
 
 
-def reading_in(result: Message, name: str) -> list[float] | None:
+def reading_in(result: Result, name: str) -> list[float] | None:
     """A target's value, low and high, as the head gave them."""
     value = result["values"].get(name)
     return None if value is None else [value, *(result["intervals"].get(name) or ())]
 
 
 def _readings(
-    model: Model, targets: list[Message], bands: Floats, adjustment: Message
+    model: Model, targets: list[dict[str, Any]], bands: Floats, adjustment: dict[str, Any]
 ) -> "list[assessment.Readings]":
     with np.errstate(all="ignore"):
         outputs = model.program.run(bands).tolist() if len(bands) else []

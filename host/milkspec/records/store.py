@@ -14,6 +14,7 @@ from typing import Any
 
 from sqlalchemy import Select, func, select
 
+from milkspec.fleet.results import Result
 from milkspec.records import schema, summaries, writer
 from milkspec.records.database import Database
 from milkspec.records.deliveries import Delivery, fetch_deliveries
@@ -100,7 +101,7 @@ class Store(Database):
         with self.reading() as connection:
             return set(connection.scalars(select(deliveries.c.id).where(theirs, deliveries.c.void)))
 
-    def message(self, record_id: int) -> dict[str, Any]:
+    def message(self, record_id: int) -> Result:
         """A stored result as its head sent it, with its raw counts."""
         if not (payload := self.payload(record_id)):
             name = (record := self.record(record_id)) and record.name
@@ -108,7 +109,7 @@ class Store(Database):
                 f"The stored message of {name} is damaged, so its raw counts cannot be read. "
                 "Its values and litres still count. A backup may have it whole."
             )
-        message: dict[str, Any] = json.loads(payload)
+        message: Result = json.loads(payload)
         return message
 
     def payload(self, record_id: int) -> bytes:

@@ -130,9 +130,9 @@ def _dates(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> It
         result, estimate, not_before = arrival.result, None, None
         if arrival.verified:
             estimate = by_uptime(ledgers.boot_of(result), result.get("uptime_s"))
-            if not estimate and result.get("previous_boot") and result.get("boot_first"):
-                earlier = result["previous_boot"], result["boot_first"] - 1
-                not_before = last_before(result["head"], *earlier)
+            previous_boot, boot_first = result.get("previous_boot"), result.get("boot_first")
+            if not estimate and previous_boot and boot_first:
+                not_before = last_before(result["head"], previous_boot, boot_first - 1)
             elif (head := heads.get(result["head"])) and head.verified:
                 not_before = head.not_before(result)
         yield date_of(arrival.head_time, arrival.arrived, estimate, not_before)

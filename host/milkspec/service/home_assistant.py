@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from milkspec.connection import Connection
+from milkspec.fleet.results import Status
 from milkspec.records.heads import Report
 from milkspec.records.record import UNSOUND_FLAGS
 from milkspec_head.messages import topic_of
@@ -33,7 +34,7 @@ _FROM_STATUS = {
 }
 
 
-def discovery_of(status: dict[str, Any]) -> dict[str, Any]:
+def discovery_of(status: Status) -> dict[str, Any]:
     head = status["head"]
     on_latest = {"platform": "sensor", "state_topic": topic_of(head, "latest")}
     on_status = {

@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Iterator
 from json import dumps
-from typing import Any
+from typing import TYPE_CHECKING
 
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.fleet.home import Home
+
+if TYPE_CHECKING:
+    from milkspec.fleet.results import Status
 
 
 def status(*, json: bool = False, options: HeadOptions = HeadOptions()) -> None:
@@ -23,7 +26,7 @@ def status(*, json: bool = False, options: HeadOptions = HeadOptions()) -> None:
         print(*_lines(options.open_home(), answer), sep="\n")
 
 
-def _lines(home: Home, status: dict[str, Any]) -> Iterator[str]:
+def _lines(home: Home, status: "Status") -> Iterator[str]:
     from milkspec.console import wording
     from milkspec.fleet.model_store import ModelStore
 

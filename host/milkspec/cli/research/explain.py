@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from milkspec.cli.options.records import StoreOptions
 from milkspec.cli.options.table import SampleOptions
 from milkspec.explanation import explain_result, in_words, model_of
-from milkspec.fleet.results import MAX_RESULT_BYTES, Result
+from milkspec.fleet.results import MAX_RESULT_BYTES, RESULT, Result
 from milkspec.output.terminal import say
 from milkspec.records.selection import Selection
 from milkspec_head.errors import MilkspecError
@@ -96,18 +96,18 @@ def _of_table(model: Model, samples: Dataset, wanted: str | None) -> Iterator[_E
                 say(f"{quoted(name)}: {error}")
 
 
-def _of_result(records: StoreOptions, model: Model, result: dict[str, Any]) -> _Explained:
+def _of_result(records: StoreOptions, model: Model, result: Result) -> _Explained:
     with records.open_store(records.open_home()) as store:
         found = explain_result(model, result, store)
     key = {name: result[name] for name in ("head", "journal", "sequence", "flags")}
     return key, summary_of(result), found
 
 
-def _read_result(path: Path) -> dict[str, Any]:
+def _read_result(path: Path) -> Result:
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
         try:
-            result: dict[str, Any] = json_text.loads(file.read(2 * MAX_RESULT_BYTES))
-            Result.model_validate(result)
+            result: Result = json_text.loads(file.read(2 * MAX_RESULT_BYTES))
+            RESULT.validate_python(result)
         except (ValueError, RecursionError):
             raise MilkspecError(
                 "--result needs one whole result, as `milkspec measure --json` prints it."
@@ -115,7 +115,7 @@ def _read_result(path: Path) -> dict[str, Any]:
     return result
 
 
-def _stored_result(records: StoreOptions, head: str | None, sequence: int | None) -> dict[str, Any]:
+def _stored_result(records: StoreOptions, head: str | None, sequence: int | None) -> Result:
     home = records.open_home()
     head = head or home.choose_head(None)
     with records.open_store(home) as store:

@@ -10,11 +10,12 @@ from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.suggestions import suggestions
 from milkspec.console.centre import Centre
 from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.fleet.results import Status
 from milkspec.quality import adjustment, transfer
 from milkspec.quality.adjustment import Change
 from milkspec.quality.charts import newest_checks
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
-from milkspec.quality.holds import Status, read_status
+from milkspec.quality.holds import read_status
 from milkspec.records.accountability import accounted_for
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION

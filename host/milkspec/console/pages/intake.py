@@ -108,7 +108,7 @@ def measure(request: Request, centre: TheCentre, head: str, entered: TheEntry) -
         return go_to("/intake", head=head)
     is_retest, offers = details.pop("is_retest", None), _offers(now)
     if is_retest and "retest_of" not in details:
-        details["retest_of"] = chosen_retest(details, offers, now.result)
+        details["retest_of"] = chosen_retest(details, offers, dict(now.result or {}))
     if "retest_of" in details:
         details.pop("delivery", None)
     if centre.is_repeat(head, details, was_scanned=True):
@@ -155,7 +155,7 @@ def _understood(entered: Entered) -> Message:
 
 
 def _offers(now: Screen) -> list[Message]:
-    return list(now.status.get("open_retests", [])) if now.status else []
+    return list(map(dict, now.status.get("open_retests", []))) if now.status else []
 
 
 def _look_up(centre: Centre, details: Message) -> tuple[Supplier | None, str | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
@@ -16,6 +16,7 @@ from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.limits import kept_limits, milk_kinds
 from milkspec.fleet.model_store import ModelStore
+from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec.records.corrections import Amendment, correct_delivery, corrections_of
 from milkspec.records.record import Record
@@ -136,7 +137,7 @@ def _record(centre: Centre, record_id: int) -> Record:
     return record
 
 
-def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[tuple[str, str]]:
+def _limits_in_words(centre: Centre, result: Result) -> list[tuple[str, str]]:
     try:
         limits = kept_limits(centre.home, result["limits"], result.get("milk"))
     except MilkspecError:
@@ -149,7 +150,7 @@ def _limits_in_words(centre: Centre, result: dict[str, Any]) -> list[tuple[str, 
     ]
 
 
-def _explained(centre: Centre, result: dict[str, Any]) -> Iterator[Figure]:
+def _explained(centre: Centre, result: Result) -> Iterator[Figure]:
     model = model_of(centre.home, result)
     explanation = explain_result(model, result, centre.store)
     if explanation.unknown:

@@ -9,6 +9,7 @@ from milkspec.connection import Connection, Inbox, Message
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import BrokerLink
 from milkspec.fleet.remote import RemoteHead
+from milkspec.fleet.results import Status
 from milkspec.records.gaps import Gap
 from milkspec.records.heads import HeadState
 from milkspec.records.ranges import Ranges, joined
@@ -77,21 +78,23 @@ class Backfill:
         gaps = defaultdict(list)
         for gap in self._store.gaps():
             gaps[gap.head].append(gap)
-        heads = [head for head in heads if head.verified and head.status]
-        heads.sort(key=lambda head: self._requests[head.name].moved_s)
-        due = [head for head in heads if self._is_due(head, gaps[head.name])]
+        heard = [(head, head.status) for head in heads if head.verified and head.status]
+        heard.sort(key=lambda pair: self._requests[pair[0].name].moved_s)
+        due = [
+            (head, status) for head, status in heard if self._is_due(head, status, gaps[head.name])
+        ]
         room = _MAX_ON_THE_WAY - sum(map(_on_the_way, self._requests.values()))
-        for head in due:
+        for head, status in due:
             request = self._requests[head.name]
-            ranges = _wanted(head, gaps[head.name], time.monotonic() > request.retry_lost_s)
+            ranges = _wanted(status, gaps[head.name], time.monotonic() > request.retry_lost_s)
             size = sum(last - first + 1 for first, last in ranges)
             if size <= room and (ranges or head.needs_the_time):
                 room -= size
                 self._ask(head.name, request, ranges, size)
 
-    def _is_due(self, head: HeadState, gaps: list[Gap]) -> bool:
+    def _is_due(self, head: HeadState, status: Status, gaps: list[Gap]) -> bool:
         """Follow the head's last request, and say whether it is time for another."""
-        request, status = self._requests[head.name], head.status or {}
+        request = self._requests[head.name]
         gaps = [gap for gap in gaps if gap.journal == status["journal"]]
         left = sum(
             max(0, min(gap.last, last) - max(gap.first, first) + 1)
@@ -144,9 +147,8 @@ def _on_the_way(request: _Request) -> int:
     return request.left if quiet_s < (_PATIENCE_S if request.answered else 0.25) else 0
 
 
-def _wanted(head: HeadState, gaps: list[Gap], retry_lost: bool) -> Ranges:
+def _wanted(status: Status, gaps: list[Gap], retry_lost: bool) -> Ranges:
     """The next few that the head has sent once and says it still holds."""
-    status = head.status or {}
     sent = status["last_sequence"] - status["backlog"]
     ranges: Ranges = []
     room = _MAX_AT_ONCE
