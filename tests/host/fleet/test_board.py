@@ -42,7 +42,8 @@ WIFI = {"name": "dairy", "password": ""}
 
 def enrolled(folder, broker):
     home = Home(folder / "home")
-    enrol_head(home, "pico", "pico", broker=asdict(broker), wifi=WIFI)
+    # With a scanner and Wi-Fi the firmware is at its largest.
+    enrol_head(home, "pico", "pico", broker=asdict(broker), wifi=WIFI, pins={"scanner": 1})
     return home
 
 
