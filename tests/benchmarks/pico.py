@@ -86,10 +86,12 @@ def measure(folder, model):
     with board:
         head = connect(board, settings)
         ready_s = board.now_us / 1e6
-        times_s = []
+        times_s, after_retest_s, light = [], [], None
         for _ in range(PRESSES):
             used.holder.place({"kind": "sample"})
-            times_s.append(button_to_verdict(board, settings["pins"]))
+            series = after_retest_s if light == RETEST else times_s
+            time_s, light = button_to_verdict(board, settings["pins"])
+            series.append(time_s)
             board.run(1_000_000)
         head = connect(board, settings)
         started_us = board.now_us
@@ -103,8 +105,10 @@ def measure(folder, model):
     yield "| | Measured |"
     yield "|---|---|"
     yield f"| Power-on to the first answer | {ready_s:.2f} s |"
-    yield f"| Button to verdict, median of {PRESSES} | {median(times_s):.2f} s |"
+    yield f"| Button to verdict, median of {len(times_s)} | {median(times_s):.2f} s |"
     yield f"| The first of them, and the slowest | {times_s[0]:.2f} s, {max(times_s):.2f} s |"
+    if after_retest_s:
+        yield f"| After a Retest, with its wait for a second tap | {max(after_retest_s):.2f} s |"
     yield f"| A prediction | {prediction_s:.2f} s |"
     yield f"| Its largest difference from the host's | {error:.2%} of the RMSE |"
     yield f"| `measure` by cable, to the whole result | {command_s:.2f} s |"
@@ -130,14 +134,15 @@ def connect(board, settings):
 
 
 def button_to_verdict(board, pins):
-    """From the start of a tap of 0.1 s, until a light comes on and stays on."""
+    """From the start of a tap of 0.1 s, until a light comes on and stays on; and which light."""
     pressed_us = board.now_us
     board.reset_input_buffer()
     board.press(pins["button"])
     board.run_until(lambda: board.has_said(b"pico #"))
-    lit_us = max(board.raised_at_us.get(pins[light], 0) for light in (PASS, RETEST, SEND_TO_LAB))
+    lights = (PASS, RETEST, SEND_TO_LAB)
+    lit_us, light = max((board.raised_at_us.get(pins[light], 0), light) for light in lights)
     assert lit_us > pressed_us
-    return (lit_us - pressed_us) / 1e6
+    return (lit_us - pressed_us) / 1e6, light
 
 
 def predict(board, model):

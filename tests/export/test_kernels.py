@@ -92,9 +92,10 @@ print(json.dumps([model.outputs(row) for row in rows]))
     assert native == [bytecode]
 
 
-def test_the_default_model_fits_a_pico_as_it_is_and_makes_little_rubbish(tmp_path):
+def test_six_blends_of_gaussian_processes_fit_a_pico_untrimmed_and_make_little_rubbish(tmp_path):
     table = simulated_milks().training
-    model = train(table, learners=["gp", "gp-wide", "kernel", "ridge"])
+    model = train(table, learners=["gp", "gp-wide", "kernel", "ridge"], unwatered_pct=0)
+    assert sum(isinstance(step.stage, Kernel) for step in model.program.steps) > 12
     assert share_used(model.program, "pico") <= 1
     (tmp_path / "model.bin").write_bytes(pack(model))
     script = f"""
