@@ -90,7 +90,10 @@ def _read_authority(path: Path) -> str:
 
 
 class Connection:
-    """Connects on entry or says why not; after that it reconnects by itself. Thread-safe."""
+    """An MQTT connection that reconnects by itself. Entering it raises if the broker is away.
+
+    It is thread-safe.
+    """
 
     def __init__(self, broker: Broker, on_loss: Callable[[], None] = lambda: None) -> None:
         """`on_loss` is called on the network's thread whenever the connection ends."""
@@ -138,7 +141,7 @@ class Connection:
         return self._client.is_connected()
 
     def restart(self) -> None:
-        """Connect anew, in the background. Listeners stay."""
+        """Reconnect in the background, keeping the listeners."""
         self.__exit__()
         self._client.connect_async(self.broker.host, self.broker.port)
         self._client.loop_start()
@@ -198,7 +201,7 @@ class Connection:
         return {topic.replace(every, topic_of(head, "")) for topic in filters for head in heads}
 
     def _dial(self) -> None:
-        """A broker that was started by the line before in a script needs a moment."""
+        """Connect, with retries: a broker that a script has just started needs a moment."""
         deadline = time.monotonic() + _STARTING_S
         while True:
             try:
@@ -233,5 +236,5 @@ class Connection:
             if any(listener.matcher.iter_match(heard.topic)):
                 try:
                     listener.hear(heard)
-                except Exception:  # it would end paho's thread, and with it all hearing
+                except Exception:  # it would end paho's thread, and all subscriptions
                     log.exception("A listener failed on %r.", heard.topic)

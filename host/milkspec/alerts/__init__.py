@@ -1,1 +1,1 @@
-"""The supplier screen at work in a centre: on its records, towards its heads, and over MQTT."""
+"""Runs the supplier screen on a centre's records, and sends its alerts to heads and MQTT."""

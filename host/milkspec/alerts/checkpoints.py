@@ -1,8 +1,8 @@
-"""Saved states of the screen, from which it goes on, or goes again when the past has changed.
+"""Checkpoints of the screen's state, from which it resumes, or replays after a change.
 
-A late backlog, a correction, a merge and a lab result are all handled alike: the checkpoints
-after the earliest delivery that they touch are dropped. So alerts depend only on what the records
-say, and not on the order in which it arrived.
+A late backlog, a correction, a merge and a lab result are all handled the same way: every
+checkpoint after the earliest affected delivery is deleted. So alerts depend only on what the
+records say, and not on the order in which they arrived.
 """
 
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Stream(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """The first revision of a delivery, and the first lab value, that are not yet allowed for."""
+    """The first delivery revision and the first lab value that are not yet processed."""
 
     revision: int
     lab_value: int
@@ -49,7 +49,7 @@ class Seen(NamedTuple):
 @dataclass(frozen=True)
 class Checkpoint:
     number: int
-    """How many shifts it has taken in."""
+    """How many shifts it covers."""
     until: datetime
     seen: Seen
 
@@ -60,7 +60,7 @@ def newest_changes(connection: Connection) -> Seen:
 
 
 def drop_outdated(database: Database) -> list[Stream]:
-    """Allow for what has changed in the records. Return the streams that have work to do."""
+    """Delete checkpoints that changes have made outdated. Return the streams that need work."""
     with database.reading() as connection:
         seen, newest = _seen(connection), newest_changes(connection)
         changes = _changes(connection, seen) if newest != seen else None
@@ -93,7 +93,10 @@ def state_at(connection: Connection, stream: Stream, checkpoint: Checkpoint) -> 
 
 
 def is_kept(number: int, newest: int) -> bool:
-    """They thin out with age. At most 15 are kept, and the oldest is two to three months old."""
+    """Whether to keep a checkpoint. Older ones are spaced more widely.
+
+    At most 15 are kept, and the oldest is two to three months old.
+    """
     spacing = min(number & -number or _WIDEST_SPACING, _WIDEST_SPACING)
     return newest - number < _KEPT_OF_EACH_SPACING * spacing
 
@@ -137,7 +140,7 @@ def _changes(connection: Connection, seen: Seen) -> dict[Stream, tuple[datetime,
     was_alerted = (points.supplier == samples.c.supplier) & points.alert.is_not(None)
     queries = (
         select(*deliveries.c["head", "source", "time"]).where(is_changed),
-        # Where they were before, in case they have been given another date.
+        # Their old dates too, in case the date was corrected.
         select(*points["head", "source", "time"]).where(
             points.delivery.in_(select(deliveries.c.id).where(is_changed))
         ),
@@ -158,7 +161,7 @@ def _changes(connection: Connection, seen: Seen) -> dict[Stream, tuple[datetime,
 
 
 def _go_back(connection: Connection, stream: Stream, earliest: datetime, latest: datetime) -> None:
-    """The oldest checkpoint stays, so a change to what came before it is not allowed for."""
+    """Delete the checkpoints after `earliest`. The oldest stays, so older changes are ignored."""
     theirs = stream.rows_of(_table)
     oldest = connection.scalar(select(func.min(_table.c.number)).where(theirs))
     if oldest is None:

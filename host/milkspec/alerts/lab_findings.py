@@ -1,4 +1,4 @@
-"""What a lab result says of an alert, by the limits that the delivery was judged by."""
+"""Whether a lab result confirms or clears an alert, by the limits used for that delivery."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ def lab_samples(store: Store) -> list[LabSample]:
 def lab_finding(
     home: Home, store: Store, sample: LabSample, alert: Alert
 ) -> tuple[Outcome, str] | None:
-    """None if the lab measured nothing that both bears on this alert and has a limit."""
+    """None if the lab measured nothing that is relevant to this alert and has a limit."""
     record, values = sample.record, sample.values
     limits = kept_or_present_limits(home, store.message(record.id)["limits"], record.milk)
     name = next((name for name in _DECIDED_BY[alert] if name in values and name in limits), None)

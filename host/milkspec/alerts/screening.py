@@ -1,4 +1,4 @@
-"""Runs the supplier screen over the records, shift by shift, from wherever it had got to."""
+"""Runs the supplier screen over the records, shift by shift, from its last checkpoint."""
 
 import logging
 import zlib
@@ -30,14 +30,14 @@ from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Directions
 
 _log = logging.getLogger(__name__)
-# A shift is weighed as a whole, so one that is still open waits for a pause in the queue.
+# A shift is assessed as a whole, so an open shift waits for a pause in the queue.
 _PAUSE = timedelta(minutes=5)
 _CANS_AT_ONCE = 3000  # in one transaction, for which the collector may have to wait
 
 
 @dataclass
 class _Work:
-    """One shift's share."""
+    """One shift's cans and lab samples."""
 
     shift: Shift
     cans: list[Row[Any]] = field(default_factory=list)
@@ -60,7 +60,7 @@ def screen_deliveries(
 
 
 def settle_alerts(home: Home, store: Store) -> list[str]:
-    """Take in new lab results, and say what they made of any alerts."""
+    """Apply new lab results. Return a sentence for each alert that they confirm or clear."""
     before = {standing.finding for standing in standings_of(store)}
     screen_deliveries(home, store)
     return [
@@ -71,7 +71,7 @@ def settle_alerts(home: Home, store: Store) -> list[str]:
 
 
 def _directions_for(home: Home, store: Store, stream: Stream) -> Directions | None:
-    """The newest model serves for the past too, since every result has all the bands."""
+    """From the newest model. It works for old results too, as they store all the bands."""
     newest = select(results.c.model).join_from(
         deliveries, results, results.c.id == deliveries.c.test
     )
@@ -131,7 +131,7 @@ def _advance(
     is_all = len(ready) == len(work)
     with store.writing() as connection:
         if checkpoints.newest_checkpoint(connection, stream) != start:
-            return False  # another process has been here meanwhile
+            return False  # another process has done this meanwhile
         until = ready[-1].shift.until if ready and (has_more or not is_all) else None
         _replace_points(connection, stream, start, until, points)
         checkpoints.save(connection, stream, states, is_current=is_all and not has_more)
@@ -197,7 +197,7 @@ def _replace_points(
     until: datetime | None,
     points: list[dict[str, Any]],
 ) -> None:
-    """From the checkpoint to `until`, with the notes on the deliveries that are under an alert."""
+    """Replace the points from the checkpoint to `until`, and the alert notes on their results."""
     in_span = stream.rows_of(screen_points) & (screen_points.c.time >= start.until)
     if until:
         in_span &= screen_points.c.time < until

@@ -1,4 +1,4 @@
-"""One head's screen together with each supplier's standing, and the two as stored bytes."""
+"""One head's supplier screen and each supplier's standing, with their saved form."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -27,14 +27,14 @@ class Can(NamedTuple):
     supplier: str
     milk: str | None
     reflectance: list[float]
-    """Before any transfer, which would be a step in every supplier's history."""
+    """Before any transfer, which would put a jump in every supplier's history."""
 
 
 class Tracker:
     def __init__(
         self, stream: Stream, directions: Directions, state: bytes | None, usual_milk: str
     ) -> None:
-        """Raises MilkspecError if the state is of another release, or for other bands."""
+        """Raises MilkspecError if the state is from another release, or for other bands."""
         self._stream, self._usual_milk = stream, usual_milk
         self._bands = [WAVELENGTHS_NM.index(int(nm)) for nm in directions.wavelengths_nm]
         self._standings: dict[str, Standing] = {}

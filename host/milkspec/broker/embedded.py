@@ -1,4 +1,4 @@
-"""A broker inside this process, for demos and single desks. It has no logins, so only loopback."""
+"""A broker inside this process, for demos and one computer. It has no logins: loopback only."""
 
 import asyncio
 import logging
@@ -38,8 +38,10 @@ async def _serve(port: int, started: threading.Event, stop: threading.Event) -> 
     import amqtt.broker
 
     class Mended(amqtt.broker.Broker):  # type: ignore[misc]
-        """amqtt 0.12 greets a client with what is retained on everybody else's subscriptions too,
-        and drops it if one of those changes meanwhile.
+        """Works around a bug in amqtt 0.12.
+
+        It sends a new client the retained messages of all other clients' subscriptions too, and
+        drops the client if one of those changes meanwhile.
         """
 
         async def _publish_retained_messages_for_subscription(

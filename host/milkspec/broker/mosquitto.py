@@ -1,4 +1,4 @@
-"""A Mosquitto set-up in which everything is encrypted and no head can speak as another."""
+"""Sets up Mosquitto with TLS, and with logins that stop one head publishing as another."""
 
 import getpass
 import hashlib
@@ -72,7 +72,7 @@ def set_up_mosquitto(
     authority = Identity(**state["authority"])
     folder = home.private_folder("mosquitto").absolute()
     contents = _contents(state, authority, folder)
-    # First, so that no head is ever given a password that a failure then forgets.
+    # Save first, so that a failure cannot lose a password that a head was given.
     save_private(home.path / _SECRETS, state)
     for name, text in contents.items():
         write_atomically(folder / name, text, PRIVATE)

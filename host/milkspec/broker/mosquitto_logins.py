@@ -1,4 +1,4 @@
-"""How a Mosquitto is told of its logins and topic rules, which depends on its release.
+"""Mosquitto's settings for logins and topic rules, which differ between its releases.
 
 2.0 has `password_file` and `acl_file`. 2.1 deprecates them for two plugins, and 3.0 is to have only
 those. No one file suits both 2.0 and 3.0.

@@ -18,7 +18,10 @@ def has_real_readings(store: Store) -> bool:
 
 
 def discard_rehearsal(home: Home, store: Store) -> None:
-    """Results stay, marked as simulated. Beside real readings, so does everything else."""
+    """Delete the simulated plan, lab values and models, unless the home has real readings.
+
+    Results are always kept, marked as simulated.
+    """
     if has_real_readings(store):
         return
     with store.writing() as connection:

@@ -1,4 +1,4 @@
-"""What the user has said that the headings in lab files mean. The home remembers it."""
+"""Stores in the home what the user has said that the headings in lab files mean."""
 
 import json
 import re

@@ -47,7 +47,7 @@ class Imported:
     """Values that were new or corrected."""
     matched: list[str]
     unmatched: list[str]
-    """Their values are kept, and serve once a reading with that ID arrives."""
+    """Their values are stored, and are used once a reading with that ID arrives."""
     reused: list[str]
     replaced: list[lab.Conflict]
 
@@ -88,7 +88,7 @@ def match_lab_file(store: Store, file: LabFile) -> Matching:
         (matched if place >= 0 or record else unmatched).append(label)
         if bottles.setdefault(bottle, file.samples[label]) != file.samples[label]:
             raise MilkspecError(
-                f"{file.name} has the milk of {label!r} under another label too, with other "
+                f"{file.name} has the milk of {label!r} under a second label too, with different "
                 "values: keep one."
             )
     earlier = lab.lab_values(store)
@@ -102,7 +102,7 @@ def match_lab_file(store: Store, file: LabFile) -> Matching:
 
 
 def import_lab_file(store: Store, file: LabFile, replace: bool = False) -> Imported:
-    """Keep all of it or, if it contradicts earlier values and `replace` is not set, none."""
+    """Store all of the file, or none if it contradicts stored values and `replace` is not set."""
     found = match_lab_file(store, file)
     bottles = found.bottles
     stored, conflicts = lab.keep_lab_values(store, bottles, file.name, replace, found.record_ids)

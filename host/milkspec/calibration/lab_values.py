@@ -25,10 +25,10 @@ from milkspec_head.messages import CHECK
 
 Values = dict[str, float]
 
-# Milk does not keep, so an ID that comes back later than this is on another bottle.
+# Milk spoils, so an ID that is used again after this time must be another bottle.
 KEEPS = timedelta(days=3)
 _KEEPS_S = int(KEEPS.total_seconds())
-# A reading against a drifted reference says nothing of the milk, or of the head.
+# A reading against a drifted reference says nothing about the milk or the head.
 IS_STEADY = results.c.verified & ~results.c.flags.contains("reference_drifted")
 IS_A_READING = IS_STEADY & (results.c.kind != CHECK) & ~results.c.superseded
 _table = schema.lab_values
@@ -46,7 +46,7 @@ class Conflict:
 
 
 def lab_values(database: Database, only: Collection[str] | None = None) -> dict[str, Values]:
-    """The values that stand, of every sample or of a few."""
+    """The current values of every sample, or of `only` these."""
     query = select(_table.c.sample_id, _table.c.target, _table.c.value).where(~_table.c.replaced)
     if only is not None:
         query = query.where(_table.c.sample_id.in_(only))
@@ -91,12 +91,12 @@ def keep_lab_values(
 
 
 def simulated_lab_mark(home: Home) -> Path:
-    """Exists once the simulated lab has served this home. Its values must label no real milk."""
+    """A file that marks a home with simulated lab values, which must not label real milk."""
     return home.path / "simulated-lab"
 
 
 def bottle_of(record: Record) -> str:
-    """What the lab's values for a record are kept under. The button gives a milk no ID."""
+    """The ID for a record's lab values. A milk measured by the button has no sample ID."""
     return record.sample_id or f"{record.head}#{record.sequence}/{record.journal}"
 
 
@@ -106,7 +106,7 @@ def bottle_ids() -> Select[Any]:
 
 
 def is_analysed() -> ColumnElement[bool]:
-    """A condition on the results: the lab has values of this very milk."""
+    """An SQL condition on the results: the lab has values for this same milk."""
     # A value that was here long before the reading is of an earlier milk with the same ID.
     in_time = select(_table.c.number).where(
         _table.c.sample_id == results.c.sample_id,
@@ -121,7 +121,7 @@ def has_one_of(sample_ids: Select[Any]) -> ColumnElement[bool]:
 
 
 def reused(sample_ids: Select[Any]) -> Select[Any]:
-    """A query for those IDs that stand on several milks, so that a lab value could be of any."""
+    """A query for the IDs that were used for several milks, so a lab value could be for any."""
     span_s = func.max(in_seconds(results.c.time)) - func.min(in_seconds(results.c.time))
     return (
         select(results.c.sample_id)

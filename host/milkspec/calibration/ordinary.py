@@ -1,4 +1,4 @@
-"""Milk that went to no lab, but shows a model how honest milks differ from one another."""
+"""Ordinary milk without lab values, which shows a model how honest milks vary."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def ordinary_readings(store: Store, head: str | None) -> list[Reading]:
 
 
 def ordinary_deliveries(store: Store, head: str | None, most: int) -> list[int]:
-    """The newest results' IDs, less any that there is reason to doubt."""
+    """The IDs of the newest deliveries, without any that might be watered."""
     doubted = {alert.supplier for alert in alerts_of(store)}
     query = select(results.c.id).where(
         equals("kind", SAMPLE, indexed=head is None),

@@ -1,4 +1,4 @@
-"""How far a calibration has come: the plan's tubes that are read, and its bottles analysed."""
+"""A calibration's progress: which tubes have been read, and which bottles analysed."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Progress:
         return next((mix for mix in self.plan if mix.sample_id == sample_id), None)
 
     def next_mix(self, after: str = "") -> Mix | None:
-        """Those that were skipped come round again at the end."""
+        """The next mix to read. Skipped mixes are offered again at the end."""
         start = self.plan.index(last) + 1 if (last := self.mix_named(after)) else 0
         left = {tube.sample_id for tube in self.tubes_left}
         return next((m for m in self.plan[start:] + self.plan[:start] if m.sample_id in left), None)

@@ -1,4 +1,4 @@
-"""Which milks are worth the lab's fee."""
+"""Suggests which milks are most useful to send to the lab."""
 
 import hashlib
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from milkspec_models.arrays import Floats
 MAX_CONSIDERED = 2000
 _MAX_HOURS = 24 * 366
 _DARKEST = 1e-3
-_NOISE = 0.002  # in the logarithm of a band; smaller differences are not news
+_NOISE = 0.002  # in the logarithm of a band; smaller differences are noise
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Suggestion:
 def suggestions(
     store: Store, count: int = 6, hours: float = 24, head: str | None = None
 ) -> list[Suggestion]:
-    """The plan's bottles, alerts and doubtful deliveries, then `count` that serve the calibration.
+    """The plan's bottles, alerts and doubtful deliveries, then `count` more for the calibration.
 
-    Half of those are the least like any milk that has lab values, and teach a model the most. The
-    others are drawn at random, since only such a sample shows the head's true bias.
+    Half of those are the least like any milk that has lab values, so they improve a model most. The
+    others are drawn at random, since only a random sample shows the head's true bias.
     """
     if count < 0 or not 0 < hours <= _MAX_HOURS:
         raise MilkspecError(
@@ -58,7 +58,9 @@ def suggestions(
         each: why for each in untested if each not in chosen and (why := _doubt(each.record))
     }
     drawn = sorted((each for each in untested if each not in chosen), key=_lot)
-    chosen |= dict.fromkeys(drawn[: count - count // 2], "At random, to show the head's bias.")
+    chosen |= dict.fromkeys(
+        drawn[: count - count // 2], "Chosen at random, to measure the head's bias."
+    )
     others = drawn[count - count // 2 :]
     for each in _least_alike(others, [*known, *chosen], count // 2):
         chosen[each] = "Least like the milks that have lab values."
@@ -105,13 +107,13 @@ def _label(record: Record) -> str:
 
 
 def _lot(reading: Reading) -> bytes:
-    """Random, but the same each time that the list is asked for."""
+    """A random sort key that is the same each time the list is made."""
     record = reading.record
     return hashlib.sha256(f"{record.head} {record.journal} {record.sequence}".encode()).digest()
 
 
 def _least_alike(candidates: list[Reading], known: list[Reading], count: int) -> list[Reading]:
-    """Kennard and Stone's selection (1969), by Mahalanobis distance, going on from the known."""
+    """Kennard-Stone selection (1969) by Mahalanobis distance, starting from the known samples."""
     if len(candidates) <= count or not count:
         return candidates[:count]
     logs = np.log(np.maximum(_spectra([*candidates, *known]), _DARKEST))

@@ -31,9 +31,9 @@ def training_table(
     simulated: bool = False,
     assumed_milk: str = USUAL_MILKS[0],
 ) -> TrainingTable:
-    """A row per head and bottle, of real readings unless asked for or there are only simulated.
+    """A row for each head and bottle. Simulated readings are used if asked for, or if alone.
 
-    A row is one reading, as a delivery is: means of several would make the model's error look
+    A row is one reading, as a delivery is. Means of several would make the model's error look
     smaller than it is at the intake.
     """
     readings = known_readings(store, head)
@@ -63,7 +63,7 @@ def training_table(
 def _ordinary_beside(
     chosen: list[Reading], store: Store, head: str | None, assumed_milk: str
 ) -> list[Reading]:
-    """They serve only beside dilutions, and only from the same heads and kinds of milk."""
+    """Ordinary cans, used only with enough dilutions from the same head and kind of milk."""
 
     def setting(reading: Reading) -> tuple[object, ...]:
         record = reading.record
@@ -103,9 +103,11 @@ def _notes(store: Store, chosen: list[Reading]) -> list[str]:
         queries = map(lab.reused, (lab.bottle_ids(), mix_ids()))
         reused = sorted({name for query in queries for name in connection.scalars(query)})
     if reused:
-        notes.append(f"Left out {named(reused)}: each of these IDs stands on several milks.")
+        notes.append(f"Left out {named(reused)}: each of these IDs was used for several milks.")
     if awaited := awaited_bottles(store):
-        notes.append(f"Some mixes are left out until the lab's fat of {named(awaited)} is here.")
+        notes.append(
+            f"Some mixes are left out until the lab's fat value for {named(awaited)} is entered."
+        )
     if held := sum("check_failed" in reading.record.flags for reading in chosen):
         notes.append(f"{counted(held, 'reading')} came from a head that was on hold.")
     return notes

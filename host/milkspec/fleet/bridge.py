@@ -1,4 +1,4 @@
-"""Puts a head that has only a USB cable on a broker."""
+"""Relays messages between a broker and a head that has only a USB cable."""
 
 import threading
 
@@ -19,8 +19,8 @@ def relay(
                 for _ in range(commands.qsize()):
                     command = commands.get()
                     topic = command.topic.removeprefix(topic_of(head, ""))
-                    # The cable is also the board's console, where a stranger's Ctrl-C would stop
-                    # the firmware and what followed would be run.
+                    # The cable is also the board's console. An unsigned Ctrl-C would stop the
+                    # firmware, and the text after it would run as code.
                     if not command.retain and signer.is_genuine(topic, command.payload):
                         link.send(topic, command.payload)
                 message = link.receive(0.02)

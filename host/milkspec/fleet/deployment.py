@@ -1,4 +1,4 @@
-"""A model on its way to a head: its file, its manifest, and the push."""
+"""Deploys a model to a head: builds its file and manifest, and pushes them."""
 
 import fcntl
 import hashlib
@@ -54,8 +54,8 @@ def deployment_of(model: Model, board: Board, form: Form | None = None) -> Deplo
             content = compile_for_board(content.decode(), "model")
         if len(content) > _BOARD_CODE_BYTES:
             raise MilkspecError(
-                f"As code this model is past the {_BOARD_CODE_BYTES // 1000} kB that a {board} "
-                "has room for: push it packed, or train it with `--learner ridge`."
+                f"As code, this model is larger than the {_BOARD_CODE_BYTES // 1000} kB that a "
+                f"{board} has room for: push it packed, or train it with `--learner ridge`."
             )
     rows = model.examples[np.linspace(0, len(model.examples) - 1, _KNOWN_ANSWERS).astype(int)]
     rows = np.array([_short(row) for row in rows])
@@ -95,13 +95,13 @@ def _sep(target: Target) -> float:
     """The error to expect on check samples and the lab's weekly milks, which are unwatered."""
     if "unwatered" not in target.figures or target.is_range_only:
         return target.rmse
-    # Ten milks give a rough figure, which the interval steadies, as it rests on all the samples.
+    # Ten milks give only a rough figure, so average it with the interval, which uses all samples.
     of_interval = target.figures["interval_width"] / (2 * _INTERVAL_SDS)
     return math.hypot(target.figures["unwatered"]["rmse"], of_interval) / math.sqrt(2)
 
 
 def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:
-    """Why the head with these settings would not take the model, if that is known here."""
+    """Why the head with these settings would refuse the model, if the host can tell."""
     try:
         _require_something_to_report(model)
         require_fit(model.program, settings["board"])
@@ -152,7 +152,7 @@ def send(
                 raise crossed
             return wanted
         except FaultError as fault:
-            # The head has rebooted, and perhaps torn a chunk; it goes on from what is sound.
+            # The head rebooted, and may have lost part of a chunk. Resume from what is valid.
             if fault.code not in ("no_offer", "model_damaged"):
                 raise
     raise MilkspecError(f"{head.name} keeps restarting or losing the model: check its power.")

@@ -81,7 +81,7 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
     settings["pins"] = merged_pins(settings, changes.get("pins", {}))
     settings |= {"limits": read_limits(home), "enrolled_unix_s": int(time.time())}
     if not re.fullmatch(r"[\w.-]{1,40}", settings["holder"] or ""):
-        # It goes into every result, and the host would set each of them aside.
+        # It goes into every result, and the host would reject all of them.
         raise MilkspecError("Name the holder in up to 40 letters, digits, dots and hyphens.")
     if settings["sensor"] == "uart" and "i2c" in str(settings.get("sensor_device")):
         raise MilkspecError("Name the sensor's port, such as --sensor-device /dev/serial0.")
@@ -123,9 +123,13 @@ def is_loopback(host: str) -> bool:
 
 def _check_board_broker(broker: dict[str, Any]) -> None:
     if broker["tls"] and not broker["authority"]:
-        raise MilkspecError("A board has no list of authorities: give the broker's with --ca-file.")
+        raise MilkspecError(
+            "A board has no list of certificate authorities: give the broker's with --ca-file."
+        )
     if broker["tls"] and broker["authority"].count("BEGIN CERTIFICATE") > 1:
-        raise MilkspecError("A board holds one authority: give --ca-file the broker's alone.")
+        raise MilkspecError(
+            "A board holds one certificate authority: give only the broker's with --ca-file."
+        )
     if broker["host"].endswith(".local") or ":" in broker["host"]:
         raise MilkspecError(
             "A board needs the broker's IPv4 address or DNS name, not mDNS or IPv6."

@@ -1,4 +1,4 @@
-"""Every key that a head has had. An old one only checks the results that are stored already."""
+"""Every key that a head has had. An old key is only used to verify stored results."""
 
 import re
 from contextlib import suppress

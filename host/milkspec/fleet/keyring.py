@@ -1,4 +1,4 @@
-"""The keys of a home's heads, kept in step with enrolments while results arrive."""
+"""Caches the keys of a home's heads, and reloads them when a head is enrolled again."""
 
 from milkspec.fleet.home import Home
 from milkspec_head import settings

@@ -1,4 +1,4 @@
-"""The home's limits: the file that people edit, each set that was sent, and who has their own."""
+"""The home's limits: the editable file, a copy of each set sent, and per-head exceptions."""
 
 import json
 from contextlib import suppress
@@ -57,13 +57,13 @@ def kept_or_present_limits(home: Home, limits_id: str, milk: str | None = None) 
 
 
 def own_limits(home: Home, head: str) -> Limits | None:
-    """The limits that were sent to this head alone, if it has such."""
+    """The limits that were sent to this head alone, if any."""
     limits_id = _assignments(home).get("own", {}).get(head)
     return _kept(home, limits_id) if limits_id else None
 
 
 def note_sent_to_one(home: Home, head: str, limits: Limits) -> bool:
-    """Return whether these are now the head's own. It may only be catching up with the others."""
+    """Record limits sent to one head. Return whether they differ from the other heads'."""
     sent = _assignments(home)
     own = {name: limits_id for name, limits_id in sent.get("own", {}).items() if name != head}
     shared = sent.get("shared") or home.settings_of(head)["limits"]["id"]

@@ -71,7 +71,7 @@ class _Reader:
             limits["kinds"] = {milk or USUAL_MILKS[0]: {}} | kinds
         if len(limits.get("kinds", ())) > MAX_MILK_KINDS:
             raise MilkspecError(f"{self._name} has more than {MAX_MILK_KINDS} kinds of milk.")
-        # Limits with no kinds keep the ID that stored results know them by.
+        # Without kinds, hash only the targets, so that the IDs in stored results still match.
         named = json.dumps(limits if len(limits) > 1 else targets, sort_keys=True)
         return {"id": hashlib.sha256(named.encode()).hexdigest()[:8]} | limits
 

@@ -60,7 +60,7 @@ def limit_fields(home: Home) -> dict[str, list[LimitField]]:
 
 
 def save_limits(home: Home, form: Mapping[str, Any]) -> Limits:
-    """Return them as a head takes them. `form` has the `edition` that it was filled in from."""
+    """Save the form and return the limits. Its `edition` detects changes made meanwhile."""
     if form.get("edition") != limits_edition(home):
         raise MilkspecError("The limits have changed since this page was opened: reload it.")
     document = _document(home)

@@ -1,4 +1,4 @@
-"""The two ways to one head: through a broker, or down a USB cable."""
+"""The two links to a head: through a broker, or over a USB cable."""
 
 import queue
 import time
@@ -18,7 +18,7 @@ _MAX_LINE_BYTES = 65_536
 _PING_S = cable.SILENCE_S / 4
 # An ESP32's console has no flow control, and keeps 260 bytes (ports/esp32/mphalport.c).
 _BURST_BYTES = 128  # two may be under way
-# A head that has never answered may have firmware that does not. It reads 3 kB a second.
+# The pace for older firmware, which does not answer. It reads 3 kB a second.
 _UNANSWERED_BURST_S = 0.05
 _POLL_S = 0.002
 
@@ -57,7 +57,7 @@ def broker_link(connection: Connection, head: str) -> Iterator[BrokerLink]:
 
 
 class _PacedLine:
-    """A port that is written to no faster than the head says that it reads."""
+    """A serial port with flow control: it writes no faster than the head reports reading."""
 
     def __init__(self, port: serial.Serial) -> None:
         self._port = port

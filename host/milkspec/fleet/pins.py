@@ -30,7 +30,7 @@ def merged_pins(settings: dict[str, Any], changes: dict[str, int | None]) -> Pin
     usable = _usable_pins(settings)
     for name, number in changes.items():
         if name not in usable or (number is None and name in ("sda", "scl")):
-            raise MilkspecError(f"Cannot set that pin {name}: a {board} has {', '.join(usable)}.")
+            raise MilkspecError(f"Cannot set the pin {name}: a {board} has {', '.join(usable)}.")
     pins = {name: pin for name, pin in (settings["pins"] | changes).items() if pin is not None}
     users = {_SCANNER_TX[board]: "the scanner's serial port"} if "scanner" in pins else {}
     for name, number in pins.items():

@@ -1,1 +1,1 @@
-"""Keeping a head honest: control charts, holds, adjustments and transfer."""
+"""Quality control for a head: control charts, holds, adjustments and calibration transfer."""

@@ -55,7 +55,7 @@ class Point:
     known: float
     adjustment: str | None
     drift: Side | None
-    """The side to which the run rule finds the head off, at this point."""
+    """The direction of the drift that the run rule finds at this point, if any."""
     current: bool
     """False if a hold has been cleared since, or the adjustment has changed."""
 
@@ -76,7 +76,7 @@ class ControlChart:
     sep: float
     """The model's held-out error."""
     is_controlled: bool
-    """Whether verdicts rest on this target, so that it can hold the head."""
+    """Whether verdicts depend on this target, so that it can put the head on hold."""
     points: tuple[Point, ...]
     """Oldest first, and never empty."""
 
@@ -100,7 +100,7 @@ class ControlChart:
 def control_charts(home: Home, store: Store, head: str) -> list[ControlChart]:
     """A chart of each kind for each target that has points, under the last model that made any."""
     checks = newest_checks(store, head)
-    # The plan's bottles are for a model to learn from, and no test of the one before it.
+    # The plan's bottles are training samples for the next model, not a test of this one.
     is_unplanned = results.c.sample_id.is_(None) | results.c.sample_id.not_in(mix_ids())
     analysed = _newest(store, head, lab.is_analysed() & lab.IS_A_READING & is_unplanned)
     # A bottle that was read twice is still one comparison with the lab.
@@ -116,7 +116,7 @@ def control_charts(home: Home, store: Store, head: str) -> list[ControlChart]:
 
 
 def is_watered(known: lab.Values) -> bool:
-    """A model expects unwatered milk, and reads a little water as none. That is no drift."""
+    """Whether the lab found water. A model reads a little water as none, which is not drift."""
     water_pct, freezing_point_c = known.get("added_water_pct", 0), known.get("freezing_point_c", -1)
     return water_pct > _MAX_NATURAL_WATER_PCT or freezing_point_c > _MAX_NATURAL_FREEZING_POINT_C
 

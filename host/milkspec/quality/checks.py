@@ -29,7 +29,7 @@ class Difference:
     known: float
     sep: float
     is_measured: bool
-    """False if the model reads this target of unwatered milk no better than the average would."""
+    """False if, on unwatered milk, the model predicts this target no better than the mean."""
 
     @property
     def in_sep(self) -> float:
@@ -44,7 +44,7 @@ class Difference:
 class CheckOutcome:
     record: Record
     differences: list[Difference]
-    """Empty if the check says nothing of the head."""
+    """Empty if the check could not test the head."""
     unmeasured: list[str]
     """Known values for which the model has no target."""
 
@@ -61,7 +61,7 @@ class CheckOutcome:
 
     @property
     def why_not_judged(self) -> str:
-        return self.record.reason or "The model withholds each of its values."
+        return self.record.reason or "The model gave no values for this sample."
 
 
 def run_check(
@@ -78,7 +78,7 @@ def run_check(
 
 
 def parse_values(texts: Sequence[str], notes: list[str]) -> Values:
-    """From such as `fat=3.62` and `density=1029.5`, under the rules for a lab's columns."""
+    """Parse texts such as `fat=3.62` or `density=1029.5`, by the rules for a lab's columns."""
     values: Values = {}
     for text in texts:
         name, _, number = (part.strip() for part in text.partition("="))
@@ -104,10 +104,10 @@ def register_check_sample(
 
 
 def check_values(database: Database, name: str) -> Values:
-    """Any sample that has lab values can serve."""
+    """The known values of a check sample. Any sample that has lab values can be one."""
     if values := lab_values(database, [name]).get(name):
         return values
     raise MilkspecError(
-        f"Nothing is known of {quoted(name)}: give its known values once (--value fat=3.62), or "
-        "import them as lab results."
+        f"{quoted(name)} has no known values: give them once (--value fat=3.62), or import them "
+        "as lab results."
     )

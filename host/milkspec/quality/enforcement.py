@@ -1,4 +1,4 @@
-"""A broken run rule puts the head on hold: at a command's end, or as results arrive.
+"""Puts a head on hold when a run rule is broken: after a command, or as results arrive.
 
 with rules_enforced(home, store, connection) as hear:
     collector.subscribe(hear)
@@ -35,12 +35,12 @@ Reach = Callable[[str], AbstractContextManager[RemoteHead]]
 _log = logging.getLogger(__name__)
 _ANSWER_S = 5
 _TICK_S = 2
-# Lab results may break a rule while the head is away, so a working head is looked at this often.
+# Lab results may break a rule while the head is offline, so each head is checked again this often.
 _LOOK_AGAIN_S = 300
 
 
 def breaks_a_rule(home: Home, store: Store, head: str) -> bool:
-    """From the records alone, so that a head is called only when there is cause."""
+    """Check from the records alone, so that the head is contacted only when needed."""
     newest = store.records(Selection(head=head), limit=1)
     return any(_cause(home, store, head, r.model, r.adjustment) for r in newest)
 
@@ -57,7 +57,7 @@ def enforce_rules(home: Home, store: Store, head: RemoteHead) -> str | None:
 
 
 def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
-    """Settle alerts and hold each head that is off. Return a sentence for each thing done."""
+    """Settle alerts and hold each head that has drifted. Return a sentence for each action."""
     done, failures = settle_alerts(home, store), []
     for name in home.heads():
         if breaks_a_rule(home, store, name):
@@ -66,7 +66,7 @@ def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
                     if why := enforce_rules(home, store, head):
                         done.append(f"{name} is on hold. {why}")
             except MilkspecError as error:
-                failures.append(f"{name} is off, but could not be put on hold ({error})")
+                failures.append(f"{name} has drifted, but could not be put on hold ({error})")
     if failures:
         advice = "Import the results again once the head answers, or keep `milkspec serve` running."
         raise MilkspecError(" ".join(["The results are stored.", *done, *failures, advice]))
@@ -121,7 +121,7 @@ class _Enforcer:
                 _log.warning("The run rules could not be applied: %s", error)
 
     def _notice_holds(self) -> None:
-        """A head can begin and end a hold by itself, which the log must then follow."""
+        """Update the log for holds that a head began or ended by itself."""
         for head in self._store.heads():
             if not (head.verified and head.online and head.status):
                 self._holds.pop(head.name, None)
@@ -152,7 +152,7 @@ def _cause(
     if len(unknown) < 2:
         return None
     first, second = unknown
-    # A milk that the model did not know from the start is a poor check sample, and no more.
+    # A milk that was unknown to the model from the start is only a poor check sample.
     readings = [check for check in checks if check.sample_id == second.sample_id]
     if _is_unknown(readings[0]):
         return None

@@ -1,8 +1,8 @@
-"""When differences from known values, measured in SEP, show that a head has drifted.
+"""The run rule that detects drift, from differences to known values in units of SEP.
 
 ISO 12099's rules (one point past 3 SEP, two of three past 2, nine on one side) assume errors that
-are independent and centred. A model misreads one milk the same way every time, and has a small
-bias of its own, so those rules hold a sound head about once a week. This is Page's two-sided CUSUM,
+are independent and centred. A model misreads one milk the same way every time, and has a small bias
+of its own, so those rules hold a healthy head about once a week. This is Page's two-sided CUSUM,
 which ignores a small steady bias and adds up a large one.
 """
 
@@ -24,7 +24,7 @@ _BASELINE_READINGS = 3
 
 
 def drifts(differences: Sequence[float], decision_sep: float) -> list[Side | None]:
-    """For each point, the side to which it and those before it show the head to be off."""
+    """For each point, the direction of the drift shown by the points so far, or None."""
     high = low = 0.0
     sides: list[Side | None] = []
     for difference in differences:
@@ -36,7 +36,7 @@ def drifts(differences: Sequence[float], decision_sep: float) -> list[Side | Non
 
 
 def changes_from_first(differences: Sequence[float], samples: Sequence[Hashable]) -> list[float]:
-    """A check sample's first readings show how the model misreads that milk, which is no drift."""
+    """Subtract each check sample's first readings: the model's error on that milk is not drift."""
     first: dict[Hashable, list[float]] = defaultdict(list)
     changes = []
     for difference, sample in zip(differences, samples, strict=True):

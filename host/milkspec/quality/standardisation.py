@@ -1,9 +1,9 @@
-"""Piecewise direct standardisation: a new head's spectra, made to read as the first head's do.
+"""Piecewise direct standardisation: converts a new head's spectra to match the first head's.
 
-Ten samples cannot fix 72 numbers one band at a time: the tube never stands the same way twice,
-and a model lives on differences between bands that are far smaller than that. So the samples only
-estimate how the heads differ, in the few ways that heads can. That gives a likeness of the model's
-own training spectra on the new head, and the weights are fitted to those.
+Ten samples cannot determine 72 weights band by band: the tube sits differently each time, and a
+model depends on differences between bands that are far smaller than that. So the samples are only
+used to estimate the few physical ways in which heads can differ. From these, milkspec estimates how
+the new head would have read the model's training samples, and fits the weights to those spectra.
 """
 
 from dataclasses import dataclass
@@ -22,10 +22,10 @@ from milkspec_models.model import Model
 _FILTER_SHIFT_NM = 4  # the datasheet allows ±10
 _DEPTH, _DEPTH_OF_DIE = 0.07, 0.04  # how much of the light that spreads in the milk comes back
 _GLARE_OF_DIE = 0.02
-_ANYTHING_ELSE = (0.001, 0.004, 0.016, 0.064)  # each band's own gain; the samples choose
+_ANYTHING_ELSE = (0.001, 0.004, 0.016, 0.064)  # each band's own gain; the best fit is used
 # And of what differs between two readings of one milk.
 _DISTANCE, _TURN, _SMUDGE, _NOISE = 0.028, 0.008, 0.006, 0.001
-_CARE = (0.5, 1, 2, 4)  # factors on those; the samples choose
+_CARE = (0.5, 1, 2, 4)  # factors on those; the best fit is used
 
 _CLEAR_EVIDENCE = 3.0  # the logarithm of 20 to 1
 _MAX_EXAMPLES = 300
@@ -56,7 +56,7 @@ class BandFitter:
         return self._estimate(first, new).evidence > alike + _CLEAR_EVIDENCE
 
     def misfits(self, first: Floats, new: Floats) -> Floats:
-        """How far each pair is from one milk on both heads, as a multiple of the median."""
+        """How badly each pair fits being the same milk, as a multiple of the median."""
         misfits = self._estimate(first, new).misfits
         return misfits / np.median(misfits)
 

@@ -1,1 +1,1 @@
-"""What runs for months behind `collect` and `serve`: the collector, and all that listens to it."""
+"""The background service of `collect` and `serve`: the collector and its subscribers."""

@@ -64,7 +64,7 @@ class Collecting:
         self._thread.join(20)
 
     def wait_until_started(self) -> None:
-        """Or raise why the first try failed, for a caller who would rather end than keep trying."""
+        """Wait for the first attempt and raise its error, for callers that should not retry."""
         self._tried.wait()
         if failure := self._failure:
             raise MilkspecError(failure)

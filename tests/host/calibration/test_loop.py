@@ -192,7 +192,7 @@ def test_rules_are_applied_as_checks_reach_a_collector(milkspec, start_head, hom
         (["scan", "x" * 41], "printable characters"),
         (["lab", "absent.csv"], "absent.csv"),
         (["suggest", "--hours", "-1"], "hours"),
-        (["check", "uht"], "Nothing is known"),
+        (["check", "uht"], "has no known values"),
         (["check", "uht", "--value", "fat"], "as in fat=3.62"),
         (["check", "uht", "--value", "fat=much"], "not a number"),
         (["check", "uht", "--value", "fat=350"], "0 to 100"),

@@ -1,4 +1,4 @@
-"""The head's code, as a Pi and a board want it."""
+"""Writes the head's firmware for a Pi or a board."""
 
 import ast
 import shutil
@@ -18,7 +18,7 @@ from milkspec.fleet.firmware.minify import compress_sentences, intern_words, num
 from milkspec_head.errors import MilkspecError
 
 _FIRMWARE = Path(milkspec_head.__file__).parent
-# Few models need these, so they are files of their own and take no heap until one does.
+# Few models need these, so they are separate files that use no heap until imported.
 _ON_DEMAND = {
     "milkspec_head.features": ["derived"],
     "milkspec_head.packed_trees": ["compare", "run_trees"],

@@ -1,9 +1,9 @@
 """Joins the head's modules into one, which takes far less of a board's heap and flash.
 
 On MicroPython every module, import and named constant costs a table entry for as long as the
-firmware runs, and every file a 4 kB block. So constants are written in where they are used, and
-whatever the entry point cannot reach is left out. It relies on the head's own style: a module holds
-only definitions, and a private member is used only in its own module.
+firmware runs, and every file costs a 4 kB block. So constants are inlined, and code that the entry
+point cannot reach is left out. This relies on the head's coding style: a module holds only
+definitions, and a private member is used only in its own module.
 """
 
 import ast
@@ -27,9 +27,9 @@ Symbol = tuple[str, str]  # a module, and a name in it
 def bundle(
     *entries: Symbol, left_out: Collection[str] = (), on_demand: Collection[str] = ()
 ) -> ast.Module:
-    """A module that defines the entries. It must not call on the modules that are `left_out`.
+    """A module that defines the entries. It must not use the modules that are `left_out`.
 
-    It imports each module that is `on_demand` when it first calls on it, by `short_name`.
+    It imports each `on_demand` module, by its `short_name`, when it first uses it.
     """
     bundler = _Bundler(left_out, on_demand)
     for entry in entries:
@@ -89,7 +89,7 @@ class _Bundler:
         return self._modules[name]
 
     def resolve(self, symbol: Symbol) -> ast.expr:
-        """What stands for a global in the joined module. Its definition follows all it needs."""
+        """The expression for a global in the bundle. Its definition is added after its needs."""
         source, name = symbol
         if source in self._left_out:
             return ast.Constant(None)

@@ -1,7 +1,8 @@
-"""Comprehensions written out as loops.
+"""Rewrites comprehensions as loops.
 
-MicroPython makes a function of each one, which takes about 100 bytes of heap for good. A loop must
-go before its statement, so only what that statement would work out first anyway is moved.
+MicroPython compiles each one to a function, which permanently takes about 100 bytes of heap. The
+loop must go before its statement, so a comprehension is moved only if the statement would evaluate
+it first anyway.
 """
 
 import ast

@@ -1,4 +1,4 @@
-"""Savings on bundled firmware, for what MicroPython keeps in its heap and seldom needs."""
+"""Minifies the bundled firmware, to save the heap that MicroPython uses for names and text."""
 
 import ast
 import builtins
@@ -19,7 +19,7 @@ def sentence(number):
 
 
 def number_parameters(tree: ast.Module) -> None:
-    """Every parameter's name is stored, in case a call uses it. Most are never used so."""
+    """Rename parameters to numbers unless a call uses them as keywords: each name costs heap."""
     keywords = {node.arg for node in ast.walk(tree) if isinstance(node, ast.keyword)}
     for statement in tree.body:
         for function in statement.body if isinstance(statement, ast.ClassDef) else [statement]:
@@ -38,9 +38,9 @@ def _number_parameters(function: ast.FunctionDef, kept: set[str | None]) -> None
 
 
 def intern_words(tree: ast.Module) -> None:
-    """A text that is also a name in the module is stored once, and takes no object of its own.
+    """Intern string constants: a string that is also a name is stored once, with no object.
 
-    Those words are then free to serve as the names of the module's functions and values too.
+    Those words can then be reused as the names of the module's functions and values.
     """
     texts = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     words = sorted(
@@ -77,7 +77,7 @@ def _rename_globals(tree: ast.Module, words: list[str]) -> None:
 
 
 def compress_sentences(tree: ast.Module) -> None:
-    """Keep the sentences in functions compressed until one is needed."""
+    """Compress the messages in functions, and decompress each only when it is needed."""
     sentences = _Sentences()
     for statement in tree.body:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
