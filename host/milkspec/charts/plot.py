@@ -21,7 +21,7 @@ from milkspec_models.arrays import Floats
 STYLE = Markup(files(__package__).joinpath("charts.css").read_text("utf-8"))
 Tone = Literal["main", "other", "quiet", "alert"]
 
-_CHARACTER = 7  # its width, in a wide face
+_CHARACTER = 7  # a character's width in pixels, in a wide font
 _MAX_LABEL_CHARACTERS = 22
 _TOP, _RIGHT, _BOTTOM = 8, 12, 38
 _CROWD = 400  # more dots than this are drawn small

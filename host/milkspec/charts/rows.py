@@ -45,7 +45,7 @@ def beeswarm(
 
 
 def _piled(shares: Floats) -> Floats:
-    """Offsets that pile dots of like value on both sides of their row, and keep them inside it."""
+    """Offsets that stack dots of similar value on both sides of their row, staying inside it."""
     bins = (shares * _SWARM_BINS).astype(int)
     earlier = np.tril(bins[:, None] == bins, -1).sum(axis=1)
     offsets = (earlier + 1) // 2 * (-1.0) ** earlier

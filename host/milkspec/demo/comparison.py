@@ -30,7 +30,7 @@ class Comparison:
             if value is None or ends is None:
                 shown, interval = "withheld", ""
             elif name in result.get("range_only", ()):
-                # Its value is only the average of unwatered milk, so its error would flatter it.
+                # The value is only the mean of unwatered milk, so its error would look too good.
                 value, shown, interval = None, "range", f"({Quantity.of(name, 0).interval(*ends)})"
             else:
                 shown, interval = f"{value:g}", "({:g} to {:g})".format(*ends)

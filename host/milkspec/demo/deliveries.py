@@ -1,4 +1,4 @@
-"""A simulated collection centre: weeks of deliveries behind it, and more arriving."""
+"""A simulated collection centre, with weeks of past deliveries and new ones arriving."""
 
 import time
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Weeks of shifts, worked in seconds by a head that is offline and has its clock set back."""
+"""Simulates weeks of shifts in seconds, on an offline head whose clock is set back."""
 
 import time
 from collections.abc import Sequence

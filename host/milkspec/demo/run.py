@@ -78,7 +78,7 @@ class Demo:
             deliveries = Deliveries(centre, head, self.table.tubes if self.table else None)
             stack.enter_context(deliveries.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")
-            say("One tube cannot show that, but Suppliers shows the evidence of many.")
+            say("One tube cannot show that, but the Suppliers page adds up the evidence from many.")
             say(f"The demo's records are kept in {home.path}, apart from any real ones.")
             print(f"The console is at {url} until Ctrl-C.", flush=True)
             deliveries.go_on()

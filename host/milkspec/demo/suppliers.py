@@ -27,7 +27,7 @@ CHECK_VALUES = {name: round(x, 4) for name, x in asdict(milk_with({}).compositio
 
 class Suppliers:
     def __init__(self, home: Home) -> None:
-        """The home keeps the day of its first run, so that a later one tells the same story."""
+        """The home stores the day of its first run, so that later runs have the same history."""
         first_run = home.private_folder("emulated") / "first-run"
         if not first_run.exists():
             write_atomically(first_run, date.today().isoformat())

@@ -1,4 +1,4 @@
-"""An emulated head's holder that fills itself with whatever milk the head is told it has."""
+"""A tube holder for an emulated head, which simulates whatever milk the head is asked for."""
 
 import json
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""An emulated sensor, and the hand that puts tubes into it."""
+"""An emulated sensor with a queue of tubes to measure."""
 
 import time
 from collections import deque

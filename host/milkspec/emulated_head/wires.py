@@ -1,6 +1,6 @@
-"""Run by MicroPython's Unix port: stands in for `machine` and `network`, then starts the firmware.
+"""Runs on MicroPython's Unix port: replaces `machine` and `network`, then starts the firmware.
 
-Pins and I²C go down a socket to the emulated chip, which so stays outside the board's heap.
+Pins and I²C go over a socket to the emulated chip, so the chip uses none of the board's heap.
 """
 
 import gc

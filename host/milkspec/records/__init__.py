@@ -1,1 +1,1 @@
-"""Every result that the heads have given, kept once, and what can be read from them."""
+"""The database of every result that the heads have sent, and the queries on it."""

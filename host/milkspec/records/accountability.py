@@ -6,10 +6,12 @@ _MAX_CHARACTERS = 500
 
 
 def accounted_for(who: str, why: str) -> tuple[str, str]:
-    """A name and a reason that are fit for a log: there, and on one line."""
+    """Check a name and a reason for the log, and return each on one line."""
     who, why = (" ".join(text.split()) for text in (who, why))
     if not who or not why:
-        raise MilkspecError("Say who you are and why you do this: both go in the log.")
+        raise MilkspecError("Give your name and a reason: both go in the log.")
     if max(len(who), len(why)) > _MAX_CHARACTERS or not (who + why).isprintable():
-        raise MilkspecError(f"Give who and why in up to {_MAX_CHARACTERS} printable characters.")
+        raise MilkspecError(
+            f"The name and the reason may each have up to {_MAX_CHARACTERS} printable characters."
+        )
     return who, why

@@ -1,4 +1,4 @@
-"""Checks that a stored result is what its head signed, and follows from its raw counts."""
+"""Checks that a stored result is what its head signed, and matches its raw counts."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class AuditOutcome:
     outcome: Literal["agrees", "differs", "unchecked"]
     detail: str
     readings: "assessment.Readings"
-    """As worked out here."""
+    """As recomputed here."""
 
 
 class Auditor:
@@ -71,7 +71,7 @@ class Auditor:
             outcome: Literal["differs", "unchecked"] = "differs" if differences else "unchecked"
             return AuditOutcome(outcome, " ".join([*differences, str(error)]), readings)
         except (ArithmeticError, LookupError, ValueError):
-            differences.append("It was signed, but no head could have worked it out.")
+            differences.append("It is signed, but no head could have computed it.")
         return AuditOutcome("differs" if differences else "agrees", " ".join(differences), readings)
 
     def _delivery_edits(self, record: Record) -> list[str]:
@@ -84,7 +84,7 @@ class Auditor:
         ]
 
     def _misjudgements(self, result: Result) -> list[str]:
-        """From the head's own readings, as a last digit's difference could cross a limit."""
+        """Check the verdict against the head's own readings: a recomputed one may cross a limit."""
         if result["kind"] != SAMPLE:
             return []
         findings = result["findings"]

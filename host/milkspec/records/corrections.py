@@ -1,4 +1,4 @@
-"""Amending or voiding a delivery. What the head signed stays as it is, and so does this log."""
+"""Corrects or voids a delivery. The signed result is never changed, and nor is the log."""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,7 +1,7 @@
-"""When a result was made, if its head did not know the date or had the wrong one.
+"""Dates a result whose head did not know the date, or had the wrong one.
 
-A head always knows how long it has been on. A status that is heard as it is sent ties that count
-to this computer's clock, and so dates every result of the same boot.
+A head always knows its uptime. A status that arrives live links that uptime to this computer's
+clock, and so dates every result of the same boot.
 """
 
 from datetime import datetime, timedelta
@@ -29,7 +29,7 @@ def date_of(
     by_uptime: datetime | None = None,
     not_before: datetime | None = None,
 ) -> Dated:
-    """The head's own date stands unless there is evidence against it."""
+    """Use the head's own date unless there is evidence against it."""
     if by_uptime:
         if head_time and abs(head_time - by_uptime) <= TOLERANCE:
             return Dated(head_time, False, False)
@@ -54,12 +54,12 @@ def date_of_result(connection: Connection, head: str, boot: str, sequence: int) 
 
 
 def note_uptime(connection: Connection, boot: Boot, uptime_s: int, moment: datetime) -> None:
-    """The head had been on for `uptime_s` at `moment`. Date again what that throws doubt on."""
+    """Record that the head's uptime was `uptime_s` at `moment`, and correct affected dates."""
     earlier, confirmed_s = boot.started, boot.uptime_s
     boot.started, boot.uptime_s = moment - timedelta(seconds=uptime_s), uptime_s
     if earlier and abs(boot.started - earlier) < TOLERANCE / 3:
         return
-    # A date that an earlier status bore out stays: it may be this computer that is wrong now.
+    # Keep dates that an earlier status confirmed: this computer's clock may be wrong now.
     is_open = results.c.time_is_estimate | (results.c.uptime_s > (confirmed_s or -1))
     columns = results.c[("id", "delivery", "head_time", "uptime_s", *Dated._fields)]
     query = (

@@ -34,7 +34,7 @@ class Delivery:
 
     @property
     def test(self) -> Record:
-        """The one that stands."""
+        """The last test, which is the one that counts."""
         return self.tests[-1]
 
 

@@ -1,8 +1,8 @@
-"""Which of a head's results have not arrived, and whether they still can.
+"""Tracks which of a head's results have not arrived, and whether they can still be fetched.
 
 A journal numbers its results, but a card that is restored or cloned gives the same numbers again.
-So each boot, which no copy can share, has a ledger too. The journal's ledger covers boots that
-have not been heard of, and heads whose firmware names none.
+So each boot, which no copy can share, has a ledger too. The journal's ledger covers boots that are
+still unknown, and heads whose firmware gives no boot ID.
 """
 
 from collections import defaultdict
@@ -27,7 +27,7 @@ class Gap:
     first: int
     last: int
     lost: bool
-    """The head no longer has these: it was wiped, restored or damaged, or needed their room."""
+    """The head no longer has these: it was wiped, restored or damaged, or reused the space."""
     boot: str | None = None
 
     @property
@@ -43,7 +43,7 @@ class Ledger:
     """The highest number that is known to have been given."""
     missing: Ranges = field(default_factory=list)
     given_up: Ranges = field(default_factory=list)
-    """The part of `missing` that the head has been asked for in vain, or cannot have."""
+    """The part of `missing` that the head did not send when asked, or cannot have."""
 
     def __post_init__(self) -> None:
         self.missing, self.given_up = joined(self.missing), joined(self.given_up)  # from JSON
@@ -74,7 +74,7 @@ class Ledger:
 @dataclass
 class Journal(Ledger):
     kept_from: int = 1
-    """The head has given up the results before this one."""
+    """The head has deleted the results before this one."""
 
 
 @dataclass(kw_only=True)
@@ -85,7 +85,7 @@ class Boot(Ledger):
     first: int
     """The lowest number that is known to be its own."""
     started: datetime | None = None
-    """By the best clock there is, from the last status that was heard as it was sent."""
+    """When it started, estimated from the last status that arrived live."""
     uptime_s: int | None = None
     """Of that status."""
 
@@ -135,7 +135,7 @@ class Ledgers:
                 boot.receive(sequences)
 
     def note_status(self, status: Status, went_back: bool) -> None:
-        """The head holds what it says of this journal, and nothing of any other."""
+        """Note a status. The head holds only the results that it reports for this journal."""
         head, last = status["head"], status["last_sequence"]
         for journal in self._journals.values():
             if journal.head == head:
@@ -187,7 +187,7 @@ class Ledgers:
         return [boot for boot in self._boots.values() if (boot.head, boot.journal) == key]
 
     def _note_boot(self, message: Result | Status) -> Boot | None:
-        """A boot names the one before it, so each that arrives leads back to another."""
+        """Note a boot and the one before it, so that results missing from that one are noticed."""
         name, first = message.get("boot"), message.get("boot_first")
         if not (name and first):
             return None

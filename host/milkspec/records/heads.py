@@ -1,4 +1,4 @@
-"""What each head last said of itself."""
+"""The last status of each head."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from milkspec.records.gaps import Ledgers
 from milkspec.records.record import believable, now
 from milkspec.records.schema import heads
 
-MAX_UNVERIFIED_HEADS = 500  # whoever can reach the broker can make these up
+MAX_UNVERIFIED_HEADS = 500  # anyone who can reach the broker can invent these
 _CLOCK_SLACK = timedelta(minutes=1)
 _OVERTAKEN_WITHIN = timedelta(seconds=5)
 _TWINS_SHOWN_FOR = timedelta(hours=1)
@@ -21,14 +21,14 @@ _TWINS_SHOWN_FOR = timedelta(hours=1)
 
 @dataclass(frozen=True)
 class Report:
-    """A head's status, or the broker's word on whether it is online."""
+    """A head's status, or the broker's report of whether it is online."""
 
     head: str
     verified: bool
     status: Status | None = None
     online: bool | None = None
     heard: datetime | None = None
-    """When it came, if it came as it was sent. None for what the broker had retained."""
+    """When it arrived, if it arrived live. None for a message that the broker had retained."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class HeadState:
     heard: datetime
     """When its latest status arrived."""
     is_live: bool = False
-    """That status arrived as it was sent, so `heard` is also when it was true."""
+    """That status arrived live, so `heard` is also when it was true."""
     twins_seen: datetime | None = None
     """When two heads last took turns under this name and key."""
     awaited: int = 0
@@ -61,7 +61,7 @@ class HeadState:
 
     @property
     def needs_the_time(self) -> bool:
-        """Any signed command sets a head's clock, and its answer shows how that clock stands."""
+        """Whether to send it a command, which sets its clock and gets its time in the reply."""
         if (status := self.status) is None:
             return False
         is_unchecked = status.get("boot") is not None and not self.is_live
@@ -70,11 +70,11 @@ class HeadState:
 
     @property
     def doubt(self) -> str | None:
-        """In words, what the person in charge should look into, though all is being stored."""
+        """A sentence on a problem that needs attention although all results are being stored."""
         if self.has_twin:
             return (
-                f"Two heads are using the name and key of {self.name}, and take turns. "
-                "Switch one off, and enrol it under another name."
+                f"Two heads are using the name and key of {self.name}. Switch one off, and enrol "
+                "it under another name."
             )
         is_far = abs(self.clock_error or timedelta()) > TOLERANCE
         has_network_time = self.status and self.status.get("clock_synchronised")
@@ -111,7 +111,7 @@ def note_heads(connection: Connection, reports: Sequence[Report]) -> None:
         state = states.get(report.head)
         if state is None and not report.verified and (room := room - 1) < 0:
             continue
-        if state is None or state.verified != report.verified:  # a stranger's word is not its own
+        if state is None or state.verified != report.verified:  # unsigned state is kept apart
             online = state.online if state else None
             state = states[report.head] = HeadState(
                 report.head, report.verified, online, None, now()
@@ -162,7 +162,7 @@ def _note_signed(
         return
     boot, uptime_s = ledgers.boot_of(status), status.get("uptime_s")
     if boot and uptime_s is not None:
-        # A boot never resumes, so one that speaks again after another is a second head.
+        # A boot never resumes, so one that reports again after another boot is a second head.
         other = ledgers.boot_of(before)
         ours, theirs = boot.last_heard, other.last_heard if other and other is not boot else None
         is_back = bool(ours and theirs and theirs >= ours)

@@ -1,4 +1,4 @@
-"""Whether results are being stored. A collector says so in the database, for any reader to see."""
+"""Whether results are being stored. Each collector writes a heartbeat to the database."""
 
 import os
 import socket

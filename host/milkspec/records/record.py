@@ -1,4 +1,4 @@
-"""A result on its way in to the store, and on its way out."""
+"""A result as it arrives (`Arrival`), and as it is read from the store (`Record`)."""
 
 import zlib
 from dataclasses import dataclass, fields
@@ -44,14 +44,14 @@ class Arrival:
         self.head_time = believable(result["time"])
         self.fingerprint = zlib.crc32(repr(result["measurement"]["lit"]).encode())
         self.identity = result["sequence"], self.fingerprint, result.get("boot"), self.head_time
-        """On its head. It holds though the journal is copied, restored or renamed."""
+        """Identifies it on its head, even if the journal is copied, restored or renamed."""
         self.result = cast(
             Result, {name: part for name, part in result.items() if name not in _RAW_COUNTS}
         )
-        """Less its counts, whose many lists would keep the garbage collector busy in a rush."""
+        """Without its counts, whose many lists would slow the garbage collector in a burst."""
 
     def row(self) -> dict[str, Any]:
-        """Less its date and its delivery, which depend on what else is stored."""
+        """The row to store, without its date and delivery, which depend on other stored rows."""
         result = self.result
         source = "simulated" if "simulated" in result["flags"] else "real"
         litres, milk = _tame(result["litres"]) or None, result.get("milk")
@@ -99,13 +99,13 @@ _AS_SENT = (
 
 
 def _tame(number: float | None) -> float | None:
-    """PostgreSQL refuses a whole sum in which one product underflows."""
+    """Round tiny numbers to zero: PostgreSQL refuses a sum in which one product underflows."""
     return 0.0 if number and abs(number) < 1e-30 else number
 
 
 @dataclass(frozen=True)
 class Record:
-    """A stored result, less its raw counts: `Store.message` has those."""
+    """A stored result without its raw counts, which `Store.message` returns."""
 
     id: int
     head: str
@@ -133,7 +133,7 @@ class Record:
     sample_id: str | None
     retest_of: int | None
     superseded: bool
-    """It counts in no total: a later test stands for its delivery, or the delivery is void."""
+    """It counts in no total: its delivery has a later test, or is void."""
     sound: bool
     """False after a failed check or a drift, or for an unknown sample: no mean uses its values."""
     verdict: str | None

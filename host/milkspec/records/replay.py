@@ -1,4 +1,4 @@
-"""Works results out again from their raw counts, by the steps that a head takes."""
+"""Recomputes results from their raw counts, with the same steps as a head."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
 
 _MARGIN_SEP = 0.1  # what a push allows a board's coarser arithmetic
-_UNWORKABLE = "No values can be worked out from the counts of that result: they are damaged."
+_UNWORKABLE = "The raw counts of that result are damaged, so its values cannot be computed."
 
 
 @dataclass(frozen=True)

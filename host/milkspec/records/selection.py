@@ -14,7 +14,7 @@ from milkspec.records.suppliers import id_of
 from milkspec_head.messages import SAMPLE
 from milkspec_head.verdict import PASS
 
-# Each delivery with the test that stands for it. A query that reads no test skips an outer join.
+# Each delivery with its last test. A query that reads no test column skips an outer join.
 DELIVERIES = deliveries.outerjoin(results, results.c.id == deliveries.c.test)
 
 

@@ -1,7 +1,7 @@
-"""What a delivery is: worked out from its tests, their corrections and the supplier register.
+"""Computes a delivery's details from its tests, their corrections and the supplier register.
 
-Nothing else writes a delivery's details, so they can always be worked out again, as an audit does.
-Its tests carry a copy of them, so that a list of results agrees with the totals.
+Nothing else writes those details, so they can always be recomputed, as an audit does. The
+delivery's tests carry a copy, so that a list of results agrees with the totals.
 """
 
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Days and shifts in local time, whatever the clocks do in spring and autumn."""
+"""Days and shifts in local time, correct across daylight saving changes."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo

@@ -40,7 +40,7 @@ def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None
     try:
         _write_workbook(table, file, scratch)
     except FileCreateError as error:
-        # XlsxWriter leaves its archive open, to fail again and loudly when it is collected.
+        # XlsxWriter leaves its archive open, and would print an error when it is garbage collected.
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), file.fileno())
         traceback.clear_frames(error.args[0].__traceback__)

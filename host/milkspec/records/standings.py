@@ -1,4 +1,4 @@
-"""What the supplier screen makes of each supplier. `milkspec.alerts` writes it."""
+"""The supplier screen's current assessment of each supplier. `milkspec.alerts` writes it."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -59,7 +59,7 @@ class Standing:
 
     @property
     def reason(self) -> str:
-        """Why there is an alert. It describes the milk, and says nothing of the supplier."""
+        """Why there is an alert. It describes the milk, and does not accuse the supplier."""
         looked = "thinner" if self.alert == "water" else "lower in fat"
         than = "the other suppliers' milk" if self.is_lifelong else "usual"
         by = f", by about {self.change_pct:.0f} %" if self.change_pct else ""

@@ -106,8 +106,8 @@ class Store(Database):
         if not (payload := self.payload(record_id)):
             name = (record := self.record(record_id)) and record.name
             raise DamagedError(
-                f"The stored message of {name} is damaged, so its raw counts cannot be read. "
-                "Its values and litres still count. A backup may have it whole."
+                f"The stored message of {name} is damaged, so its raw counts cannot be read. Its "
+                "values and litres still count. A backup may have an undamaged copy."
             )
         message: Result = json.loads(payload)
         return message

@@ -44,7 +44,7 @@ class Table:
 def records_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
     """Oldest first. The rows are read as they are used, so any number takes little memory."""
     others = _other_targets(store, selection)
-    # Under another name, so that no target can pass for one of our own columns.
+    # With a prefix, so that no target's name can be mistaken for one of our own columns.
     titles = [f"other_{name}{end}" for name in others for end in ("", "_low", "_high")]
     return Table([*_RECORD_COLUMNS, *titles], _record_rows(store, selection, others, zone))
 

@@ -41,7 +41,7 @@ _IDENTITIES = select(*results.c["sequence", "fingerprint", "boot", "head_time"])
 
 @dataclass(frozen=True)
 class SetAside:
-    """A message that could not be kept as what it claimed to be."""
+    """A message that was refused, with the reason."""
 
     topic: str
     reason: str

@@ -98,8 +98,8 @@ def _by_group(held_out: HeldOut, groups: Sequence[str]) -> tuple[Figure, Table]:
     end = "at the right end" if biases[worst] > 0 else "at the left end"
     place = f", {end}" * (len(names) > _MAX_NAMED_GROUPS)
     caption = (
-        f"Orange: each group's mean error. The farthest off is the group named "
-        f"{names[worst]}{place}, by {quantity.number(biases[worst], '+')}."
+        f"Orange: each group's mean error. The largest is {quantity.number(biases[worst], '+')}, "
+        f"in the group named {names[worst]}{place}."
     )
     rows = list(zip(*(column.tolist() for column in (names, sizes, biases, rmses)), strict=True))
     table = Table(title, ["group", "samples", "bias", "rmse"], rows, shown=False)

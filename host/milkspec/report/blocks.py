@@ -1,4 +1,4 @@
-"""What results are made of. `html` writes these blocks as a page, and `text` prints them."""
+"""The building blocks of a report. `html` writes them as a page, and `text` prints them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

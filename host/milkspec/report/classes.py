@@ -10,8 +10,8 @@ from milkspec_models.dataset import Dataset
 _MAX_BARS = 12
 
 READING_CLASSES = (
-    "Every answer here is for a sample that was held out, while the features and the learner's "
-    "settings were chosen again without it.",
+    "Every answer here is for a held-out sample. The features and the learner's settings were "
+    "also chosen without that sample.",
     "Accuracy is the share of right answers, which a common class can inflate. A class's recall is "
     "the share of it that was recognised, and its precision is how often that answer was right. "
     "F1 combines the two, and macro F1 is its mean over the classes.",
@@ -20,8 +20,8 @@ READING_CLASSES = (
 
 def how_often_right(figures: dict[str, Any]) -> str:
     return (
-        f"It is right for {percent(figures['accuracy'])} of held-out samples, and the commonest "
-        f"class for {percent(figures['baseline_accuracy'])}."
+        f"It is right for {percent(figures['accuracy'])} of held-out samples. Always answering "
+        f"with the commonest class is right for {percent(figures['baseline_accuracy'])}."
     )
 
 

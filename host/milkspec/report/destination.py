@@ -1,4 +1,4 @@
-"""Whether a report can go where it is asked to, which is worth knowing before the long work."""
+"""Checks a report's path before the long work starts."""
 
 from pathlib import Path
 

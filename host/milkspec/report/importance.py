@@ -1,4 +1,4 @@
-"""What a model leans on, by wavelength or by named feature."""
+"""Which wavelengths or features a model depends on."""
 
 from collections.abc import Iterator
 
@@ -17,12 +17,13 @@ _MAX_SHARES = 18
 READING_IMPORTANCE = (
     "Importance says how a model uses its inputs, not what causes what. Bands rise and fall "
     "together, so they share the credit, and a low score does not mean that a band can be dropped.",
-    "A SHAP value is how far learning one band moves the result, when the bands not yet known are "
-    "filled in from those that are. One sample's values add up to its result less that of the "
-    "average spectrum. The consensus averages several learners' shares, weighted by 1 / RMSE².",
+    "A SHAP value is how much one band changes the result, when the bands not yet considered are "
+    "estimated from the others. One sample's values add up to its result minus the result for "
+    "the average spectrum. The consensus averages several learners' shares, weighted by 1 / "
+    "RMSE².",
     "Permutation importance is the rise in error on held-out samples when one band is shuffled "
-    "among them. Shuffling a whole band, as is usual, makes spectra that no milk has. Shuffling "
-    "only its own part, which the other bands do not predict, shows what that band alone adds.",
+    "among them. Shuffling a whole band, as is usual, makes spectra that no real milk has. "
+    "Shuffling only the part that the other bands cannot predict shows what that band alone adds.",
 )
 
 
@@ -30,7 +31,7 @@ def importance(found: Importance, quantity: Quantity) -> list[Block]:
     has_bands = found.parts[0].wavelength_nm is not None
     heading = Heading("Importance by wavelength" if has_bands else "Importance by feature")
     if not found.mean_shap.any():
-        return [heading, "The model reads nothing: it always answers with the mean."]
+        return [heading, "The model uses no input: it always answers with the mean."]
     leaders = [found.parts[part].name for part in np.argsort(-found.mean_shap)[:3]]
     figures = [*_by_part(found, quantity), *_totals(found, has_bands)]
     return [heading, f"Results are moved most by {listed(leaders)}.", figures, _table(found)]
@@ -63,9 +64,9 @@ def _by_part(found: Importance, quantity: Quantity) -> Iterator[Figure]:
 
 def _totals(found: Importance, has_bands: bool) -> Iterator[Figure]:
     regions = "Totals by spectral region" if has_bands else "Totals by feature family"
-    spans = " The regions part at 550 and 720 nm, and are not the sensor's dies." * has_bands
+    spans = " The regions are divided at 550 and 720 nm, and are not the sensor's dies." * has_bands
     charts = (
-        ("Tree gain", found.gain, "What the trees' splits on each feature account for."),
+        ("Tree gain", found.gain, "How much the trees' splits on each feature reduce the error."),
         (regions, found.regions, "Shares of the SHAP values." + spans),
         ("Derived feature families", found.families, "How far shuffling each moves a result."),
     )

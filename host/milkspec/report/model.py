@@ -7,16 +7,16 @@ from milkspec.report.blocks import Block, Cell, Table, percent, shown
 from milkspec_models.model import Model, Target
 from milkspec_models.wording import listed
 
-SIMULATED = "These figures are of simulated samples and say nothing of real ones."
+SIMULATED = "These figures come from simulated samples and say nothing about real ones."
 NOT_FOR_HEADS = "A classifier cannot go to a head or be exported: use it with milkspec predict."
 
 _AMOUNT_GRADES = {
-    "quantitative": "good for a number, within its interval",
-    "screening": "tells high from low; confirm in the lab",
-    "unusable": "little or no better than guessing the mean; a head withholds it",
+    "quantitative": "the value can be used, within its interval",
+    "screening": "it only tells high from low; confirm in the lab",
+    "unusable": "little or no better than guessing the mean; a head does not report it",
 }
 _CLASS_GRADES = {
-    "reliable": "names every class rightly at least four times in five",
+    "reliable": "it recognises every class at least four times in five",
     "screening": "better than guessing; confirm in the lab",
     "unusable": "not shown to be much better than guessing",
 }
@@ -74,9 +74,10 @@ def details(target: Target) -> Iterator[Block]:
         yield from class_errors(figures)
     elif figures:
         yield (
-            f"It learnt lab values from {_span(figures['range'], 5)}. On {figures['samples']:,} "
-            f"samples the RMSE is {shown(target.rmse)} (95 %: {_span(figures['rmse_interval'])}). "
-            f"The 90 % interval is typically {shown(figures['interval_width'])} wide."
+            f"It was trained on lab values from {_span(figures['range'], 5)}. On "
+            f"{figures['samples']:,} samples the RMSE is {shown(target.rmse)} (95 %: "
+            f"{_span(figures['rmse_interval'])}). The 90 % interval is typically "
+            f"{shown(figures['interval_width'])} wide."
         )
         errors = {"MAE": "mae", "MAPE %": "mape", "Bias": "bias", "SEP": "sep", "Slope": "slope"}
         yield Table("Errors", list(errors), [[figures[key] for key in errors.values()]])

@@ -23,7 +23,7 @@ def outlook(model: Model, home: Home | None = None) -> list[str]:
     if model.is_classifier or not model.training or by_name.keys().isdisjoint(MILK_TARGET_NAMES):
         return []
     if WATER not in by_name:
-        return ["It cannot see added water in one tube, as its table had none."]
+        return ["It cannot see added water in one tube, because it was trained on no watered milk."]
     if "is_ordinary" not in (held_out := model.training["held_out"]):
         return [
             "It was made by an earlier release, and finds water in honest milk: train it again."
@@ -45,8 +45,10 @@ def outlook(model: Model, home: Home | None = None) -> list[str]:
     sentences.append(
         "It cannot see added water in one tube."
         if is_blind
-        else f"One tube is caught nine times in ten from about {caught_pct} % added water. Less "
-        "than that takes the supplier screen, over several deliveries."
+        else (
+            f"One tube is caught nine times in ten from about {caught_pct} % added water. Less "
+            "water is found only by the supplier screen, over several deliveries."
+        )
     )
     stops_many = stopped > _MAX_STOPPED_SHARE * len(ordinary)
     if is_blind or stops_many or caught_pct > _MAX_CAUGHT_PCT or len(ordinary) < _ENOUGH_CANS:
@@ -80,4 +82,4 @@ def _advice(model: Model, ordinary: int, stops_many: bool) -> str:
         return f"To do better, {', and '.join(wanted)}. Then train again."
     if stops_many:
         return "Check that the limits suit this milk, and send 10 more ordinary milks to the lab."
-    return "It has samples enough, so check the tube holder, the white standard and the stirring."
+    return "It has enough samples, so check the tube holder, the white standard and the stirring."

@@ -1,4 +1,4 @@
-"""The spectra that were learnt from, and those that were set aside."""
+"""Charts of the training spectra, with any that were removed as outliers."""
 
 from collections.abc import Collection, Sequence
 
@@ -64,7 +64,7 @@ def removed_outliers(sample_ids: Sequence[str]) -> list[Block]:
         return ["No sample was removed as an outlier."]
     return [
         Heading("Removed outliers"),
-        f"{counted(len(sample_ids), 'sample')} with odd spectra: {listed(sample_ids, 30)}. "
-        "These were not learnt from, but they were predicted, and their errors count above.",
+        f"{counted(len(sample_ids), 'sample')} with unusual spectra: {listed(sample_ids, 30)}. "
+        "These were not used for training, but they were predicted, and their errors count above.",
         Table("Removed outliers", ["sample_id"], [[name] for name in sample_ids], shown=False),
     ]

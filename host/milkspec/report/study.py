@@ -21,8 +21,8 @@ from milkspec_models.study.results import VALIDATIONS, FewerBands, Row, Study, T
 
 _TOO_SLOW = "The winner is too slow to explain. For importances, study another learner."
 _READING = (
-    "Scores are pooled over out-of-fold predictions. The winner has the least MAPE, and then the "
-    "greatest R². MAPE leaves out the samples whose lab value is zero.",
+    "Scores are pooled over out-of-fold predictions. The winner has the lowest MAPE, and then "
+    "the highest R². MAPE leaves out the samples whose lab value is zero.",
     *READING_IMPORTANCE,
 )
 

@@ -46,7 +46,7 @@ def leaderboards(study: Study, target: TargetStudy) -> Iterator[Table]:
         cells = [[*_cells(row), *own] for row, own in zip(rows, means, strict=True)]
         return _scores_table(f"{target.name}: {title}", header, cells, shown)
 
-    yield table(f"{VALIDATIONS[study.validation]}, least MAPE first", target.leaderboard)
+    yield table(f"{VALIDATIONS[study.validation]}, lowest MAPE first", target.leaderboard)
     if target.ablation:
         yield table("one family at a time", target.ablation)
     yield table("the whole grid", target.grid, shown=False)
@@ -86,7 +86,7 @@ def fewer_bands(name: str, sensors: FewerBands) -> Iterator[Table]:
 
 
 def class_leaderboards(study: Study, target: TargetStudy) -> Iterator[Block]:
-    main, winner = f"{VALIDATIONS[study.validation]}, greatest macro F1 first", target.winner
+    main, winner = f"{VALIDATIONS[study.validation]}, highest macro F1 first", target.winner
     for title, rows in ((main, target.leaderboard), ("one family at a time", target.ablation)):
         if rows:
             cells = [([row.candidate.features, row.candidate.learner], row.figures) for row in rows]

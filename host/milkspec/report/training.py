@@ -25,8 +25,8 @@ _READING = (
     "learner and features was made again without it.",
     "RMSE is the typical error, in the target's unit. RPD is the spread of the lab values over the "
     "RMSE: 1 is guessing. Bias is the mean error, and SEP is the spread of the errors around it.",
-    "A leaderboard's errors chose the model, so they flatter it. A dash there marks a learner that "
-    "fell behind or did not apply.",
+    "A leaderboard's errors chose the model, so they look too good. A dash marks a learner that "
+    "was dropped early or did not apply.",
     *READING_IMPORTANCE,
 )
 

@@ -18,7 +18,7 @@ _SCREENING_ONLY = "Settling a dispute or judging a supplier: a doubtful result g
 
 
 def opening(simulated: bool, can: Sequence[str], cannot: Sequence[str]) -> list[Block]:
-    """Of every report. Being simulated, and being for screening only, are never left unsaid."""
+    """The opening of every report. It always says "screening only", and if it is simulated."""
     sides = [
         Points("It can be used for", can or ["Nothing yet. Add samples, or check the lab values."]),
         Points("It cannot be used for", [*cannot, _SCREENING_ONLY]),
@@ -39,7 +39,7 @@ def _classifier_uses(model: Model) -> list[Block]:
     for target in model.targets:
         finding = f"{target.name}, graded {target.grade}. {how_often_right(target.figures)}"
         (cannot if target.grade == "unusable" else can).append(finding)
-    cannot.append("Classes that it did not learn: it always answers with one that it knows.")
+    cannot.append("Classes that it was not trained on: it always answers with one that it knows.")
     return [*opening(model.simulated, can, cannot), NOT_FOR_HEADS, *model.training["warnings"]]
 
 
@@ -67,12 +67,12 @@ def _misuses(model: Model) -> Iterator[str]:
     if model.simulated:
         yield "Real milk. Train on your own samples first."
     if unusable := labels("unusable"):
-        yield f"{unusable}: little or no better than guessing the mean, and withheld by a head."
+        yield f"{unusable}: little or no better than guessing the mean, so a head leaves it out."
     if ranges := labels("screening", is_range_only=True):
         yield f"Measuring {ranges} in unwatered milk: there it is no better than the average."
     if screening := labels("screening", is_range_only=False):
         yield f"Acting on the exact number for {screening}: confirm it in the lab."
-    yield "Samples unlike those that it learnt from, or outside the ranges given here."
+    yield "Samples unlike its training samples, or outside the ranges given here."
     if model.inputs.kind == "unstated" and model.inputs.wavelengths_nm:
         yield "Running on a head, until it is trained with --inputs to say what its bands are."
     yield "Hygiene, antibiotics or any adulterant that it was not trained on."

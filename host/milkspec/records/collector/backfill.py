@@ -48,7 +48,7 @@ class _Request:
 
 
 class Backfill:
-    """Each head is asked from a thread of its own, so a silent one holds up no other."""
+    """Requests missing results. Each head has its own thread, so a silent one delays no other."""
 
     def __init__(self, home: Home, store: Store, connection: Connection) -> None:
         self._home = home
@@ -69,7 +69,7 @@ class Backfill:
         return True
 
     def welcome(self, head: str) -> None:
-        """The head has reconnected, so whatever kept it silent may be over."""
+        """The head has reconnected, so forget its earlier failures."""
         if request := self._requests.get(head):
             request.failures = request.in_vain = 0
 
@@ -93,7 +93,7 @@ class Backfill:
                 self._ask(head.name, request, ranges, size)
 
     def _is_due(self, head: HeadState, status: Status, gaps: list[Gap]) -> bool:
-        """Follow the head's last request, and say whether it is time for another."""
+        """Check the progress of the head's last request, and say whether to send another."""
         request = self._requests[head.name]
         gaps = [gap for gap in gaps if gap.journal == status["journal"]]
         left = sum(
@@ -142,13 +142,13 @@ class Backfill:
 
 
 def _on_the_way(request: _Request) -> int:
-    """A head that has been quiet for a moment is not what fills the broker's queue."""
+    """How many requested results are in flight. A head that has gone quiet has none."""
     quiet_s = time.monotonic() - request.moved_s
     return request.left if quiet_s < (_PATIENCE_S if request.answered else 0.25) else 0
 
 
 def _wanted(status: Status, gaps: list[Gap], retry_lost: bool) -> Ranges:
-    """The next few that the head has sent once and says it still holds."""
+    """The next few missing results that the head has already sent and still holds."""
     sent = status["last_sequence"] - status["backlog"]
     ranges: Ranges = []
     room = _MAX_AT_ONCE

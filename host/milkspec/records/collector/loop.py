@@ -54,7 +54,7 @@ class Collector:
         self._backfill = Backfill(home, store, connection)
         self._refresh = StatusRefresh(store, connection)
         self._watchdog = Watchdog(home, connection)
-        # Apart, so that a flood from strangers crowds out nothing from an enrolled head.
+        # Two queues, so that a flood from unknown heads displaces nothing from enrolled ones.
         self._enrolled, self._strangers = BoundedQueue(), BoundedQueue()
         self._subscribers: list[Callable[[Record], object]] = []
         self._report_subscribers: list[Callable[[Report], object]] = []
@@ -97,7 +97,7 @@ class Collector:
 
     @property
     def problem(self) -> str | None:
-        """In words, whatever is not being stored just now, or cannot be trusted."""
+        """A sentence on whatever is not being stored now or cannot be trusted, or None."""
         if self._failure:
             return self._failure
         if time.monotonic() - self._round_s > _STUCK_S:
@@ -116,7 +116,7 @@ class Collector:
         if len(message.payload) > MAX_RESULT_BYTES:
             message = message._replace(payload=message.payload[: MAX_RESULT_BYTES + 1])
         self._watchdog.hear(head, message)
-        # The answer to our own question holds a status, and a sure time for it.
+        # The reply to our own command holds a status whose time of sending is known.
         if topic == "reply" and (head == PROBE or not self._backfill.hear(head, message)):
             return
         queue = self._enrolled if head in self._keyring else self._strangers
@@ -133,7 +133,7 @@ class Collector:
             try:
                 self._round()
                 self._failure = None
-            except Exception as error:  # noqa: BLE001 (nothing may end the records)
+            except Exception as error:  # noqa: BLE001 (the collector must keep running)
                 self._note_failure(error)
                 is_last = self._stop.wait(_RETRY_S)
             self._report()
@@ -145,7 +145,7 @@ class Collector:
             self._failure = f"{error} {_WAITING}"
             return
         if not self._failure:
-            log.error("The collector failed, and tries again.", exc_info=error)
+            log.error("The collector failed, and will try again.", exc_info=error)
         self._failure = f"The collector failed ({type(error).__name__}): see its log. {_WAITING}"
 
     def _round(self) -> None:
@@ -176,7 +176,7 @@ class Collector:
         return len(self._enrolled) + len(self._strangers)
 
     def _keep(self, queue: BoundedQueue, most: int) -> None:
-        """Messages that the database is away for are held, and offered again before any other."""
+        """Store a batch. If the database is unavailable, keep the batch and retry it first."""
         messages = self._unstored = self._unstored or queue.take(most)
         if messages:
             self._store_or_set_aside(messages)
@@ -184,7 +184,7 @@ class Collector:
             self._tell()
 
     def _store_or_set_aside(self, messages: list[Heard]) -> None:
-        """Halving finds a message that cannot be stored, so that no other is lost with it."""
+        """Bisect to find a message that cannot be stored, so that no other is lost with it."""
         try:
             self._add(self._reader.read(messages))
         except DatabaseError:

@@ -1,4 +1,4 @@
-"""What waits between the broker and the database, in bounded memory."""
+"""A queue between the broker and the database, with bounded memory."""
 
 import threading
 from collections import deque

@@ -1,6 +1,7 @@
-"""Has the broker repeat each head's status and availability, when the store's may be out of date.
+"""Fetches each head's retained status and availability again, when the stored may be old.
 
-A rush can crowd out a head's last status, and without that a gap at the tail would go unnoticed.
+In a burst the broker can drop a head's last status. Without it, missing results at the end of the
+journal would go unnoticed.
 """
 
 import time
@@ -11,7 +12,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import topic_of
 
-_RUSH = 500  # messages; no broker is likely to have dropped any of fewer
+_RUSH = 500  # messages; a broker is unlikely to drop any of a smaller burst
 _QUIET_S = 1
 _IN_DOUBT_S = 5
 _MAX_WAIT_S = 60
@@ -43,7 +44,7 @@ class StatusRefresh:
             self.note(dropped=True)
 
     def refresh_if_due(self, in_doubt: bool) -> None:
-        """`in_doubt` is for while a head is being refused, as its key may have been mended."""
+        """`in_doubt` means that a head is being refused, and its key may have been fixed."""
         now_s = time.monotonic()
         if in_doubt and now_s - self._called_s > _IN_DOUBT_S:
             self._heard += _RUSH

@@ -1,4 +1,4 @@
-"""Proves that the subscription delivers, and keeps one head's flood from drowning the others."""
+"""Checks that the subscription still delivers, and stops one head's flood blocking others."""
 
 import logging
 import time
@@ -57,7 +57,7 @@ class Watchdog:
         return found
 
     def hear(self, head: str, message: Message) -> None:
-        """On the connection's thread. Checking every message here would be the flood's own cost."""
+        """Runs on the connection's thread. It checks only a sample, so that a flood stays cheap."""
         if head == PROBE and not message.payload:
             self._proved_s, self._deaf_s = time.monotonic(), _DEAF_S
             return

@@ -47,7 +47,7 @@ def _migrate(connection: Connection, found: int) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "milkspec.records:migrations")
-    # Every release reads `versions`, so Alembic's own table is only lent the number.
+    # Every release reads `versions`, so Alembic's own table exists only during the upgrade.
     command.stamp(config, str(found) if found > 1 else "base")
     command.upgrade(config, str(schema.VERSION))
     connection.exec_driver_sql("DROP TABLE alembic_version")
