@@ -111,7 +111,9 @@ class Auditor:
 def _edits(record: Record, result: Result, row: dict[str, Any]) -> list[str]:
     """Where the stored columns differ from the signed message, and the `row` that it makes."""
     names = [name for name in _AS_SENT if getattr(record, name) != result.get(name)]
-    names += [name for name in ("source", "sound") if getattr(record, name) != row[name]]
+    derived = ("source", "sound", "undecided")
+    names += [name for name in derived if getattr(record, name) != row[name]]
+    names += ["range_only"] * (";".join(record.range_only) != row["range_only"])
     names += ["time"] * (record.time != row["head_time"] and not record.time_is_estimate)
     for name in DETAILS:
         # The first release gave a retest that lacked them those of its first test.

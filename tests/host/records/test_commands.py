@@ -103,6 +103,7 @@ def test_an_audit_finds_edits_and_miscalculations_and_says_what_it_lacks(
     with store.writing() as connection:
         connection.execute(update(schema.results).filter_by(id=4).values(fat_pct=9, litres=99))
         moved = {"source": "real", "flags": "", "time": MORNING}
+        moved |= {"range_only": "fat_pct;snf_pct", "undecided": ~schema.results.c.undecided}
         connection.execute(update(schema.results).filter_by(id=8).values(moved))
         forged = zlib.compress(store.payload(5).replace(b"12.5", b"92.5"))
         connection.execute(update(schema.messages).filter_by(id=5).values(payload=forged))
