@@ -1,4 +1,4 @@
-"""Why a head gave a result, and any explanation in words."""
+"""Explains why a head gave a result, and puts explanations into words."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -61,7 +61,7 @@ def in_words(explanation: Explanation, model: Model) -> Iterator[str]:
     if explanation.unknown:
         culprits = [move for move in explanation.unknown.largest_first() if move.amount > 0]
         named = [f"{move.part} ({_level(move)})" for move in culprits[:3]]
-        yield f"Unlike any sample that the model learnt from, most of all at {listed(named)}."
+        yield f"Unlike any of the model's training samples, most of all at {listed(named)}."
         yield "  A head gives no numbers for such a sample. Measure again, or send it to the lab."
     for target in model.targets:
         if account := explanation.targets.get(target.name):
@@ -93,12 +93,12 @@ def _account_in_words(account: TargetExplanation, quantity: Quantity) -> Iterato
 
 
 def _level(move: Contribution) -> str:
-    """A model may heed a band's place among the others more than its own height."""
+    """A band's level in words. A model may use its level relative to the other bands."""
     level, beside = _height(move.deviation), _height(move.contrast)
     says_the_same = level and move.deviation * move.contrast > 0
     if says_the_same or abs(move.contrast) < _NOTABLE_CONTRAST:
         return level or "about average"
-    return f"{level + ' but ' if level else ''}{beside} beside the rest"
+    return f"{level + ' but ' if level else ''}{beside} compared with the other bands"
 
 
 def _height(deviations: float) -> str:

@@ -31,7 +31,7 @@ from milkspec_head.rules import MAX_LAB_SAMPLES
 
 _log = logging.getLogger(__name__)
 _TICK_S = 1.5
-_MAX_WAIT_S = 60  # for results to stop pouring in, and between looks at a shift that is open
+_MAX_WAIT_S = 60  # for a pause in results, and between checks of an open shift
 _ANSWER_S = 5
 _RETRY_S = 15
 _MAX_LIST_BYTES = 3000  # a board reads messages of 4,096
@@ -77,7 +77,7 @@ class _Keeper:
                     _log.warning("The supplier screen has stopped, and will try again: %s", error)
 
     def _screen(self) -> None:
-        """In a rush, storing comes first. A backlog is then replayed once, when it is all here."""
+        """Screen only when results pause, so that storing comes first and a backlog replays once."""
         with self._store.reading() as connection:
             before, self._changes = self._changes, newest_changes(connection)
         has_news = before == self._changes != self._screened

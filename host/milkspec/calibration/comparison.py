@@ -1,4 +1,4 @@
-"""A candidate beside a head's live model, on the same readings and on milk that neither learnt."""
+"""Compares a candidate with a head's live model, on milk that neither was trained on."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -43,10 +43,10 @@ class TargetComparison:
 class Comparison:
     samples: int
     is_new_to_live: bool
-    """False if too few samples are, so that both models stand by their validation."""
+    """False if too few samples are new to it. Both models then use their held-out values."""
     live_unknown: int
     candidate_unknown: int
-    """Samples that it would withhold. Errors are of those that both answer."""
+    """How many samples it gives no values for. Errors cover only samples that both answer."""
     targets: list[TargetComparison]
 
 
@@ -71,8 +71,8 @@ def compare_models(
     chosen = np.flatnonzero(recent if is_new else usable)
     if len(chosen) < MIN_SAMPLES:
         raise MilkspecError(
-            f"A comparison takes {MIN_SAMPLES} samples with lab values that can test both "
-            f"models, and this head has read {len(chosen)}: send more milks to the lab."
+            f"A comparison needs {MIN_SAMPLES} samples with lab values that can test both models, "
+            f"and this head has read {len(chosen)}: send more milks to the lab."
         )
     readings = [readings[row] for row in chosen]
     groups = np.array([reading.group for reading in readings])
@@ -88,17 +88,17 @@ def compare_models(
 def _unseen_values(
     model: Model, readings: list[Reading], adjustment: dict[str, Any]
 ) -> tuple[Floats, Any]:
-    """The model's values, and which are fair to judge it by.
+    """The model's values, and which of them are a fair test of it.
 
-    For a reading that it was trained on, the value is the one made when that reading's whole group
-    was held out. For any other reading of a milk that it learnt, there is no fair value.
+    For a reading that it was trained on, this is the held-out value from cross-validation. For any
+    other reading of a milk that it was trained on, there is no fair value.
     """
     values = values_of(model, bands_of(model, readings, adjustment), adjustment)
     is_fair = ~np.array(learnt_by(model, readings), dtype=bool)
     held_out = model.training.get("held_out", {})
     places = {name.removeprefix("'"): i for i, name in enumerate(held_out.get("sample_id", ()))}
     for row, reading in enumerate(readings):
-        # Validation knows nothing of a transfer's lines.
+        # The held-out values were made without the transfer's band weights.
         if (place := places.get(reading.name)) is None or adjustment.get("bands"):
             continue
         is_fair[row] = True
@@ -135,7 +135,7 @@ def _compare(
 
 
 def _test(gains: Floats, groups: Any) -> Outcome:
-    """A paired t-test of squared errors, by group, as one milk's mixes err together."""
+    """A paired t-test of squared errors, by group, as one milk's mixes have similar errors."""
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], gains)
     if len(gains) < MIN_SAMPLES or len(totals) < _MIN_GROUPS:
         return "too few"

@@ -1,4 +1,4 @@
-"""Measuring for a calibration or a check, with the result kept whether or not a collector runs."""
+"""Measures for a calibration or a check, and stores the result even if no collector runs."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,13 +28,13 @@ MAX_READINGS = 10
 class Tube:
     sample_id: str
     reading: int
-    """Of this sample, from 1."""
+    """Which reading of this sample, from 1."""
     recipe: str | None
     is_can: bool = False
 
 
 def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any) -> Result:
-    """Takes what `RemoteHead.measure` does. A collector that hears it too stores it only once."""
+    """Takes the same arguments as `RemoteHead.measure`. A collector does not store it twice."""
     # The head signed the reply that holds the result, with this same key.
     signer = home.signer_of(head.name)
     payload = signer.seal("result", head.measure(**details))
@@ -44,7 +44,7 @@ def measure_and_keep(home: Home, store: Store, head: RemoteHead, **details: Any)
 
 
 def keep_status(store: Store, head: RemoteHead) -> Status:
-    """The status says whether the sensor is real, which a demo model's results do not."""
+    """Store the status: it shows that a sensor is real even when its model is simulated."""
     status = head.status()
     store.add(reports=[Report(head.name, True, status)])
     return status
@@ -71,8 +71,8 @@ def tubes_to_read(
     spoilt = {row.sample_id for row in earlier if now() - row.time > KEEPS}
     if stale := [name for name in names if name in spoilt and done[name] < readings]:
         raise MilkspecError(
-            f"{named(stale)} stood on milk that was read over {KEEPS.days} days ago, and lab "
-            "values could be taken for the wrong one: give fresh milk a new ID."
+            f"The ID {named(stale)} was used over {KEEPS.days} days ago, so lab "
+            "values could go to the wrong milk: give fresh milk a new ID."
         )
     tubes = [
         Tube(sample_id, reading, mix.recipe if mix else None, bool(mix and mix.is_can))
@@ -80,7 +80,7 @@ def tubes_to_read(
         if sample_id not in spoilt
         for reading in range(done[sample_id] + 1, readings + 1)
     ]
-    # A delivery teaches as much as one of the plan's cans does.
+    # Each ordinary delivery replaces one of the plan's cans.
     cans = [] if names else [tube for tube in tubes if tube.is_can]
     spared = set(cans[::-1][: len(ordinary_deliveries(store, head, len(cans)))])
     return [tube for tube in tubes if tube not in spared]

@@ -33,7 +33,7 @@ class Reading:
     """Whether the sensor was emulated. A real one may run a model of simulated milk."""
     labels: lab.Values
     analysed: bool
-    """Whether the lab had this very milk, and not only what it was mixed from."""
+    """Whether the lab analysed this milk itself, and not only the milks it was mixed from."""
     milk: str
     """The parent milk of a mix, or else the bottle."""
 
@@ -48,7 +48,7 @@ class Reading:
 
     @property
     def group(self) -> str:
-        """Milks that are too alike for one to test a model that has learnt another."""
+        """Its validation group: milks in one group are too alike to test each other."""
         return f"supplier {self.record.supplier}" if self.record.supplier else self.milk
 
 
@@ -96,7 +96,7 @@ def live_model(home: Home, status: Status) -> Model:
 def learnt_by(model: Model, readings: Sequence[Reading]) -> list[bool]:
     """Whether the model was trained on each reading's milk, in any mix and on any head."""
     seen = model.training.get("held_out", {})
-    # A table marks as text what a spreadsheet would take for a formula.
+    # A saved table puts an apostrophe before text that looks like a formula.
     names = {
         name.removeprefix("'") for name in (*seen.get("sample_id", ()), *seen.get("group", ()))
     }

@@ -16,7 +16,7 @@ from milkspec_head.messages import CALIBRATION
 
 
 class WhiteNeededError(MilkspecError):
-    """The tube is still to be read, after the white standard."""
+    """The white standard must be read first. The tube has not been read."""
 
 
 @dataclass(frozen=True)

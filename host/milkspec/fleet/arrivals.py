@@ -1,4 +1,4 @@
-"""What heads publish, as it comes off a broker: checked against their keys and its shape."""
+"""Decodes the messages that heads publish, and checks their signature and schema."""
 
 import json
 import queue
@@ -46,7 +46,7 @@ class Decoded(NamedTuple):
 
 
 def decode(message: Message, keyring: Keyring) -> Decoded:
-    """Or raise MilkspecError, with the reason as a clause."""
+    """Decode a message, or raise MilkspecError with the reason as a clause."""
     _, head, topic = message.topic.split("/")
     if not HEAD_NAME.fullmatch(head):
         raise MilkspecError("its topic names no head")
@@ -63,7 +63,7 @@ def decode(message: Message, keyring: Keyring) -> Decoded:
 def arriving_results(
     home: Home, inbox: Inbox, complain: Callable[[str], None], timeout_s: float | None = None
 ) -> Iterator[Result]:
-    """Without repeats."""
+    """Yield each new result once."""
     seen: deque[tuple[str, str, int]] = deque(maxlen=_REMEMBERED)
     keyring = Keyring(home)
     while True:

@@ -25,7 +25,7 @@ class ModelEntry:
     """In ISO 8601."""
     simulated: bool
     pushed: bool = False
-    """If so its file is kept for good, since audits need it."""
+    """If so, its file is never deleted, since audits need it."""
     removed: bool = False
 
 

@@ -1,4 +1,4 @@
-"""Bias and slope for one head, tested as in ISO 12099 and changed only where they are real."""
+"""Tests a head's bias and slope as in ISO 12099, and corrects them only if significant."""
 
 import hashlib
 import json
@@ -51,13 +51,13 @@ class BiasTest:
     target: str
     samples: int
     bias: float | None = None
-    """Head less lab."""
+    """The head's value minus the lab's."""
     bias_limit: float | None = None
     slope: float | None = None
     line: tuple[float, float] | None = None
     """The slope and bias that would correct the head, where the error is significant."""
     strays: tuple[str, ...] = ()
-    """Samples that were left out, as far from all the others."""
+    """Samples that were left out as outliers."""
 
     @property
     def correction_in_words(self) -> str:
@@ -69,7 +69,7 @@ class BiasTest:
 
 @dataclass(frozen=True)
 class Change:
-    """New lines for one head, and the state of that head from which they were worked out."""
+    """A new adjustment for one head, with the model and adjustment that it was computed for."""
 
     model: str | None
     replaces: str | None
@@ -78,17 +78,17 @@ class Change:
 
     @property
     def digest(self) -> str:
-        """For a form, to name the very change that its page showed."""
+        """Lets a form confirm exactly the change that its page showed."""
         return hashlib.sha256(json.dumps(vars(self), sort_keys=True).encode()).hexdigest()[:16]
 
 
 def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[BiasTest]:
-    """Test the head on its `last` samples that the lab analysed and the model did not learn."""
+    """Test the head on its `last` samples that have lab values and were not used in training."""
     if last < MIN_FOR_BIAS:
-        raise MilkspecError(f"A bias takes the last {MIN_FOR_BIAS} samples or more.")
+        raise MilkspecError(f"A bias test needs the last {MIN_FOR_BIAS} samples or more.")
     model, present = live_model(home, status), adjustment_of(store, status)
     readings = known_readings(store, status["head"])
-    # One to a milk, since its mixes err together.
+    # One reading for each milk, since its mixes have similar errors.
     milks = {
         reading.milk: reading
         for reading, learnt in zip(readings, learnt_by(model, readings), strict=True)
@@ -107,7 +107,7 @@ def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[Bi
 
 
 def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[str]) -> BiasTest:
-    """Student's tests of the slope against 1 and, failing that, of the bias against 0."""
+    """Student's t-tests of the slope against 1 and of the bias against 0. The slope wins."""
     errors = values - known
     used = np.isfinite(errors)
     if used.sum() < MIN_FOR_BIAS:

@@ -1,7 +1,7 @@
-"""Putting a head on hold and clearing it, with a log of who did so and why.
+"""Puts a head on hold and clears it, with a log of who did so and why.
 
-An entry is written before the head is asked, so that no change goes without a name. It shows in
-the log only once a status from the head has confirmed it, however much later that is.
+An entry is written before the command is sent, so that every change has a name. It appears in the
+log only after a status from the head confirms it, however much later that is.
 """
 
 from dataclasses import dataclass, field, fields
@@ -38,7 +38,7 @@ class HoldEntry:
 
     @property
     def restarts_rules(self) -> bool:
-        """A hold that ended by itself, as on a wiped head, has had nothing mended."""
+        """False for a hold that ended by itself, as on a wiped head: nothing was repaired."""
         return self.cleared and self.who != THE_HEAD
 
     def follows(self, record: Record) -> bool:
@@ -66,13 +66,13 @@ def lacks_transfer(status: Status) -> bool:
 
 
 def read_status(database: Database, head: RemoteHead) -> Status:
-    """Ask for the head's status, and bring the logs of holds and adjustments into line with it."""
+    """Get the head's status, and update the logs of holds and adjustments to match it."""
     with database.reading() as connection:
         before = _log_state(connection, head.name)
     status = head.status()
     confirm_adjustment(database, head.name, status["adjustment"])
     with database.writing() as connection:
-        if _log_state(connection, head.name) == before:  # or else the status may be the older
+        if _log_state(connection, head.name) == before:  # otherwise this status may be outdated
             _follow(connection, status)
     return status
 
@@ -85,9 +85,9 @@ def put_on_hold(database: Database, head: RemoteHead, status: Status, why: str) 
 def clear_hold(
     database: Database, head: RemoteHead, who: str, why: str, hold: str | None = None
 ) -> str:
-    """Let the head judge milk again, and start its run rules afresh. Return why it was held.
+    """Let the head judge milk again, and restart its run rules. Return why it was held.
 
-    With `hold`, as somebody was shown it, no other hold is cleared.
+    If `hold` is given, only that hold is cleared, and not one that the user has not seen.
     """
     who, why = accounted_for(who, why)
     status = read_status(database, head)

@@ -27,7 +27,7 @@ class Tasks:
     last_lab_sample: datetime | None
     """When the head read the newest milk that has lab results."""
     biases: list[BiasTest]
-    """Those that are both real and large enough to matter."""
+    """The biases that are both significant and large enough to matter."""
     needs_transfer: bool
 
     @property

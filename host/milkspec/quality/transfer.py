@@ -1,4 +1,4 @@
-"""One head's calibration on another, from samples that both have read. It needs no lab."""
+"""Transfers one head's calibration to another, from samples that both have read. No lab."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -29,18 +29,18 @@ _MILKS_OF_A_DAY = 10
 _MAX_SHARED = 30
 _MIN_BANDS = 3
 _MISFIT = 4
-_MAX_DIFFERENCE_SEP = 2  # two sound heads with independent errors differ by 1.4
+_MAX_DIFFERENCE_SEP = 2  # two healthy heads with independent errors differ by 1.4
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """The root mean square of the new head's value less the first's, over the shared samples."""
+    """The RMS difference between the two heads' values, over the shared samples."""
 
     target: str
     sep: float
     before: float
     after: float
-    """Each sample under lines that were fitted without it."""
+    """Leave-one-out: each sample is corrected with weights fitted without it."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def plan_transfer(home: Home, store: Store, first: str, status: Status) -> Trans
     shared = _shared(store, first, new, status["simulated"])
     if len(shared) < MIN_SHARED:
         raise MilkspecError(
-            f"{first} and {new} have both read {len(shared)} samples, and a transfer takes "
+            f"{first} and {new} have both read {len(shared)} samples, and a transfer needs "
             f"{MIN_SHARED} or more: read more milks on both, under the same IDs."
         )
     on_first = np.array([bands_of(model, a, standard).mean(axis=0) for a, _ in shared.values()])
@@ -82,7 +82,7 @@ def calibrated_on(model: Model) -> set[str]:
 
 
 def likely_first(home: Home, status: Status) -> str:
-    """The head to transfer from, unless somebody knows better."""
+    """The default head to transfer from."""
     others = [name for name in home.heads() if name != status["head"]]
     if not others:
         raise MilkspecError("A transfer needs a second head, and only one is enrolled.")
@@ -152,7 +152,7 @@ def _shared(
             side = found[reading.bottle][reading.record.head == new]
             side[:] = [*side, reading][-READINGS_AVERAGED:]
     shared = [(name, sides) for name, sides in found.items() if all(sides)]
-    # An earlier session may be from before a repair, which is what this one is for.
+    # Older readings may be from before the repair that made this transfer necessary.
     ends = {name: sides[1][-1].record.time for name, sides in shared}
     recent = [pair for pair in shared if max(ends.values()) - ends[pair[0]] <= lab.KEEPS]
     return dict(recent[-_MAX_SHARED:])
@@ -167,7 +167,7 @@ def _each_left_out(fitter: BandFitter, first: Floats, new: Floats) -> Floats:
 
 
 def _agreements(model: Model, first: Floats, before: Floats, after: Floats) -> list[Agreement]:
-    """On the model's bare values: before a transfer, a head would withhold most of them."""
+    """Uses the model's raw values, since before a transfer a head would withhold most of them."""
     wanted = model.predict(first).values
     errors = (model.predict(rows).values - wanted for rows in (before, after))
     sizes = [np.sqrt(np.mean(each**2, axis=0)).tolist() for each in errors]

@@ -19,7 +19,7 @@ PREFIX = "homeassistant"
 _VERSION = version("milkspec")
 _MAX_STATE_CHARACTERS = 255
 
-# A template must give None, not nothing: on nothing, the last farmer's value would stay on show.
+# A template must give None, not an empty string, or the last farmer's value would stay on show.
 # After a fault `latest` holds a notice that lacks most keys, so each is read with `get`.
 _IS_UNSOUND = f"value_json.get('flags', []) | select('in', {sorted(UNSOUND_FLAGS)})"
 _FROM_LATEST = {
