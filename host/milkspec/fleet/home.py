@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # A name goes into topics, paths and shell commands, and is safe in all three.
 HEAD_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,31}")
+RECORDS_FILE = "records.sqlite"
 _HOST_SETTINGS = "host.json"
 
 

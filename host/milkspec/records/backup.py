@@ -19,8 +19,7 @@ from typing import BinaryIO
 
 from sqlalchemy import URL
 
-from milkspec.fleet.home import Home
-from milkspec.records.database import FILE_NAME as RECORDS
+from milkspec.fleet.home import RECORDS_FILE, Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import DRAFT_SUFFIX, PRIVATE, atomic_write, sync_to_disk
 
@@ -28,7 +27,7 @@ FORMAT = 1
 BACKUPS_FOLDER = "backups"
 _MANIFEST = "backup.json"
 # The live database with its side files, and the copy that an upgrade keeps.
-_NOT_COPIED = (RECORDS, "records-version-", _MANIFEST)
+_NOT_COPIED = (RECORDS_FILE, "records-version-", _MANIFEST)
 _MAX_MANIFEST_BYTES = 10_000_000
 _SPARE_BYTES = 50_000_000  # left free, so that a backup never stops results being stored
 _DAMAGE = (
@@ -66,10 +65,10 @@ def write_backup(home: Home, database: URL, file: BinaryIO) -> Contents:
     ):
         # The records come first, so that every model and key that they name is in the backup.
         if database.get_backend_name() == "sqlite":
-            records, snapshot = Path(str(database.database)), Path(scratch, RECORDS)
+            records, snapshot = Path(str(database.database)), Path(scratch, RECORDS_FILE)
             _require_room(home.path, 2 * records.stat().st_size)
             results = _snapshot(records, snapshot)
-            archive.write(snapshot, RECORDS)
+            archive.write(snapshot, RECORDS_FILE)
         for path in _files_of(home):
             try:
                 archive.write(path, path.relative_to(home.path))
@@ -88,7 +87,7 @@ def restore_backup(path: Path, home: Home, replace: bool = False) -> tuple[Conte
         raise MilkspecError(
             f"{home.path} is not empty: choose another --home, or give --replace to move it aside."
         )
-    if _is_open(target / RECORDS):
+    if _is_open(target / RECORDS_FILE):
         raise MilkspecError(f"{home.path} is in use: stop `milkspec serve` or `collect` first.")
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".milkspec-", dir=target.parent) as scratch:
@@ -142,7 +141,7 @@ def _unpack(path: Path, home: Home) -> Contents:
             destination = home.private_folder(*name.parts[:-1]) / name.name
             with archive.open(member) as source, atomic_write(destination, PRIVATE) as file:
                 shutil.copyfileobj(source, file)  # which checks its CRC
-    records = home.path / RECORDS
+    records = home.path / RECORDS_FILE
     results = _checked_count(records) if records.exists() else None
     return Contents(datetime.fromisoformat(manifest["made"]), home.heads(), results)
 

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -19,16 +19,16 @@ from sqlalchemy import (
     func,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from milkspec.fleet.home import Home
+from milkspec.fleet.home import RECORDS_FILE, Home
 from milkspec.records.migrations.upgrade import bring_up_to_date, version_of
 from milkspec.records.schema import VERSION, counters
 from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 
-FILE_NAME = "records.sqlite"
 _WAIT_S = 30
 _WRITERS_LOCK = int.from_bytes(b"milkspec")  # any number that no other program locks
 
@@ -42,7 +42,7 @@ class Database:
 
     def __init__(self, home: Home, url: str | None = None) -> None:
         """By default the SQLite file in `home`; `url` names a PostgreSQL database instead."""
-        address = _address(url) if url else _file(home.private_folder() / FILE_NAME)
+        address = _address(url) if url else _file(home.private_folder() / RECORDS_FILE)
         is_sqlite = address.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(address) if is_sqlite else _postgresql_engine(address)
         self._writer = threading.Lock()  # fairer to this process's threads than SQLite's polling
@@ -72,6 +72,11 @@ class Database:
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
             raise DatabaseError(f"Cannot use the database {self} ({cause}).") from error
+
+    def rows(self, query: str, **values: object) -> Sequence[Sequence[Any]]:
+        """Run SQL that both databases understand, with `:name` for each of the values."""
+        with self.reading() as connection:
+            return connection.execute(text(query), values).all()
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:

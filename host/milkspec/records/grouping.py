@@ -21,9 +21,9 @@ from sqlalchemy import (
     update,
 )
 
+from milkspec.records.lookups import key_of
 from milkspec.records.schema import Key, deliveries, messages, results
 from milkspec.records.settling import DETAILS, next_revision, settle
-from milkspec.records.suppliers import key_of
 from milkspec_head.verdict import RETEST
 
 MAX_TESTS = 100  # of one delivery; bounds the work that a message can cause

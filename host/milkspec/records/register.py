@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select, text, update
 
 from milkspec.records.accountability import accounted_for
 from milkspec.records.database import Database, upsert
+from milkspec.records.lookups import IS_KNOWN, Supplier, key_of
 from milkspec.records.record import now
 from milkspec.records.schema import deliveries, suppliers
 from milkspec.records.settling import settle
-from milkspec.records.suppliers import IS_KNOWN, Supplier, checked_id, ids_of, key_of
+from milkspec.records.suppliers import checked_id, ids_of
 from milkspec_head.errors import MilkspecError
 
 MAX_SUPPLIERS = 100_000
@@ -155,7 +156,7 @@ def _settle_deliveries_of(connection: Connection, shown: str, changed: datetime 
 
 def registered(database: Database, after: str = "", limit: int | None = None) -> list[Supplier]:
     """In order of ID, without those that are merged into another."""
-    query = select(*suppliers.c["id", "name", "milk"]).where(IS_KNOWN)
+    query = select(*suppliers.c["id", "name", "milk"]).where(text(IS_KNOWN))
     query = query.where(suppliers.c.merged_into.is_(None), suppliers.c.id > after.replace("\0", ""))
     with database.reading() as connection:
         return [Supplier(*row) for row in connection.execute(query.order_by("id").limit(limit))]

@@ -1,60 +1,28 @@
-"""Who an ID belongs to, and whether what the operator typed is likely to be a slip."""
+"""Who an ID belongs to, however it was typed and whatever it was merged into."""
 
 import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
-from statistics import median
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from milkspec.records.database import Database
-from milkspec.records.schema import deliveries, suppliers
+from milkspec.records.lookups import key_of
+from milkspec.records.schema import suppliers
 from milkspec_head.messages import sample_details
-from milkspec_head.suppliers import supplier_key
 
-_RECENT_DELIVERIES = 20
-_MIN_DELIVERIES = 3  # to know a supplier's usual litres
-# A second can may be far smaller than the first, but a slipped key multiplies by about ten.
-_MAX_TIMES_USUAL, _MIN_TIMES_USUAL = 3, 1 / 8
-_SPARE_LITRES = 10
-_ORDINARY_LITRES = 200  # never questioned of a supplier who has no past
-
-# An ID whose only deliveries are void, or were corrected to another's, was a slip.
-IS_KNOWN = suppliers.c.listed | exists().where(
-    deliveries.c.supplier == suppliers.c.id, ~deliveries.c.void
-)
 _typed = suppliers.alias("typed")
 _OWNERS = suppliers.join(
     _typed, suppliers.c.key == func.coalesce(_typed.c.merged_into, _typed.c.key)
 )
 
 
-@dataclass(frozen=True)
-class Supplier:
-    id: str
-    """As it is shown everywhere, however it was typed."""
-    name: str | None = None
-    milk: str | None = None
-    """The kind that they usually bring."""
-
-    def __str__(self) -> str:
-        return f"{self.id} ({self.name})" if self.name else self.id
-
-
 def checked_id(typed: str) -> str:
     sample_details({"supplier": typed.strip()})
     return typed.strip()
-
-
-@lru_cache(4096)
-def key_of(typed: str) -> str:
-    # No stored text has a control character, and PostgreSQL refuses to look for this one.
-    return supplier_key(typed.replace("\0", "\1"))
 
 
 def id_of(typed: str) -> ColumnElement[str]:
@@ -83,15 +51,6 @@ def register_new(connection: Connection, typed: list[str]) -> dict[str, str]:
         rows = [{"key": key, "id": shown, "listed": False} for key, shown in new.items()]
         connection.execute(insert(suppliers), rows)
     return ids
-
-
-def find_supplier(database: Database, typed: str) -> Supplier | None:
-    """None for an ID that nobody has listed, and that has no delivery but void ones."""
-    query = select(suppliers.c.id, suppliers.c.name, suppliers.c.milk).select_from(_OWNERS)
-    query = query.where(_typed.c.key == key_of(typed), IS_KNOWN)
-    with database.reading() as connection:
-        row = connection.execute(query).first()
-    return Supplier(*row) if row else None
 
 
 def spellings_of(database: Database, ids: Sequence[str]) -> list[str]:
@@ -131,37 +90,3 @@ def usual_milks(
     kinds = {milk: " ".join(theirs) for milk, theirs in keys.items()}
     digest = hashlib.sha256(json.dumps(kinds, sort_keys=True).encode()).hexdigest()[:8]
     return {"id": digest, "kinds": kinds} if kinds else None, left_out
-
-
-def question(database: Database, typed: str | None, litres: float | None) -> str | None:
-    """What to put to the operator before this delivery is measured; None if it looks ordinary."""
-    supplier = find_supplier(database, typed) if typed else None
-    doubts = []
-    with database.reading() as connection:
-        if typed and not supplier and connection.scalar(select(suppliers.c.key).limit(1)):
-            doubts.append(f"No supplier has the ID {typed.strip()}.")
-        if litres and (doubt := _doubt_of_litres(connection, supplier, litres)):
-            doubts.append(doubt)
-    return " ".join(doubts) or None
-
-
-def _doubt_of_litres(
-    connection: Connection, supplier: Supplier | None, litres: float
-) -> str | None:
-    own = _recent_litres(connection, deliveries.c.supplier == supplier.id) if supplier else []
-    if len(own) >= _MIN_DELIVERIES:
-        usual = median(own)
-        most = max(_MAX_TIMES_USUAL * usual, usual + _SPARE_LITRES)
-        if _MIN_TIMES_USUAL * usual <= litres <= most:
-            return None
-        return f"{supplier} usually brings about {usual:,.4g} L, not {litres:,g} L."
-    others = own or _recent_litres(connection) or [0]
-    if litres <= max(_ORDINARY_LITRES, _MAX_TIMES_USUAL * median(others)):
-        return None
-    return f"{litres:,g} L is a lot for one delivery."
-
-
-def _recent_litres(connection: Connection, *conditions: ColumnElement[bool]) -> list[float]:
-    query = select(deliveries.c.litres).where(*conditions, ~deliveries.c.void)
-    query = query.where(deliveries.c.source != "unverified").order_by(deliveries.c.time.desc())
-    return [litres for litres in connection.scalars(query.limit(_RECENT_DELIVERIES)) if litres]

@@ -14,8 +14,8 @@ from milkspec.connection import Broker
 from milkspec.console import head_view
 from milkspec.console.pages import intake
 from milkspec.fleet.enrolment import enrol_head
+from milkspec.records.lookups import Supplier
 from milkspec.records.register import list_suppliers
-from milkspec.records.suppliers import Supplier
 from milkspec_head import white
 from milkspec_head.errors import FaultError
 from milkspec_head.rules import Rules

@@ -9,11 +9,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import text
 
+from milkspec.fleet.home import Home
 from milkspec.records import grouping, register
 from milkspec.records.corrections import Amendment, correct_delivery
+from milkspec.records.lookups import Supplier, find_supplier, home_records, question
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import Shifts
-from milkspec.records.suppliers import Supplier, find_supplier, question
 from milkspec_head.errors import MilkspecError
 from tests.records import MORNING, arrival, rows
 
@@ -163,6 +164,18 @@ def test_an_unknown_id_and_absurd_litres_are_questioned(any_store):
     assert question(any_store, "71", 12101) == (
         "No supplier has the ID 71. 12,101 L is a lot for one delivery."
     )
+
+
+def test_the_file_read_directly_gives_the_same_answers_and_is_never_made(home, store, tmp_path):
+    store.add([arrival(n, supplier="F17", litres=10 + n) for n in (1, 2, 3)])
+    register.list_suppliers(store, [Supplier("F17", "Meena", "buffalo")])
+    with home_records(home) as direct:
+        assert find_supplier(direct, "f017") == Supplier("F17", "Meena", "buffalo")
+        assert question(direct, "f17", 121) == "F17 (Meena) usually brings about 12 L, not 121 L."
+        assert question(direct, "71", 900) == question(store, "71", 900) is not None
+    with pytest.raises(MilkspecError, match="Cannot read"), home_records(Home(tmp_path)):
+        pass
+    assert not list(tmp_path.glob("*.sqlite"))
 
 
 def test_a_register_is_imported_as_people_save_it(milkspec, store, tmp_path):

@@ -22,9 +22,9 @@ from milkspec.records.collector.batch import BatchReader
 from milkspec.records.collector.queue import Heard
 from milkspec.records.corrections import Amendment, correct_delivery
 from milkspec.records.heads import Report
+from milkspec.records.lookups import key_of
 from milkspec.records.register import merge_suppliers
 from milkspec.records.selection import Selection
-from milkspec.records.suppliers import key_of
 from milkspec_head.errors import FaultError
 from milkspec_head.panel import Panel
 from tests.heads import Bench, PowerCut, quick_model

@@ -11,6 +11,7 @@ from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import messages, say
+from milkspec.records.lookups import find_supplier, home_records, question
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
 from milkspec_head.verdict import RETEST
@@ -43,7 +44,7 @@ def measure(
     home.choose_head(options.head)
     sample_details({"supplier": supplier, "litres": litres})
     if retest_of is None and (supplier or litres):
-        usual, doubt = _look_up(home, records.database, supplier, litres)
+        usual, doubt = _look_up(home, records, supplier, litres)
     if doubt and sys.stdin.isatty() and messages.is_terminal:
         if not Confirm.ask(Text(f"{doubt} Measure all the same?"), console=messages):
             raise MilkspecError("Nothing was measured.")
@@ -65,19 +66,6 @@ def measure(
         say(f"To test this can again, use --retest-of {result['sequence']}.")
 
 
-def _look_up(
-    home: Home, url: str | None, supplier: str | None, litres: float | None
-) -> tuple[str | None, str | None]:
-    """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
-    from milkspec.records.database import Database
-    from milkspec.records.suppliers import find_supplier, question
-
-    with suppress(MilkspecError, OSError), Database(home, url) as database:
-        known = find_supplier(database, supplier) if supplier else None
-        return known.milk if known else None, question(database, supplier, litres)
-    return None, None
-
-
 def reference(*, set_up: bool = False, options: HeadOptions = HeadOptions()) -> None:
     """Have a head read the white standard in its holder.
 
@@ -87,3 +75,14 @@ def reference(*, set_up: bool = False, options: HeadOptions = HeadOptions()) -> 
     with options.reach() as head:
         change_pct = head.read_white(set_up)
         print(f"{head.name}: reference stored; no band moved more than {change_pct:.1f} %")
+
+
+def _look_up(
+    home: Home, options: DatabaseOptions, supplier: str | None, litres: float | None
+) -> tuple[str | None, str | None]:
+    """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
+    open_records = options.open_store if options.database else home_records
+    with suppress(MilkspecError, OSError), open_records(home) as records:
+        known = find_supplier(records, supplier) if supplier else None
+        return known.milk if known else None, question(records, supplier, litres)
+    return None, None

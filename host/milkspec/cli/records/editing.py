@@ -8,8 +8,8 @@ from milkspec.fleet.limits import milk_kinds
 from milkspec.output.terminal import say, write_csv
 from milkspec.records import register
 from milkspec.records.corrections import Amendment, correct_delivery, result_named
+from milkspec.records.lookups import question
 from milkspec.records.register import checked_milk
-from milkspec.records.suppliers import question
 from milkspec.records.tables import register_table
 from milkspec_head.errors import MilkspecError
 

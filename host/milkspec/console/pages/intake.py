@@ -14,8 +14,9 @@ from milkspec.console.head_view import Message, Screen
 from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records.database import DatabaseError
+from milkspec.records.lookups import Supplier, find_supplier, question
 from milkspec.records.selection import Selection
-from milkspec.records.suppliers import Supplier, find_supplier, names_of, question
+from milkspec.records.suppliers import names_of
 from milkspec_head.deliveries import chosen_retest, retests_like
 from milkspec_head.entries import parse_entry, parse_litres
 from milkspec_head.errors import MilkspecError

@@ -11,7 +11,7 @@ from milkspec.console.downloads import Ending, download
 from milkspec.console.rendering import TheCentre, go_to, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records import register
-from milkspec.records.suppliers import find_supplier
+from milkspec.records.lookups import find_supplier
 from milkspec.records.tables import register_table
 from milkspec_head.errors import MilkspecError
 

@@ -19,11 +19,12 @@ from milkspec.fleet.model_store import ModelStore
 from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec.records.corrections import Amendment, correct_delivery, corrections_of
+from milkspec.records.lookups import find_supplier
 from milkspec.records.record import Record
 from milkspec.records.register import checked_milk
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
-from milkspec.records.suppliers import find_supplier, names_of
+from milkspec.records.suppliers import names_of
 from milkspec.records.tables import records_table
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK

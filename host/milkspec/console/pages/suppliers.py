@@ -11,13 +11,14 @@ from milkspec.console.figures import evidence_figures, history_figures
 from milkspec.console.pages.results import Day
 from milkspec.console.rendering import TheCentre, render
 from milkspec.fleet.limits import milk_kinds
+from milkspec.records.lookups import find_supplier
 from milkspec.records.record import Source
 from milkspec.records.register import merges
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
 from milkspec.records.standings import screen_history, standings_of
 from milkspec.records.summaries import Totals, of_suppliers
-from milkspec.records.suppliers import find_supplier, names_of
+from milkspec.records.suppliers import names_of
 from milkspec.records.tables import deliveries_table, suppliers_table
 from milkspec_head.errors import MilkspecError
 
