@@ -20,7 +20,8 @@ from milkspec.emulator.optics import Optics
 from milkspec.emulator.uart import EmulatedUart
 from milkspec.simulator.appearance import EMPTY_TUBE, PLAIN_WATER
 from milkspec_head.errors import SensorError
-from milkspec_head.ports.linux import SystemClock, open_serial
+from milkspec_head.ports.linux import SystemClock
+from milkspec_head.ports.serial_port import open_serial
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, full_scale
 from milkspec_head.sensor.spectrum import mean_counts, reflectance, spread_counts
 from milkspec_head.sensor.triad import Triad

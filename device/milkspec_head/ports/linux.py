@@ -3,7 +3,6 @@
 import fcntl
 import os
 import select
-import signal
 import sys
 import threading
 import time
@@ -26,13 +25,14 @@ from milkspec_head.ports.cable import CableTransport
 from milkspec_head.ports.calendar import Calendar, format_utc
 from milkspec_head.ports.folder import Folder
 from milkspec_head.ports.paho_transport import PahoTransport
+from milkspec_head.ports.serial_port import open_serial
+from milkspec_head.ports.signals import stop_on_signal
 from milkspec_head.sensor.i2c import I2CChip
 from milkspec_head.sensor.triad import Triad
 from milkspec_head.sensor.uart import UartChip
 from milkspec_head.settings import load_settings
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
-BAUD = 115_200
 _IDLE_S = 0.02
 # A Pi boots with the last date it saw, which looks valid. systemd marks when it is correct.
 _SYNCHRONISED = Path("/run/systemd/timesync/synchronized")
@@ -120,18 +120,6 @@ def open_bus(path: str) -> SMBus:
     return bus
 
 
-def open_serial(path: str) -> serial.Serial:
-    # On a Pi 5 that name leads to the debug connector, and not to the header's pins.
-    if path == "/dev/serial0" and os.path.realpath(path) == "/dev/ttyAMA10":
-        path = "/dev/ttyAMA0"
-    try:
-        return serial.Serial(path, BAUD, timeout=0, write_timeout=5, exclusive=True)
-    except serial.SerialException as error:
-        raise FaultError(
-            "no_port", f"Cannot open {path}: is it plugged in, and not in use? ({error})"
-        ) from error
-
-
 def open_reset_pin(number: int | None) -> Pin | None:
     pin: Pin | None = None if number is None else _gpio().OutputDevice(number, initial_value=True)
     return pin
@@ -215,14 +203,6 @@ def run(
             reported = problem
             if not head.step():
                 wake.wait(_IDLE_S)
-
-
-def stop_on_signal() -> threading.Event:
-    """Lets the current measurement finish, and the LEDs go off, when systemd stops the head."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 from milkspec.emulator.chip import EmulatedChip
 from milkspec.emulator.uart import EmulatedUart
 from milkspec_head.interfaces import Clock, Pin
-from milkspec_head.ports.linux import SystemClock, open_bus, open_reset_pin, open_serial
+from milkspec_head.ports.linux import SystemClock, open_bus, open_reset_pin
+from milkspec_head.ports.serial_port import open_serial
 from milkspec_head.sensor.i2c import I2CChip
 from milkspec_head.sensor.uart import UartChip
 

@@ -12,7 +12,7 @@ from milkspec.connection import Connection, Inbox
 from milkspec_head.lines import LineReader
 from milkspec_head.messages import topic_of
 from milkspec_head.ports import cable
-from milkspec_head.ports.linux import open_serial
+from milkspec_head.ports.serial_port import open_serial
 
 _MAX_LINE_BYTES = 65_536
 _PING_S = cable.SILENCE_S / 4

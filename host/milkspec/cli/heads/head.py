@@ -5,6 +5,7 @@ from milkspec.fleet.home import Home
 from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports import linux
+from milkspec_head.ports.signals import stop_on_signal
 
 
 def head(
@@ -31,7 +32,7 @@ def head(
         raise MilkspecError(f"{name} is a {settings['board']}: install it there, or use --emulate.")
     if not is_pi and not settings["wifi"]:
         raise MilkspecError(f"Enrol {name} with --wifi (any name), so that it joins a broker.")
-    stop = linux.stop_on_signal()
+    stop = stop_on_signal()
     say(f"Starting {name}" + (" on the emulated sensor, with simulated milk." if emulate else "."))
     if not emulate:
         linux.run(settings, folder.private_folder("local", name), stop)

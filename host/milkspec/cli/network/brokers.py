@@ -12,7 +12,7 @@ from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
 from milkspec.output.terminal import say
-from milkspec_head.ports.linux import stop_on_signal
+from milkspec_head.ports.signals import stop_on_signal
 
 
 def broker(*, port: int = 1883) -> None:

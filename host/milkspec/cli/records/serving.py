@@ -15,7 +15,7 @@ from milkspec.output.terminal import log_with_times, say
 from milkspec.records.shifts import Shifts
 from milkspec.service.collecting import Collecting
 from milkspec_head.errors import MilkspecError
-from milkspec_head.ports.linux import stop_on_signal
+from milkspec_head.ports.signals import stop_on_signal
 
 
 def serve(
