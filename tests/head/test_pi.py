@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+import serial
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 
@@ -18,6 +19,7 @@ from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec_head.errors import FaultError, SensorError
 from milkspec_head.ports import linux
+from milkspec_head.ports.serial_port import open_serial
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from tests.support import free_port, wait_until
 
@@ -92,7 +94,7 @@ def test_a_hung_sensor_is_reset_by_its_pin(bus, pins, settings, monkeypatch):
     clock = VirtualClock()
     chip = EmulatedChip(clock)
     wire_up(chip, monkeypatch)
-    monkeypatch.setattr(linux.serial, "Serial", lambda *_, **__: EmulatedUart(chip))
+    monkeypatch.setattr(serial, "Serial", lambda *_, **__: EmulatedUart(chip))
     sensor = linux.open_sensor(settings | {"sensor": bus}, clock)
     reset = pins.pin(settings["pins"]["reset"])
     change_state = reset._change_state
@@ -118,7 +120,7 @@ def test_a_bus_that_is_off_or_in_use_is_named(settings, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("leads_to", "opened"), [("ttyS0", "serial0"), ("ttyAMA10", "ttyAMA0")])
 def test_serial0_means_the_headers_pins_on_a_pi_5_too(leads_to, opened, monkeypatch):
-    monkeypatch.setattr(linux.serial, "Serial", lambda path, *_, **__: path)
+    monkeypatch.setattr(serial, "Serial", lambda path, *_, **__: path)
     with monkeypatch.context() as links:
         links.setattr(os.path, "realpath", lambda path: f"/dev/{leads_to}")
-        assert linux.open_serial("/dev/serial0") == f"/dev/{opened}"
+        assert open_serial("/dev/serial0") == f"/dev/{opened}"
