@@ -23,7 +23,7 @@ from milkspec.records.schema import (
 from milkspec.records.selection import Unindexed
 
 FIRST_RUN_REACHES_BACK = timedelta(days=120)
-_WIDEST_SPACING = 64  # shifts
+_MAX_SPACING = 64  # shifts
 _KEPT_OF_EACH_SPACING = 3
 _SEEN = ("screen_next_revision", "screen_next_lab_value")  # counters
 _table = screen_checkpoints
@@ -97,7 +97,7 @@ def is_kept(number: int, newest: int) -> bool:
 
     At most 15 are kept, and the oldest is two to three months old.
     """
-    spacing = min(number & -number or _WIDEST_SPACING, _WIDEST_SPACING)
+    spacing = min(number & -number or _MAX_SPACING, _MAX_SPACING)
     return newest - number < _KEPT_OF_EACH_SPACING * spacing
 
 

@@ -32,7 +32,7 @@ from milkspec_models.supplier_screen import Directions
 _log = logging.getLogger(__name__)
 # A shift is assessed as a whole, so an open shift waits for a pause in the queue.
 _PAUSE = timedelta(minutes=5)
-_CANS_AT_ONCE = 3000  # in one transaction, for which the collector may have to wait
+_MAX_CANS_PER_BATCH = 3000  # in one transaction, for which the collector may have to wait
 
 
 @dataclass
@@ -155,7 +155,9 @@ def _next_shifts(
         .order_by(deliveries.c.time, deliveries.c.id)
     )
     with store.reading() as connection:
-        edge = connection.scalar(times.where(deliveries.c.time >= since).offset(_CANS_AT_ONCE))
+        edge = connection.scalar(
+            times.where(deliveries.c.time >= since).offset(_MAX_CANS_PER_BATCH)
+        )
         until = shifts.at(edge).until if edge else None
         rows = connection.execute(cans.where(deliveries.c.time < until) if until else cans).all()
 

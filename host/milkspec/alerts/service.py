@@ -45,17 +45,17 @@ def alerts_kept(
     connection: Connection,
     shifts: Shifts = Shifts(),  # noqa: B008 (it is frozen)
 ) -> Iterator[None]:
-    keeper = _Keeper(home, store, connection, shifts)
-    thread = threading.Thread(target=keeper.run, name="supplier screen", daemon=True)
+    service = _AlertService(home, store, connection, shifts)
+    thread = threading.Thread(target=service.run, name="supplier screen", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        keeper.stop.set()
+        service.stop.set()
         thread.join()
 
 
-class _Keeper:
+class _AlertService:
     def __init__(self, home: Home, store: Store, connection: Connection, shifts: Shifts) -> None:
         self._home, self._store, self._connection, self._shifts = home, store, connection, shifts
         self.stop = threading.Event()
@@ -77,7 +77,7 @@ class _Keeper:
                     _log.warning("The supplier screen has stopped, and will try again: %s", error)
 
     def _screen(self) -> None:
-        """Screen only when results pause, so that storing comes first and a backlog replays once."""
+        """Screen when results pause, so that storing comes first and a backlog replays once."""
         with self._store.reading() as connection:
             before, self._changes = self._changes, newest_changes(connection)
         has_news = before == self._changes != self._screened

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from milkspec.calibration.readings import (
-    Reading,
+    LabelledReading,
     bands_of,
     known_readings,
     learnt_by,
@@ -40,7 +40,7 @@ class TargetComparison:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     samples: int
     is_new_to_live: bool
     """False if too few samples are new to it. Both models then use their held-out values."""
@@ -52,7 +52,7 @@ class Comparison:
 
 def compare_with_live(
     home: Home, store: Store, status: Status, adjustment: dict[str, Any], candidate: Model
-) -> Comparison:
+) -> ModelComparison:
     """On the readings of the head whose `status` this is."""
     readings = known_readings(store, status["head"])
     own = [reading for reading in readings if reading.simulated == status["simulated"]]
@@ -60,8 +60,8 @@ def compare_with_live(
 
 
 def compare_models(
-    live: Model, adjustment: dict[str, Any], candidate: Model, readings: list[Reading]
-) -> Comparison:
+    live: Model, adjustment: dict[str, Any], candidate: Model, readings: list[LabelledReading]
+) -> ModelComparison:
     """`readings` are of the head that runs `live` with `adjustment`."""
     ours, is_fair_to_live = _unseen_values(live, readings, adjustment)
     theirs, is_fair_to_candidate = _unseen_values(candidate, readings, {})
@@ -82,11 +82,11 @@ def compare_models(
         for name in errors[0] | errors[1]
     ]
     unknown = (int(np.isnan(values[chosen]).all(axis=1).sum()) for values in (ours, theirs))
-    return Comparison(len(chosen), is_new, next(unknown), next(unknown), targets)
+    return ModelComparison(len(chosen), is_new, next(unknown), next(unknown), targets)
 
 
 def _unseen_values(
-    model: Model, readings: list[Reading], adjustment: dict[str, Any]
+    model: Model, readings: list[LabelledReading], adjustment: dict[str, Any]
 ) -> tuple[Floats, Any]:
     """The model's values, and which of them are a fair test of it.
 
@@ -110,7 +110,7 @@ def _unseen_values(
     return values, is_fair
 
 
-def _errors(model: Model, values: Floats, readings: list[Reading]) -> dict[str, Floats]:
+def _errors(model: Model, values: Floats, readings: list[LabelledReading]) -> dict[str, Floats]:
     return {
         target.name: column - [reading.labels.get(target.name, np.nan) for reading in readings]
         for target, column in zip(model.targets, values.T, strict=True)

@@ -6,7 +6,7 @@ from sqlalchemy import or_, select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import can_ids
-from milkspec.calibration.readings import Reading, readings_where
+from milkspec.calibration.readings import LabelledReading, readings_where
 from milkspec.records.schema import results
 from milkspec.records.selection import equals
 from milkspec.records.standings import alerts_of
@@ -17,7 +17,7 @@ _MAX_DELIVERIES = 400  # more teach little, and slow training down
 _PLAINLY_WATERED_PCT = 20
 
 
-def ordinary_readings(store: Store, head: str | None) -> list[Reading]:
+def ordinary_readings(store: Store, head: str | None) -> list[LabelledReading]:
     """The plan's cans and the newest deliveries, labelled as unwatered: nearly all of them are."""
     on_head = [equals("head", head, indexed=False)] if head else []
     deliveries = results.c.id.in_(ordinary_deliveries(store, head, _MAX_DELIVERIES))

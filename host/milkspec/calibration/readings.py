@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class LabelledReading:
     record: Record
     message: Result
     simulated: bool
@@ -52,7 +52,7 @@ class Reading:
         return f"supplier {self.record.supplier}" if self.record.supplier else self.milk
 
 
-def known_readings(store: Store, head: str | None = None) -> list[Reading]:
+def known_readings(store: Store, head: str | None = None) -> list[LabelledReading]:
     """Each head's last reading of each bottle that has labels, oldest first."""
     on_head = [equals("head", head, indexed=False)] if head else []
     readings = readings_where(store, lab.is_analysed() | lab.has_one_of(mix_ids()), *on_head)
@@ -60,7 +60,7 @@ def known_readings(store: Store, head: str | None = None) -> list[Reading]:
     return [reading for reading in readings if last[reading.name] is reading and reading.labels]
 
 
-def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[Reading]:
+def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[LabelledReading]:
     """Oldest first, with what labels they have."""
     mixes, found = {mix.sample_id: mix for mix in planned_mixes(store)}, lab.lab_values(store)
     statuses = [head.status for head in store.heads() if head.verified and head.status]
@@ -75,7 +75,7 @@ def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[Readi
             continue
         bottle = lab.bottle_of(record)
         mix = mixes.get(bottle)
-        reading = Reading(
+        reading = LabelledReading(
             record,
             message,
             simulated=record.source != "real" and (record.head, record.journal) not in real,
@@ -93,7 +93,7 @@ def live_model(home: Home, status: Status) -> Model:
     return pushed_model(home, status["model"])
 
 
-def learnt_by(model: Model, readings: Sequence[Reading]) -> list[bool]:
+def learnt_by(model: Model, readings: Sequence[LabelledReading]) -> list[bool]:
     """Whether the model was trained on each reading's milk, in any mix and on any head."""
     seen = model.training.get("held_out", {})
     # A saved table puts an apostrophe before text that looks like a formula.
@@ -104,7 +104,9 @@ def learnt_by(model: Model, readings: Sequence[Reading]) -> list[bool]:
     return [reading.bottle in names or reading.milk in names for reading in readings]
 
 
-def bands_of(model: Model, readings: Sequence[Reading], adjustment: dict[str, Any]) -> Floats:
+def bands_of(
+    model: Model, readings: Sequence[LabelledReading], adjustment: dict[str, Any]
+) -> Floats:
     """What a head with this model and adjustment would feed it, from the raw counts."""
     messages = [reading.message for reading in readings]
     for message in messages:

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.plan import mix_ids, planned_mixes
-from milkspec.calibration.readings import Reading, known_readings, readings_where
+from milkspec.calibration.readings import LabelledReading, known_readings, readings_where
 from milkspec.records.record import Record, now
 from milkspec.records.schema import results
 from milkspec.records.selection import Selection
@@ -21,7 +21,7 @@ from milkspec_models.arrays import Floats
 
 MAX_CONSIDERED = 2000
 _MAX_HOURS = 24 * 366
-_DARKEST = 1e-3
+_MIN_REFLECTANCE = 1e-3
 _NOISE = 0.002  # in the logarithm of a band; smaller differences are noise
 
 
@@ -57,7 +57,7 @@ def suggestions(
     chosen |= {
         each: why for each in untested if each not in chosen and (why := _doubt(each.record))
     }
-    drawn = sorted((each for each in untested if each not in chosen), key=_lot)
+    drawn = sorted((each for each in untested if each not in chosen), key=_random_key)
     chosen |= dict.fromkeys(
         drawn[: count - count // 2], "Chosen at random, to measure the head's bias."
     )
@@ -83,7 +83,7 @@ def awaited_bottles(store: Store) -> list[str]:
     return [name for name in bottles if "fat_pct" not in found.get(name, {})]
 
 
-def _alerted(store: Store, untested: list[Reading]) -> dict[Reading, str]:
+def _alerted(store: Store, untested: list[LabelledReading]) -> dict[LabelledReading, str]:
     """The newest milk of each supplier for whom the screen wants a sample."""
     newest = {(r.record.supplier, r.record.milk, r.record.source): r for r in untested}
     chosen = {}
@@ -106,17 +106,19 @@ def _label(record: Record) -> str:
     return record.sample_id or f"{record.head}#{record.sequence}"
 
 
-def _lot(reading: Reading) -> bytes:
+def _random_key(reading: LabelledReading) -> bytes:
     """A random sort key that is the same each time the list is made."""
     record = reading.record
     return hashlib.sha256(f"{record.head} {record.journal} {record.sequence}".encode()).digest()
 
 
-def _least_alike(candidates: list[Reading], known: list[Reading], count: int) -> list[Reading]:
+def _least_alike(
+    candidates: list[LabelledReading], known: list[LabelledReading], count: int
+) -> list[LabelledReading]:
     """Kennard-Stone selection (1969) by Mahalanobis distance, starting from the known samples."""
     if len(candidates) <= count or not count:
         return candidates[:count]
-    logs = np.log(np.maximum(_spectra([*candidates, *known]), _DARKEST))
+    logs = np.log(np.maximum(_spectra([*candidates, *known]), _MIN_REFLECTANCE))
     spread = np.cov(logs.T) + _NOISE**2 * np.eye(logs.shape[1])
     scores = np.linalg.solve(np.linalg.cholesky(spread), logs.T).T
     places = scores[: len(candidates)]
@@ -131,5 +133,5 @@ def _least_alike(candidates: list[Reading], known: list[Reading], count: int) ->
     return [candidates[place] for place in picked]
 
 
-def _spectra(readings: list[Reading]) -> Floats:
+def _spectra(readings: list[LabelledReading]) -> Floats:
     return np.array([reading.message["measurement"]["reflectance"] for reading in readings])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.ordinary import ordinary_readings
 from milkspec.calibration.plan import mix_ids
-from milkspec.calibration.readings import Reading, known_readings
+from milkspec.calibration.readings import LabelledReading, known_readings
 from milkspec.calibration.suggestions import awaited_bottles
 from milkspec.records.store import Store
 from milkspec_head.bands import WAVELENGTHS_NM
@@ -61,11 +61,11 @@ def training_table(
 
 
 def _ordinary_beside(
-    chosen: list[Reading], store: Store, head: str | None, assumed_milk: str
-) -> list[Reading]:
+    chosen: list[LabelledReading], store: Store, head: str | None, assumed_milk: str
+) -> list[LabelledReading]:
     """Ordinary cans, used only with enough dilutions from the same head and kind of milk."""
 
-    def setting(reading: Reading) -> tuple[object, ...]:
+    def setting(reading: LabelledReading) -> tuple[object, ...]:
         record = reading.record
         return (
             record.head,
@@ -81,7 +81,7 @@ def _ordinary_beside(
     return [each for each in ordinary_readings(store, head) if setting(each) in settings]
 
 
-def _row(reading: Reading, targets: list[str]) -> Sequence[object]:
+def _row(reading: LabelledReading, targets: list[str]) -> Sequence[object]:
     record = reading.record
     return [
         reading.name,
@@ -97,7 +97,7 @@ def _row(reading: Reading, targets: list[str]) -> Sequence[object]:
     ]
 
 
-def _notes(store: Store, chosen: list[Reading]) -> list[str]:
+def _notes(store: Store, chosen: list[LabelledReading]) -> list[str]:
     notes = []
     with store.reading() as connection:
         queries = map(lab.reused, (lab.bottle_ids(), mix_ids()))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from milkspec.demo.milks import Tube
+from milkspec.demo.milks import DemoTube
 from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec_head.messages import topic_of
@@ -12,12 +12,12 @@ from milkspec_head.targets import MILK_TARGETS
 _DECIMALS = {name: decimals for name, _, _, decimals in MILK_TARGETS}
 
 
-class Comparison:
+class ResultPrinter:
     def __init__(self, known_by: str) -> None:
         self._known_by = known_by
         self._errors: dict[str, list[float]] = defaultdict(list)
 
-    def describe(self, result: Result, tube: Tube) -> str:
+    def describe(self, result: Result, tube: DemoTube) -> str:
         verdict = (result["verdict"] or "").replace("_", " ").upper()
         lines = [
             f"{topic_of(result['head'], 'result')} #{result['sequence']}  {result['supplier']}  "

@@ -10,7 +10,7 @@ from milkspec.connection import Connection
 from milkspec.console.centre import Centre
 from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.history import measure_past
-from milkspec.demo.milks import Tube
+from milkspec.demo.milks import DemoTube
 from milkspec.demo.suppliers import NEWCOMERS, ROUNDS
 from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.errors import MilkspecError
@@ -21,10 +21,10 @@ _ARRIVAL_S = 20
 _LEFT_TO_VISITOR_S = 120
 
 
-class Deliveries:
+class DeliverySimulator:
     """`first` is the head that the demo began with. With `tubes`, it goes on measuring those."""
 
-    def __init__(self, centre: Centre, first: DemoHead, tubes: Iterator[Tube] | None) -> None:
+    def __init__(self, centre: Centre, first: DemoHead, tubes: Iterator[DemoTube] | None) -> None:
         self._centre = centre
         self._first = first.remote.name
         self._tubes = tubes

@@ -20,7 +20,7 @@ from milkspec_models.validation.splits import deal_folds, find_grouping
 
 
 @dataclass(frozen=True, eq=False)
-class Tube:
+class DemoTube:
     name: str
     reflectance: Floats | None  # None for a simulated supplier's can, which the holder pours itself
     known: dict[str, float]  # what the lab or the simulator says is in it
@@ -29,14 +29,14 @@ class Tube:
 @dataclass(frozen=True, eq=False)
 class Milks:
     training: Dataset
-    tubes: Iterator[Tube]
+    tubes: Iterator[DemoTube]
     known_by: str
 
 
 def simulated_milks() -> Milks:
     suppliers = map(str, count(int(NEWCOMERS[0])))
     cans = ((name, flooded_or_honest_can(name, datetime.now())) for name in suppliers)
-    tubes = (Tube(name, None, asdict(milk.composition)) for name, milk in cans)
+    tubes = (DemoTube(name, None, asdict(milk.composition)) for name, milk in cans)
     return Milks(simulated_calibration(), tubes, "simulated")
 
 
@@ -60,7 +60,7 @@ def table_milks(table: Dataset) -> Milks:
         columns={},
     )
     tubes = [
-        Tube(
+        DemoTube(
             table.sample_ids[i],
             played[i],
             {name: float(lab[i]) for name, lab in table.labels.items() if np.isfinite(lab[i])},

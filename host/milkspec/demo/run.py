@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from milkspec.connection import Broker, Connection
-from milkspec.demo.comparison import Comparison
+from milkspec.demo.comparison import ResultPrinter
 from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.milks import Milks, simulated_milks
 from milkspec.fleet.arrivals import arriving_results
@@ -55,7 +55,7 @@ class Demo:
         from milkspec.console.centre import Centre
         from milkspec.console.server import Address
         from milkspec.console.service import serving
-        from milkspec.demo.deliveries import Deliveries
+        from milkspec.demo.deliveries import DeliverySimulator
         from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
         home, simulated = self.home, simulated_milks()
@@ -75,7 +75,7 @@ class Demo:
             say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")
             plain = train(simulated.training, learners=["pls"], features=["raw"], board=self.board)
             better = train(simulated.training, board=self.board) if self.table else model
-            deliveries = Deliveries(centre, head, self.table.tubes if self.table else None)
+            deliveries = DeliverySimulator(centre, head, self.table.tubes if self.table else None)
             stack.enter_context(deliveries.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")
             say("One tube cannot show that, but the Suppliers page adds up the evidence from many.")
@@ -97,7 +97,7 @@ class Demo:
         runtime = "cpython" if self.board == "pi" else "micropython"
         say(f"{self._name} runs on {runtime} with the model live.")
         say(f"Results arrive through {self.broker}:\n")
-        comparison = Comparison(milks.known_by)
+        printer = ResultPrinter(milks.known_by)
         with connection.listen(topic_of(self._name, "result")) as inbox:
             arriving = arriving_results(self.home, inbox, say, timeout_s=60)
             for number, tube in enumerate(islice(milks.tubes, count)):
@@ -106,5 +106,5 @@ class Demo:
                 bottle = None if tube.reflectance is None else label
                 asked = head.measure(tube.reflectance, supplier=label, sample_id=bottle)
                 result = next(r for r in arriving if r["sequence"] == asked["sequence"])
-                print(comparison.describe(result, tube), flush=True)
-        print(comparison.summary(), flush=True)
+                print(printer.describe(result, tube), flush=True)
+        print(printer.summary(), flush=True)

@@ -13,7 +13,7 @@ from milkspec.fleet.results import STATUS, Result, parse_latest, parse_result, p
 from milkspec_head.errors import MilkspecError
 from milkspec_head.signing import Signer
 
-_REMEMBERED = 1000
+_MAX_REMEMBERED = 1000
 
 
 def _parse_reply(head: str, payload: bytes, signer: Signer | None) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def arriving_results(
     home: Home, inbox: Inbox, complain: Callable[[str], None], timeout_s: float | None = None
 ) -> Iterator[Result]:
     """Yield each new result once."""
-    seen: deque[tuple[str, str, int]] = deque(maxlen=_REMEMBERED)
+    seen: deque[tuple[str, str, int]] = deque(maxlen=_MAX_REMEMBERED)
     keyring = Keyring(home)
     while True:
         try:

@@ -29,7 +29,7 @@ _CHUNK_BYTES = {"pi": 262_144, "pico": 1024, "esp32": 1024}
 _BOARD_CODE_BYTES = 9_000  # compiled; it stays in the heap, where it takes nearly twice that
 _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
-_RESTARTS = 3
+_MAX_RESTARTS = 3
 _INTERVAL_SDS = 1.645
 # Water that is this far past its limit has its whole 90 % interval outside, nine times in ten.
 _CAUGHT_SDS = _INTERVAL_SDS + 1.282
@@ -138,7 +138,7 @@ def send(
     crossed = MilkspecError(
         f"Another computer is pushing to {head.name} too: see which model is live, and try again."
     )
-    for _ in range(_RESTARTS):
+    for _ in range(_MAX_RESTARTS):
         try:
             received = head.ask("offer", 30, manifest=deployment.manifest)["received"]
             while received < len(content):

@@ -22,19 +22,19 @@ from milkspec_models.model import Model
 _FILTER_SHIFT_NM = 4  # the datasheet allows ±10
 _DEPTH, _DEPTH_OF_DIE = 0.07, 0.04  # how much of the light that spreads in the milk comes back
 _GLARE_OF_DIE = 0.02
-_ANYTHING_ELSE = (0.001, 0.004, 0.016, 0.064)  # each band's own gain; the best fit is used
+_BAND_GAIN_SIZES = (0.001, 0.004, 0.016, 0.064)  # each band's own gain; the best fit is used
 # And of what differs between two readings of one milk.
 _DISTANCE, _TURN, _SMUDGE, _NOISE = 0.028, 0.008, 0.006, 0.001
-_CARE = (0.5, 1, 2, 4)  # factors on those; the best fit is used
+_PLACING_FACTORS = (0.5, 1, 2, 4)  # factors on those; the best fit is used
 
 _CLEAR_EVIDENCE = 3.0  # the logarithm of 20 to 1
 _MAX_EXAMPLES = 300
-_DARKEST = 1e-3
+_MIN_REFLECTANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class _Difference:
-    sizes: Floats  # of each of `_ways`
+    sizes: Floats  # of each of `_effects`
     evidence: float
     misfits: Floats  # of each shared sample, where 1 is usual
 
@@ -48,11 +48,11 @@ class BandFitter:
         die_of = {float(nm): die for _, nm, die, _ in BANDS}
         self._dies = np.eye(3)[[die_of[nm] for nm in model.inputs.wavelengths_nm]]
         every = -(-len(model.examples) // _MAX_EXAMPLES)
-        self._examples = np.maximum(model.examples[::every], _DARKEST)
+        self._examples = np.maximum(model.examples[::every], _MIN_REFLECTANCE)
 
     def differ(self, first: Floats, new: Floats) -> bool:
         """Whether the heads differ by more than two readings on one head would."""
-        alike = max(self._weigh(first, new, 0, care, usual=0).evidence for care in _CARE)
+        alike = max(self._weigh(first, new, 0, care, usual=0).evidence for care in _PLACING_FACTORS)
         return self._estimate(first, new).evidence > alike + _CLEAR_EVIDENCE
 
     def misfits(self, first: Floats, new: Floats) -> Floats:
@@ -63,10 +63,10 @@ class BandFitter:
     def weights(self, first: Floats, new: Floats) -> list[list[float]]:
         """For each of the sensor's bands, the row that `assessment.standardised` takes."""
         sizes, known = self._estimate(first, new).sizes, self._examples
-        halfway = known * np.exp(self._ways(known) @ sizes / 2)
+        halfway = known * np.exp(self._effects(known) @ sizes / 2)
         # Bands that the model does not read stay zero, and so get no weight.
         seen = np.zeros((len(known), len(WAVELENGTHS_NM) + 2))
-        seen[:, np.add(self._places, 1)] = known * np.exp(self._ways(halfway) @ sizes)
+        seen[:, np.add(self._places, 1)] = known * np.exp(self._effects(halfway) @ sizes)
         rows = np.tile([0.0, 1.0, 0.0, 0.0], (len(WAVELENGTHS_NM), 1))
         for place, wanted in zip(self._places, known.T, strict=True):
             terms = np.column_stack([seen[:, place : place + 3], np.ones(len(known))])
@@ -78,7 +78,7 @@ class BandFitter:
         whole[self._places] = spectrum
         return np.take(standardised(whole.tolist(), weights), self._places)
 
-    def _ways(self, spectra: Floats) -> Floats:
+    def _effects(self, spectra: Floats) -> Floats:
         """Samples × bands × ways: what each does to the logarithm of a reading, at its usual size.
 
         The last two for each band, its own gain and contrast, have a size of 1.
@@ -95,15 +95,17 @@ class BandFitter:
         return np.concatenate([effect[:, :, None] * where for effect, where in effects], axis=2)
 
     def _estimate(self, first: Floats, new: Floats) -> _Difference:
-        tries = (self._weigh(first, new, *sizes) for sizes in product(_ANYTHING_ELSE, _CARE))
+        tries = (
+            self._weigh(first, new, *sizes) for sizes in product(_BAND_GAIN_SIZES, _PLACING_FACTORS)
+        )
         return max(tries, key=lambda difference: difference.evidence)
 
     def _weigh(
         self, first: Floats, new: Floats, anything: float, care: float, usual: float = 1
     ) -> _Difference:
         """Bayesian linear regression, with its marginal likelihood as the evidence."""
-        first, new = np.maximum(first, _DARKEST), np.maximum(new, _DARKEST)
-        ways = self._ways(np.sqrt(first * new))
+        first, new = np.maximum(first, _MIN_REFLECTANCE), np.maximum(new, _MIN_REFLECTANCE)
+        ways = self._effects(np.sqrt(first * new))
         priors = np.full(ways.shape[2], usual, dtype=float)
         priors[-2 * len(self._nm) :] = anything
         whitening = np.linalg.inv(np.linalg.cholesky(self._placing())) / care

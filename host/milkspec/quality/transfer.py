@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import select
 
 from milkspec.calibration import lab_values as lab
-from milkspec.calibration.readings import Reading, bands_of, live_model, readings_where
+from milkspec.calibration.readings import LabelledReading, bands_of, live_model, readings_where
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
 from milkspec.quality.adjustment import Adjustment, Change
@@ -138,7 +138,7 @@ def fit_transfer(
 
 def _shared(
     store: Store, first: str, new: str, simulated: bool
-) -> dict[str, tuple[list[Reading], list[Reading]]]:
+) -> dict[str, tuple[list[LabelledReading], list[LabelledReading]]]:
     """Each head's last few readings of the newest samples that both have read."""
     theirs = select(results.c.sample_id).where(results.c.head == new).correlate(None)
     both = (
@@ -146,7 +146,9 @@ def _shared(
         .where(results.c.sample_id.in_(theirs), equals("head", first, indexed=False))
         .correlate(None)
     )
-    found: dict[str, tuple[list[Reading], list[Reading]]] = defaultdict(lambda: ([], []))
+    found: dict[str, tuple[list[LabelledReading], list[LabelledReading]]] = defaultdict(
+        lambda: ([], [])
+    )
     for reading in readings_where(store, lab.has_one_of(both)):
         if reading.record.head in (first, new) and reading.simulated == simulated:
             side = found[reading.bottle][reading.record.head == new]

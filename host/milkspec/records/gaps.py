@@ -72,7 +72,7 @@ class Ledger:
 
 
 @dataclass
-class Journal(Ledger):
+class JournalLedger(Ledger):
     kept_from: int = 1
     """The head has deleted the results before this one."""
 
@@ -106,7 +106,8 @@ class Ledgers:
         names = None if heads is None else set(heads)
         query = select(journals).where(*([] if names is None else [journals.c.head.in_(names)]))
         self._journals = {
-            (row.head, row.journal): Journal(**row._asdict()) for row in connection.execute(query)
+            (row.head, row.journal): JournalLedger(**row._asdict())
+            for row in connection.execute(query)
         }
         self._boots: dict[tuple[str, str], Boot] = {}
         self._load(boots.c.has_gaps, *([] if names is None else [boots.c.head.in_(names)]))
@@ -179,10 +180,10 @@ class Ledgers:
         for row in self._connection.execute(select(*columns).where(*conditions)):
             self._boots.setdefault((row.head, row.boot), Boot(**row._asdict()))
 
-    def _journal(self, head: str, journal: str) -> Journal:
-        return self._journals.setdefault((head, journal), Journal(head, journal))
+    def _journal(self, head: str, journal: str) -> JournalLedger:
+        return self._journals.setdefault((head, journal), JournalLedger(head, journal))
 
-    def _boots_of(self, journal: Journal) -> list[Boot]:
+    def _boots_of(self, journal: JournalLedger) -> list[Boot]:
         key = journal.head, journal.journal
         return [boot for boot in self._boots.values() if (boot.head, boot.journal) == key]
 

@@ -17,7 +17,7 @@ _MAX_NAMED_GROUPS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutPredictions:
     """An entry for each sample that has a lab value."""
 
     quantity: Quantity
@@ -31,7 +31,7 @@ class HeldOut:
         return self.predicted - self.reference
 
 
-def agreement(held_out: HeldOut) -> list[Block]:
+def agreement(held_out: HeldOutPredictions) -> list[Block]:
     figures = [_against_reference(held_out), _bland_altman(held_out)]
     if held_out.groups is None:
         return [figures]
@@ -39,7 +39,7 @@ def agreement(held_out: HeldOut) -> list[Block]:
     return [[*figures, figure], table]
 
 
-def predictions_table(sample_ids: Sequence[str], targets: Sequence[HeldOut]) -> Table:
+def predictions_table(sample_ids: Sequence[str], targets: Sequence[HeldOutPredictions]) -> Table:
     header, columns = ["sample_id"], []
     for target in targets:
         header += [target.quantity.name, f"{target.quantity.name}_predicted"]
@@ -49,7 +49,7 @@ def predictions_table(sample_ids: Sequence[str], targets: Sequence[HeldOut]) -> 
     return Table("Every held-out prediction", header, rows, shown=False)
 
 
-def _against_reference(held_out: HeldOut) -> Figure:
+def _against_reference(held_out: HeldOutPredictions) -> Figure:
     title, both = "Predicted against reference", np.append(held_out.reference, held_out.predicted)
     x, y = (Axis.around(held_out.quantity.titled(side), both) for side in ("Lab", "Predicted"))
     ends = [both.min(), both.max()]
@@ -57,7 +57,7 @@ def _against_reference(held_out: HeldOut) -> Figure:
     return Figure(title, plot.svg(), "On the line, the prediction equals the lab's value.")
 
 
-def _bland_altman(held_out: HeldOut) -> Figure:
+def _bland_altman(held_out: HeldOutPredictions) -> Figure:
     quantity, errors = held_out.quantity, held_out.errors
     bias, half = errors.mean(), _LIMIT_SD * errors.std(ddof=1)
     low, high, means = bias - half, bias + half, held_out.reference + errors / 2
@@ -77,7 +77,7 @@ def _bland_altman(held_out: HeldOut) -> Figure:
     return Figure("Bland-Altman", plot.svg(), caption)
 
 
-def _by_group(held_out: HeldOut, groups: Sequence[str]) -> tuple[Figure, Table]:
+def _by_group(held_out: HeldOutPredictions, groups: Sequence[str]) -> tuple[Figure, Table]:
     title, quantity, errors = "Residuals by group", held_out.quantity, held_out.errors
     names, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     biases = np.bincount(members, errors) / sizes

@@ -7,7 +7,7 @@ from milkspec.charts.axis import Axis
 from milkspec.charts.plot import Plot
 from milkspec.output.quantities import Quantity
 from milkspec.report import study_tables as tables
-from milkspec.report.agreement import HeldOut, agreement, predictions_table
+from milkspec.report.agreement import HeldOutPredictions, agreement, predictions_table
 from milkspec.report.blocks import Block, Figure, Heading, Section, shown
 from milkspec.report.classes import READING_CLASSES, class_answers, how_often_right
 from milkspec.report.html import write_page
@@ -40,7 +40,7 @@ def write_study_report(
 
 def _amounts(study: Study, dataset: Dataset) -> Iterator[Section]:
     held_out = [
-        HeldOut(_quantity(t), t.sample_ids, t.groups, t.reference, t.winner.predicted)
+        HeldOutPredictions(_quantity(t), t.sample_ids, t.groups, t.reference, t.winner.predicted)
         for t in study.targets
     ]
     outliers = {name for target in study.targets for name in target.outliers}

@@ -7,7 +7,7 @@ import numpy as np
 
 from milkspec.fleet.home import Home
 from milkspec.output.quantities import Quantity
-from milkspec.report.agreement import HeldOut, agreement, predictions_table
+from milkspec.report.agreement import HeldOutPredictions, agreement, predictions_table
 from milkspec.report.blocks import Block, Heading, Section, Table
 from milkspec.report.classes import READING_CLASSES, class_answers
 from milkspec.report.html import write_page
@@ -76,7 +76,7 @@ def _class_sections(model: Model, dataset: Dataset) -> Iterator[Section]:
     yield Section("How to read this", READING_CLASSES)
 
 
-def _held_out(model: Model, target: Target) -> HeldOut:
+def _held_out(model: Model, target: Target) -> HeldOutPredictions:
     reference, predicted = (
         np.array(target.figures["held_out"][side], dtype=float)
         for side in ("reference", "predicted")
@@ -87,7 +87,7 @@ def _held_out(model: Model, target: Target) -> HeldOut:
         for column in ("sample_id", "group")
     )
     quantity = Quantity.of(target.name, target.rmse)
-    return HeldOut(quantity, sample_ids, groups, reference[known], predicted[known])
+    return HeldOutPredictions(quantity, sample_ids, groups, reference[known], predicted[known])
 
 
 def _leaderboard(target: Target) -> list[Block]:

@@ -17,14 +17,14 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 
 # Mosquitto drops what it cannot queue for a client, which by default is past 1,000 messages.
-_MAX_ON_THE_WAY = 1000
+_MAX_IN_FLIGHT = 1000
 _MAX_AT_ONCE = 250
 _MAX_RANGES = 8  # a head remembers 16
 _MAX_REPLIES = 32
 _ANSWER_S = 5
 _PATIENCE_S = 2.0  # doubles each time that asking brings nothing
 _MAX_WAIT_S = 60
-_ASKS_IN_VAIN = 4
+_MAX_FAILED_REQUESTS = 4
 _RETRY_LOST_S = 3600
 
 
@@ -58,7 +58,7 @@ class Backfill:
 
     @property
     def is_busy(self) -> bool:
-        return any(_on_the_way(request) for request in self._requests.values())
+        return any(_in_flight(request) for request in self._requests.values())
 
     def hear(self, head: str, reply: Message) -> bool:
         """Return whether an answer was awaited."""
@@ -83,7 +83,7 @@ class Backfill:
         due = [
             (head, status) for head, status in heard if self._is_due(head, status, gaps[head.name])
         ]
-        room = _MAX_ON_THE_WAY - sum(map(_on_the_way, self._requests.values()))
+        room = _MAX_IN_FLIGHT - sum(map(_in_flight, self._requests.values()))
         for head, status in due:
             request = self._requests[head.name]
             ranges = _wanted(status, gaps[head.name], time.monotonic() > request.retry_lost_s)
@@ -114,7 +114,7 @@ class Backfill:
         # A head sends its backlog before what it is asked for.
         if left and request.answered and not status["backlog"]:
             request.in_vain, request.answered = request.in_vain + 1, False
-            if request.in_vain >= _ASKS_IN_VAIN:
+            if request.in_vain >= _MAX_FAILED_REQUESTS:
                 self._store.give_up(head.name, status["journal"], request.ranges)
                 self._requests[head.name] = _Request(retry_lost_s=time.monotonic() + _RETRY_LOST_S)
                 return False
@@ -141,7 +141,7 @@ class Backfill:
             pass  # it is asked again later, and its gaps show until then
 
 
-def _on_the_way(request: _Request) -> int:
+def _in_flight(request: _Request) -> int:
     """How many requested results are in flight. A head that has gone quiet has none."""
     quiet_s = time.monotonic() - request.moved_s
     return request.left if quiet_s < (_PATIENCE_S if request.answered else 0.25) else 0

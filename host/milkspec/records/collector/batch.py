@@ -13,7 +13,7 @@ from milkspec_head.errors import MilkspecError
 
 
 @dataclass
-class Batch:
+class MessageBatch:
     arrivals: list[Arrival] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
     refused: list[SetAside] = field(default_factory=list)
@@ -28,8 +28,8 @@ class BatchReader:
         self.refusing: dict[str, str] = {}
         """Enrolled heads whose last result or status was refused, each with the reason."""
 
-    def read(self, messages: Iterable[Heard]) -> Batch:
-        batch = Batch()
+    def read(self, messages: Iterable[Heard]) -> MessageBatch:
+        batch = MessageBatch()
         self._keyring.look_again()
         for heard in messages:
             _, head, topic = heard.message.topic.split("/")
@@ -48,7 +48,7 @@ class BatchReader:
         self.refusing = {head: why for head, why in self.refusing.items() if head in self._keyring}
         return batch
 
-    def _read(self, heard: Heard, batch: Batch) -> None:
+    def _read(self, heard: Heard, batch: MessageBatch) -> None:
         message, time = heard
         head, topic, verified, body = decode(message, self._keyring)
         live = None if message.retain else time

@@ -18,7 +18,7 @@ from milkspec.fleet.keyring import Keyring
 from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.records import health
 from milkspec.records.collector.backfill import Backfill
-from milkspec.records.collector.batch import Batch, BatchReader, set_aside
+from milkspec.records.collector.batch import BatchReader, MessageBatch, set_aside
 from milkspec.records.collector.queue import BoundedQueue, Heard
 from milkspec.records.collector.status_refresh import StatusRefresh
 from milkspec.records.collector.watchdog import PROBE, Watchdog
@@ -31,7 +31,7 @@ from milkspec_head.messages import topic_of
 log = logging.getLogger(__name__)
 
 _TOPICS = ("result", "status", "availability", "reply")
-_BATCH = 2000
+_MAX_BATCH = 2000
 _GATHER_S = 0.05  # one transaction for all that comes in this time
 _BACKFILL_S = 0.1
 _IDLE_S = 1.0
@@ -55,7 +55,7 @@ class Collector:
         self._refresh = StatusRefresh(store, connection)
         self._watchdog = Watchdog(home, connection)
         # Two queues, so that a flood from unknown heads displaces nothing from enrolled ones.
-        self._enrolled, self._strangers = BoundedQueue(), BoundedQueue()
+        self._enrolled, self._unenrolled = BoundedQueue(), BoundedQueue()
         self._subscribers: list[Callable[[Record], object]] = []
         self._report_subscribers: list[Callable[[Report], object]] = []
         self._wake, self._stop = threading.Event(), threading.Event()
@@ -119,7 +119,7 @@ class Collector:
         # The reply to our own command holds a status whose time of sending is known.
         if topic == "reply" and (head == PROBE or not self._backfill.hear(head, message)):
             return
-        queue = self._enrolled if head in self._keyring else self._strangers
+        queue = self._enrolled if head in self._keyring else self._unenrolled
         fits = queue.put(Heard(message, now()))
         if not (message.retain and fits):
             self._refresh.note(dropped=not fits)
@@ -152,15 +152,15 @@ class Collector:
         if not (self._waiting() or self._unstored or self._stop.is_set()):
             self._wake.wait(_BACKFILL_S if self._backfill.is_busy else _IDLE_S)
         self._wake.clear()
-        if 0 < self._waiting() < _BATCH:
+        if 0 < self._waiting() < _MAX_BATCH:
             self._stop.wait(_GATHER_S)
         if not self._stop.is_set():
             self._watchdog.check()
         self._tell()  # in case the database went away just after the last batch
         self._refresh.forget_if_away()
-        self._keep(self._enrolled, _BATCH)
-        self._keep(self._strangers, _BATCH // 10 if self._enrolled else _BATCH)
-        is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _BATCH
+        self._keep(self._enrolled, _MAX_BATCH)
+        self._keep(self._unenrolled, _MAX_BATCH // 10 if self._enrolled else _MAX_BATCH)
+        is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _MAX_BATCH
         if is_due and not self._stop.is_set():
             self._refresh.refresh_if_due(in_doubt=bool(self._reader.refusing))
             heads = self._store.heads()
@@ -173,7 +173,7 @@ class Collector:
             health.note_collecting(self._store, self.problem)
 
     def _waiting(self) -> int:
-        return len(self._enrolled) + len(self._strangers)
+        return len(self._enrolled) + len(self._unenrolled)
 
     def _keep(self, queue: BoundedQueue, most: int) -> None:
         """Store a batch. If the database is unavailable, keep the batch and retry it first."""
@@ -196,9 +196,9 @@ class Collector:
             else:
                 log.exception("A message could not be stored, and is set aside.")
                 reason = f"it could not be stored ({type(error).__name__})"
-                self._add(Batch(refused=[set_aside(messages[0], reason)]))
+                self._add(MessageBatch(refused=[set_aside(messages[0], reason)]))
 
-    def _add(self, batch: Batch) -> None:
+    def _add(self, batch: MessageBatch) -> None:
         if not batch:
             return
         ids = self._store.add(batch.arrivals, batch.reports, batch.refused)

@@ -12,7 +12,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import topic_of
 
-_RUSH = 500  # messages; a broker is unlikely to drop any of a smaller burst
+_BURST_MESSAGES = 500  # messages; a broker is unlikely to drop any of a smaller burst
 _QUIET_S = 1
 _IN_DOUBT_S = 5
 _MAX_WAIT_S = 60
@@ -32,7 +32,7 @@ class StatusRefresh:
 
     def note(self, dropped: bool) -> None:
         """Call for each message, from any thread."""
-        self._heard += _RUSH if dropped else 1
+        self._heard += _BURST_MESSAGES if dropped else 1
         self._heard_s = time.monotonic()
 
     def forget_if_away(self) -> None:
@@ -47,9 +47,9 @@ class StatusRefresh:
         """`in_doubt` means that a head is being refused, and its key may have been fixed."""
         now_s = time.monotonic()
         if in_doubt and now_s - self._called_s > _IN_DOUBT_S:
-            self._heard += _RUSH
+            self._heard += _BURST_MESSAGES
         is_time = now_s - self._heard_s > _QUIET_S or now_s - self._called_s > _MAX_WAIT_S
-        if self._heard >= _RUSH and is_time and self._connection.is_connected():
+        if self._heard >= _BURST_MESSAGES and is_time and self._connection.is_connected():
             topics = topic_of("+", "status"), topic_of("+", "availability")
             # Subscribing again brings what is retained, to every listener.
             with suppress(MilkspecError), self._connection.follow(lambda _: None, *topics):
