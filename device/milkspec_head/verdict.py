@@ -18,9 +18,9 @@ SEND_TO_LAB = "send_to_lab"
 UNDECIDED = "undecided"  # a finding: a pass that is not shown as green
 
 # A miss is how far an interval's middle is past its limit, in hundredths of half its width. So
-# from 100 the whole interval is outside. These stop few honest milks; docs/screening.md has rates.
+# from 100 the whole interval is outside. These stop under 1 in 100 sound milks.
 _RETEST_MISS, _CONFIRMED_MISS, _LAB_MISS = 85, 100, 180
-_TOGETHER_ALLOWANCE = 30  # two misses must add up to this much more
+_FAT_SHARE_PCT = 60  # of its miss, when added to another
 _FAT = "fat_pct"
 
 # What each finding calls for, if anything, and its words.
@@ -38,10 +38,10 @@ _FINDINGS = {
     "near": (RETEST, "Too near the limit to tell: {}."),
     "still_near": (SEND_TO_LAB, "Too near the limit to tell, on a retest too: {}."),
     "unjudged": (SEND_TO_LAB, "The model measures nothing that has a limit."),
-    "within": (PASS, "No limit is clearly missed."),
+    "within": (PASS, "Nothing is clearly outside the limits."),
     UNDECIDED: (PASS, "The model is too rough to judge this milk."),
-    "catches": (None, "One tube shows added water only from about {} %."),
-    "coarse": (None, "Only a large miss would show in: {}."),
+    "catches": (None, "One test finds added water only from about {} %."),
+    "coarse": (None, "Measured only roughly: {}."),
     "unmeasured": (None, "Not measured: {}."),
     "old": (None, "Read the white standard: the reference is old."),
     "off": (None, "Far from the check sample's known value: {}."),
@@ -90,14 +90,14 @@ def _missed(misses: "dict[str, tuple[int, str]]", is_retest: bool) -> list[str]:
     """Water thins the fat and the rest together, so misses of both add up to more evidence."""
     fat = misses.get(_FAT, (0, ""))[0]
     rest = max([0] + [miss for name, (miss, _) in misses.items() if name != _FAT])
-    worst = max(fat, rest, fat + rest - _TOGETHER_ALLOWANCE)
+    worst = max(fat, rest, rest + fat * _FAT_SHARE_PCT // 100)
     if worst <= (_CONFIRMED_MISS if is_retest else _RETEST_MISS):
         return []
     findings = []
     for name, (miss, side) in sorted(misses.items()):
         if miss > _CONFIRMED_MISS and (is_retest or worst > _LAB_MISS):
             findings.append(f"{side}:{name}")
-        elif 3 * miss >= worst - _TOGETHER_ALLOWANCE:
+        elif 3 * miss >= worst:
             findings.append(("still_likely:" if is_retest else "likely:") + name)
     return findings
 

@@ -14,7 +14,7 @@ _DOCUMENT = "white.json"
 _OLD_AFTER_SAMPLES = 100
 # The white standard sits a little differently each time, so a model must train on many readings of
 # it.
-CALIBRATION_TUBES = 10
+CALIBRATION_TUBES = 4
 _OLD_AFTER_US = 4 * 3600 * 1_000_000
 # LED output and the photodiodes both follow temperature, and the chip compensates for neither.
 _DRIFTED_AT_C = 6

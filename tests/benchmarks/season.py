@@ -3,7 +3,8 @@
 Each calibration is the default plan on other simulated milks, and is judged in a season of other
 herds, at another time of year, by the head's own verdict code with the preset limits. A Retest gets
 a new tube of the same can. The seeds are from 1000 up; the method was tuned on lower ones. The
-first release runs from its own source, on its own plan and on that plan with 40 milks.
+first release runs from its own source, on its own plan and on that plan with 40 milks, which
+also serves its note on a supplier's history.
 
 For the supplier screen, suppliers deliver twice a day for 100 days, and a change starts between
 their 40th and 160th delivery. An alert that stands for several deliveries counts once.
@@ -23,9 +24,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from milkspec.rig.calibration import simulated_calibration
 
 from milkspec.emulator.readings import as_measured
-from milkspec.rig.calibration import simulated_calibration
 from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
 from milkspec.simulator.milk import Milk
 from milkspec.simulator.season import replaces_a_cow, simulated_season, skims, waters
@@ -162,7 +163,7 @@ def tube_figures(seasons, answers):
 
 
 def supplier_screen(models, release):
-    yield "\n| Supplier screen, simulated | False alerts a supplier-year | Caught within so many deliveries |"
+    yield "\n| Supplier screen, simulated | False alerts a supplier-year | Caught, in deliveries |"
     yield "|---|---|---|"
     for number, (title, (count, suppliers, starts, practices)) in enumerate(SCENARIOS.items()):
         seeds = range(SEEDS[0] * (1 + number), SEEDS[0] * (1 + number) + count)
@@ -171,7 +172,7 @@ def supplier_screen(models, release):
         yield f"| {title} | {screen_figures(seasons, alerts)} |"
         if not number:
             alerts = in_first_release(release, 40, SEEDS[0], logs=[seasons[0][0]])["alerts"]
-            yield f"| The same, by the first release with 40 milks | {screen_figures(seasons[:1], alerts)} |"
+            yield f"| The same, by the first release | {screen_figures(seasons[:1], alerts)} |"
 
 
 def changing_season(suppliers, starts, practices, seed):
@@ -247,8 +248,9 @@ def command(model, data, folder):
     raised = sum(np.sum(np.diff([0, *own]) > 0) for own in cows.values())
     milkings = sum(len(own[FIRST_SCREENED:]) for own in cows.values())
     yield (
-        f"\nOn {sum(map(len, cows.values())):,} real milkings of {len(cows)} cows (KU Leuven's on-farm "
-        f"sensor, 2017), of which {milkings} are a cow's 20th or later, it raised {raised} alerts."
+        f"\nOn {sum(map(len, cows.values())):,} real milkings of {len(cows)} cows (KU Leuven's "
+        f"on-farm sensor, 2017), of which {milkings} are a cow's 20th or later, it raised "
+        f"{raised} alerts."
     )
 
 
@@ -267,7 +269,7 @@ def in_first_release(source, milks, seed, tubes=None, logs=()):
 
 
 def first_release_calibration(milks, seed):
-    """Each milk as it came, and six mixes with 1.5 to 6.5 % fat, four of them with 2 to 40 % water."""
+    """Each milk as it came, and six mixes of 1.5 to 6.5 % fat, four with 2 to 40 % water."""
     random, made = np.random.default_rng(seed), []
     for _ in range(milks):
         made.append(parent := Milk.natural(random))

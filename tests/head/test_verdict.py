@@ -14,8 +14,8 @@ BOTH = FAT | {"added_water_pct": {"max": 6.5, "resolution": 4}}
 @pytest.mark.parametrize(
     ("fat", "is_retest", "verdict", "words"),
     [
-        ([3.8, 3.5, 4.1], False, "pass", "No limit is clearly missed."),
-        ([3.3, 3.0, 3.6], False, "pass", "No limit is clearly missed."),
+        ([3.8, 3.5, 4.1], False, "pass", "Nothing is clearly outside the limits."),
+        ([3.3, 3.0, 3.6], False, "pass", "Nothing is clearly outside the limits."),
         ([3.1, 2.8, 3.4], False, "retest", "Too near the limit"),
         ([3.1, 2.8, 3.4], True, "send_to_lab", "on a retest too"),
         ([2.8, 2.5, 3.1], False, "retest", "Probably outside"),
@@ -41,13 +41,13 @@ def judged(fat, water, is_retest=False):
 def test_a_pass_says_what_one_tube_can_catch():
     findings = judged([4, 3.3, 4.7], [0, 0, 22])
     assert reason_of(findings) == (
-        "No limit is clearly missed. One tube shows added water only from about 40 %."
+        "Nothing is clearly outside the limits. One test finds added water only from about 40 %."
     )
     assert judged([4, 3.3, 4.7], [45, 27, 67]) == ["high:added_water_pct"]
 
 
 def test_thin_fat_and_water_that_would_each_pass_add_up():
-    thin, wet = [3.0, 2.0, 3.4], [0, 0, 36]
+    thin, wet = [3.0, 2.0, 3.4], [0, 0, 37]
     assert verdict_of(judged(thin, [0, 0, 12])) == verdict_of(judged([4, 3.3, 4.7], wet)) == "pass"
     assert judged(thin, wet) == ["likely:added_water_pct", "likely:fat_pct"]
     assert verdict_of(judged(thin, wet, True)) == "send_to_lab"

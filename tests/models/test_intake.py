@@ -31,7 +31,7 @@ def model(calibration):
 
 def season(practice=None):
     practices = dict.fromkeys(range(SUPPLIERS), practice) if practice else None
-    return simulated_season(SUPPLIERS, 8, 7, practices)
+    return simulated_season(SUPPLIERS, 12, 7, practices)
 
 
 def predicted(model, milk):
@@ -89,8 +89,8 @@ def test_a_mistyped_lab_value_is_named_and_not_learnt(calibration, model):
     labels = {name: calibration.labels[name].copy() for name in ("fat_pct", "added_water_pct")}
     labels["fat_pct"][4], labels["added_water_pct"][100] = 36.0, 90.0
     spoilt = train(replace(calibration, labels=labels))
-    assert [target.figures["doubtful"] for target in spoilt.targets] == [["M02"], ["C061"]]
-    cans = calibration.rows[40:]
+    assert [target.figures["doubtful"] for target in spoilt.targets] == [["M02"], ["C045"]]
+    cans = calibration.rows[56:]
     assert spoilt.predict(cans)["fat_pct"] == pytest.approx(model.predict(cans)["fat_pct"], abs=0.3)
 
 

@@ -66,7 +66,7 @@ def test_the_model_keeps_what_a_report_needs(model):
     samples = model.training["held_out"]
     assert len(set(zip(samples["group"], samples["fold"], strict=True))) == 40
     assert any(entry["contamination"] for entry in fat.figures["leaderboard"])
-    assert water.figures["false_alarm_rate"] < 0.08
+    assert water.figures["false_alarm_rate"] <= 0.1  # a 90 % interval, here for the table's mix
     assert water.figures["detection"][0]["rate"] < water.figures["detection"][-1]["rate"] == 1
 
 

@@ -19,12 +19,12 @@ from milkspec.records.schema import results
 from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, with_fat
 from milkspec_head.errors import MilkspecError
 
-DEFAULT_MILKS, DEFAULT_MIXES, DEFAULT_CANS = 10, 3, 200
+DEFAULT_MILKS, DEFAULT_MIXES, DEFAULT_CANS = 14, 3, 200
 DEFAULT_ML, DEFAULT_MOST_WATER_PCT = 100, 50
 MAX_MILKS, MAX_CANS = 500, 999
 _CAN_PREFIX, _CAN_FORM, _MILK_FORM = "C", "C{:03}", "M{:02}"
 # A milk's first mixes are two dilutions, and one with less fat or, for every other milk, more.
-_FIRST_WATER_SHARES, _FIRST_FATS_PCT = (1.0, 0.6), (2.0, 5.5)
+_FIRST_WATER_SHARES, _FIRST_FATS_PCT = (1.0, 0.7), (2.3, 5.0)
 # Any further mixes vary both, and apart from each other.
 _FAT_RANGE_PCT = (1.5, 6.5)
 # For planning only: milk that has stood overnight, and what is above and below its cream line.

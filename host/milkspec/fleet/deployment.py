@@ -31,8 +31,9 @@ _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
 _MAX_RESTARTS = 3
 _INTERVAL_SDS = 1.645
-# Water that is this far past its limit has its whole 90 % interval outside, nine times in ten.
-_CAUGHT_SDS = _INTERVAL_SDS + 1.282
+# Water that is this far past its limit goes to the lab nine times in ten. By its own interval it
+# would take 2.9, but the fat falls with it and adds to the evidence.
+_CAUGHT_SDS = 2.75
 
 
 @dataclass(frozen=True)

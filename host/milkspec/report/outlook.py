@@ -14,7 +14,7 @@ from milkspec_models.model import Model
 
 # Past either of these, more samples are worth their cost.
 _MAX_STOPPED_SHARE, _MAX_CAUGHT_PCT = 0.12, 45
-_ENOUGH_CANS, _ENOUGH_DILUTED_MILKS = 150, 10
+_ENOUGH_CANS, _ENOUGH_DILUTED_MILKS = 150, 14
 
 
 def outlook(model: Model, home: Home | None = None) -> list[str]:

@@ -16,8 +16,8 @@ RUN_LENGTHS = np.arange(1, RECENT + 1)
 
 # The least that is worth finding, as added water and as a share of the fat. A sensor that sees
 # more sharply looks for less.
-_SMALLEST_CHANGE_PCT = {"water": 10, "skimmed": 25}
-_MAX_SMALLEST_CHANGE_SD = 2.0
+_MIN_CHANGE_PCT = {"water": 10, "skimmed": 25}
+_MAX_CHANGE_SD = 2.0
 # Until the centre's own milk outweighs it, the calibration's stands in for this much of it.
 _CALIBRATION_AS_DELIVERIES = 10
 _CALIBRATION_AS_SUPPLIERS = 15
@@ -110,8 +110,8 @@ class Axes:
         signals = whitening.T @ moves
         sizes = np.linalg.norm(signals, axis=0)
 
-        aims_pct = [_SMALLEST_CHANGE_PCT[alert] for alert in directions.alerts]
-        smallest = np.minimum(sizes * aims_pct, _MAX_SMALLEST_CHANGE_SD)
+        aims_pct = [_MIN_CHANGE_PCT[alert] for alert in directions.alerts]
+        smallest = np.minimum(sizes * aims_pct, _MAX_CHANGE_SD)
 
         # The very suppliers who are looked for must not teach it that their milk is ordinary.
         among = Among.of(directions, supplier_means)

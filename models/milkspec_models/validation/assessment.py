@@ -19,6 +19,8 @@ from milkspec_models.validation.novelty import novelty_limit
 from milkspec_models.validation.splits import as_splits
 
 _ENOUGH_MILKS = 20
+# An unknown sample goes to the lab, and a nearer limit would send one honest milk in 200 there.
+_INTAKE_MEDIAN_DISTANCES = 2.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Validation:
 
     @cached_property
     def novelty_limit(self) -> float:
-        return novelty_limit(self.distances, self.groups)
+        return self._novelty_limit(np.arange(len(self.folds)))
 
     @property
     def novelties(self) -> Floats:
@@ -43,7 +45,7 @@ class Validation:
     def unknown_rate(self) -> float:
         """Each fold is held to the limit that the other folds would set."""
         unknown = [
-            self.distances[test] > novelty_limit(self.distances[train], self.groups[train])
+            self.distances[test] > self._novelty_limit(train)
             for train, test in as_splits(self.folds)
         ]
         return float(np.concatenate(unknown).mean())
@@ -97,6 +99,12 @@ class Validation:
     def is_ordinary(self) -> NDArray[np.bool_]:
         """Which samples are like honest deliveries. None is, unless added water is a target."""
         return is_ordinary(self._water_pct, self.dataset.labels.get(FAT), self.groups)
+
+    def _novelty_limit(self, samples: Indices) -> float:
+        limit = novelty_limit(self.distances[samples], self.groups[samples])
+        is_for_an_intake = all(regressor.intake_ for regressor in self.regressors)
+        least = _INTAKE_MEDIAN_DISTANCES * float(np.median(self.distances[samples]))
+        return max(limit, least) if is_for_an_intake else limit
 
     def _on_unwatered_milk(self, target: str, values: Floats) -> dict[str, Any]:
         labels = self.dataset.labels[target]

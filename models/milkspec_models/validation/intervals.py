@@ -8,12 +8,12 @@ from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Apply, Clip, Linear
 
 COVERAGE = 0.9
-_WIDEST = 5.0  # the novelty past which intervals stop growing
+_MAX_NOVELTY = 5.0  # the novelty past which intervals stop growing
 
 
 def widening(novelty: Program) -> Program:
     """From the novelty to the factor on every interval's width."""
-    held = Clip(np.zeros(1), np.array([_WIDEST]))
+    held = Clip(np.zeros(1), np.array([_MAX_NOVELTY]))
     return followed_by(novelty, held, Apply("square"), weighted_sum([1], 1), Apply("sqrt"))
 
 

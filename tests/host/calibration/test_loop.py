@@ -69,11 +69,11 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     for mix in plan:
         dairy.pour(mix)
         desk.tubes.append(dairy.tube(mix.sample_id))
-    first_day = milkspec("scan", typed="\n" * 10 + "q\n")
+    first_day = milkspec("scan", typed="\n" * 12 + "q\n")
     assert plan[1].recipe in first_day.err
     assert "Stored 10 readings. 78 left" in first_day.err
-    rest = milkspec("scan", typed="\n" * 90).err
-    assert "Stored 78 readings" in rest and rest.count("Put the white standard in") == 8
+    rest = milkspec("scan", typed="\n" * 110).err
+    assert "Stored 78 readings" in rest and rest.count("Put the white standard in") == 19
     assert "has read all" in milkspec("scan").err
     assert "No reading has lab values" in milkspec("table", status=1).err
 
@@ -106,7 +106,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     # The lab finds the head low on deliveries, which holds it; an adjustment mends that.
     deliveries = [f"d{number}" for number in range(20)]
     desk.tubes.extend(dairy.tube(name) for name in deliveries)
-    milkspec("scan", *deliveries, typed="\n" * 24)
+    milkspec("scan", *deliveries, typed="\n" * 27)
     assert len(rows(milkspec("suggest", "--count", 4).out)) == 4
     report = dairy.lab_report(tmp_path / "week.csv", deliveries, fat_error_pct=1.5)
     assert "desk is on hold" in milkspec("lab", report).out
@@ -132,11 +132,11 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
 
     annex = start_head("annex", Optics.of_head(1))
     assert milkspec("push", "first.model", "--all").out.count("is live") == 2
-    assert "takes 8" in milkspec("transfer", "--from", "desk", "--head", "annex", status=1).err
+    assert "needs 8 or more" in milkspec("transfer", "--from", "desk", "--head", "annex", status=1).err
     shared = [f"t{number}" for number in range(10)]
     for name, holder in (("desk", desk), ("annex", annex)):
         holder.tubes.extend(dairy.tube(sample) for sample in shared for _ in range(3))
-        milkspec("scan", *shared, "--readings", 3, "--head", name, typed="\n" * 35)
+        milkspec("scan", *shared, "--readings", 3, "--head", name, typed="\n" * 40)
     annex.tubes.append(dairy.tube("uht"))
     moved = milkspec("transfer", "--from", "desk", "--head", "annex", *SIGNED).out
     sep, before, after = map(float, re.search(r"fat_pct +(\S+) +(\S+) +(\S+)", moved).groups())
@@ -158,7 +158,7 @@ def test_scanning_skips_repeats_and_waits_out_faults(milkspec, start_head, store
     assert milkspec("scan", "M01", "--again", typed="\n\n\n").out.count("stored") == 1
 
     holder.tubes.append([50.0] * 18)
-    printed = milkspec("scan", "glare", typed="\n\n")
+    printed = milkspec("scan", "glare", typed="\n\n\n")
     assert printed.err.count("glare: stir") == 2 and "Stored 1 reading." in printed.err
 
 

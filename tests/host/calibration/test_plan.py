@@ -13,10 +13,10 @@ MILK = {"fat_pct": 4.0, "snf_pct": 8.8, "density_g_ml": 1.03, "freezing_point_c"
 
 
 def test_the_default_plan_has_few_pours_and_bottles_and_many_cans(store):
-    plan = extend_plan(store, 10)
+    plan = extend_plan(store, 14)
     assert plan == default_plan()
-    assert sum(mix.milk_ml < 100 for mix in plan) == 30
-    assert len({bottle for mix in plan for bottle in mix.bottles}) == 20
+    assert sum(mix.milk_ml < 100 for mix in plan) == 42
+    assert len({bottle for mix in plan for bottle in mix.bottles}) == 28
     assert sum(mix.is_can for mix in plan) == 200
 
 
@@ -28,7 +28,7 @@ def test_fat_and_water_vary_apart(store, mixes):
     values = [dairy.values(mix.sample_id) for mix in plan]
     fat, water = (np.array([v[name] for v in values]) for name in ("fat_pct", "added_water_pct"))
     assert abs(np.corrcoef(fat / (100 - water), water)[0, 1]) < 0.4
-    assert fat[water == 0].min() < 2.2 and fat.max() > 5.5 and water.max() == 50
+    assert fat[water == 0].min() < 2.5 and fat.max() > 4.8 and water.max() == 50
     assert 0.35 < np.mean(water == 0) <= 0.5
 
 

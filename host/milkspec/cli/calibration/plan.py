@@ -36,7 +36,7 @@ def plan(
     It says what to pour into each tube, and gives the lab values that are known so far.
 
     Args:
-        milks: How many parent milks the plan has in all; a larger number adds to it. At first, 10.
+        milks: How many parent milks the plan has in all; a larger number adds to it. At first, 14.
         mixes: How many mixes to make from each milk that is added.
         ml: The volume of each of those mixes.
         most_water: The largest share of water in them, in percent.
