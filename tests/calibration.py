@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec.simulator.samples import HEADER, simulated_table
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.dataset import Dataset

@@ -1,5 +1,6 @@
 """The host's connection to an MQTT broker."""
 
+import ipaddress
 import logging
 import queue
 import secrets
@@ -238,3 +239,10 @@ class Connection:
                     listener.hear(heard)
                 except Exception:  # it would end paho's thread, and all subscriptions
                     log.exception("A listener failed on %r.", heard.topic)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

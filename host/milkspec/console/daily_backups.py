@@ -1,5 +1,6 @@
 """A backup a day in the home's `backups` folder, for as long as the console runs."""
 
+import logging
 import os
 import shutil
 import time
@@ -11,10 +12,11 @@ from sqlalchemy import URL
 
 from milkspec.console.periodic import periodically
 from milkspec.fleet.home import Home
-from milkspec.output.terminal import say
 from milkspec.records.backup import BACKUPS_FOLDER, save_backup
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import DRAFT_SUFFIX
+
+log = logging.getLogger(__name__)
 
 KEPT = 5
 _LOOK_S = 300  # also the wait after a power cut, when the heads' backlog comes first
@@ -47,7 +49,7 @@ class DailyBackups:
             self.problem = None
         except (MilkspecError, OSError) as error:
             if not self.problem:
-                say(f"Today's backup failed. {error}")
+                log.warning("Today's backup failed. %s", error)
             self.problem = str(error)
 
     def _remove_old_drafts(self) -> None:

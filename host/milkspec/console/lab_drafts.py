@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from milkspec.fleet.home import Home
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec_head.errors import MilkspecError
 
 _FOLDER = ".lab-drafts"  # the dot keeps it out of backups

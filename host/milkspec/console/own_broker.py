@@ -1,5 +1,6 @@
 """The home's broker, which the console runs itself when nothing else does."""
 
+import logging
 import shutil
 import socket
 import subprocess
@@ -8,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from milkspec.broker.embedded import embedded_broker
-from milkspec.broker.mosquitto import own_config
 from milkspec.connection import DEFAULT_URL, Broker
 from milkspec.console.periodic import periodically
 from milkspec.fleet.home import Home
-from milkspec.output.terminal import say
+from milkspec.fleet.logins import own_config
 from milkspec_head.errors import MilkspecError
+
+log = logging.getLogger(__name__)
 
 _LOOK_S = 0.5
 _RESTART_S = 5
@@ -87,8 +89,8 @@ class OwnBroker:
         command = [program, "-c", str(own_config(self._home))]
         # In a session of its own, so that Ctrl-C lets the console leave it in good order.
         with (
-            self._log.open("wb") as log,
-            subprocess.Popen(command, stderr=log, start_new_session=True) as process,
+            self._log.open("wb") as output,
+            subprocess.Popen(command, stderr=output, start_new_session=True) as process,
         ):
             self._mosquitto_process = process
             try:
@@ -105,7 +107,7 @@ def default_broker(broker: Broker, default_url: str = DEFAULT_URL) -> Iterator[N
         if broker == Broker.from_url(default_url):
             with suppress(MilkspecError):
                 stack.enter_context(embedded_broker(broker.port))
-                say(f"No broker was running, so the embedded one listens on {broker}")
+                log.warning("No broker was running, so the embedded one listens on %s", broker)
         yield
 
 

@@ -14,8 +14,8 @@ from typing import Self
 import uvicorn
 from starlette.types import ASGIApp
 
+from milkspec.connection import is_loopback
 from milkspec.console.access import Access
-from milkspec.fleet.enrolment import is_loopback
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import PRIVATE, write_atomically

@@ -1,13 +1,15 @@
 """Programs that pip cannot install: taken from PATH, or else from conda-forge into a cache."""
 
 import asyncio
+import logging
 import shutil
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from milkspec.output.terminal import say
 from milkspec_head.errors import MilkspecError
+
+log = logging.getLogger(__name__)
 
 
 def find_program(name: str, package: str | None = None) -> Path:
@@ -16,7 +18,7 @@ def find_program(name: str, package: str | None = None) -> Path:
     prefix = user_cache_path("milkspec") / package
     found = shutil.which(name) or _installed(name, prefix)
     if found is None:
-        say(f"Installing {package} from conda-forge into {prefix}")
+        log.warning("Installing %s from conda-forge into %s", package, prefix)
         asyncio.run(_install(package, prefix))
         found = _installed(name, prefix)
     if found is None:

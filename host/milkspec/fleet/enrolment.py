@@ -1,6 +1,5 @@
 """A head's key and settings, and the folder that is copied onto it."""
 
-import ipaddress
 import re
 import secrets
 import shlex
@@ -112,13 +111,6 @@ def install_command(home: Home, name: str) -> str:
         copy = f"scp -r {shlex.quote(str(folder))} USER@PI:"
         return f"{copy} && ssh -t USER@PI sudo sh {name}/install.sh"
     return f"mpremote cp {shlex.quote(str(folder))}/* : + reset"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _check_board_broker(broker: dict[str, Any]) -> None:

@@ -4,10 +4,10 @@ import shutil
 from dataclasses import dataclass
 from typing import Any
 
-from milkspec.broker.mosquitto import has_mosquitto, set_up_mosquitto
 from milkspec.fleet.enrolment import enrol_head, new_key
 from milkspec.fleet.home import Home, save_private
 from milkspec.fleet.key_history import remember_keys
+from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
 from milkspec_head.documents import load
 from milkspec_head.ports.folder import Folder
 

@@ -1,11 +1,8 @@
 """Results go to standard output; progress and messages go to standard error."""
 
-import csv
 import logging
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -13,8 +10,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 # Markup is off because these print column names and supplier IDs that users typed.
 results = Console(markup=False, highlight=False, emoji=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-_FORMULA_STARTS = frozenset("=+-@\t\n")
 
 
 def say(message: str) -> None:
@@ -53,18 +48,3 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
 
     with bar:
         yield advance
-
-
-def write_csv(
-    header: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None
-) -> None:
-    """Write CSV in which text stays text: a spreadsheet runs none of it as a formula."""
-    writer = csv.writer(file or sys.stdout, lineterminator="\n")
-    writer.writerow(map(_as_text, header))
-    writer.writerows([_as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
-
-
-def _as_text(cell: str) -> str:
-    # Python before 3.13 leaves a bare carriage return unquoted, where it would start a new row.
-    cell = cell.replace("\r\n", "\n").replace("\r", "\n") if "\r" in cell else cell
-    return "'" + cell if cell[:1] in _FORMULA_STARTS else cell

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec.records.tables import Table
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import atomic_write

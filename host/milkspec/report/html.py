@@ -8,8 +8,8 @@ from datetime import date
 from pathlib import Path
 
 from milkspec.charts.plot import STYLE
+from milkspec.output.csv_file import write_csv
 from milkspec.output.templating import templates_of
-from milkspec.output.terminal import write_csv
 from milkspec.report.blocks import Cell, Section, Table
 
 

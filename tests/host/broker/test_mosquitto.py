@@ -9,12 +9,12 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.connection import Broker, Connection
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_micropython import MicroPythonHead
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
+from milkspec.fleet.logins import set_up_mosquitto
 from milkspec.fleet.remote import reach
 from milkspec.service.collecting import Collecting
 from milkspec.service.home_assistant import discovery_of

@@ -16,7 +16,7 @@ from milkspec.calibration.readings import known_readings
 from milkspec.calibration.suggestions import suggestions
 from milkspec.calibration.training_table import training_table
 from milkspec.fleet.results import parse_result
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec.records.heads import Report
 from milkspec.records.record import Arrival, now
 from milkspec.records.schema import results

@@ -8,7 +8,6 @@ import tty
 import zipfile
 from contextlib import contextmanager
 
-from milkspec.broker import mosquitto
 from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.centre import Centre
@@ -19,6 +18,7 @@ from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.emulated_head.on_micropython import MicroPythonHead
 from milkspec.emulated_head.programs import find_program
+from milkspec.fleet import logins
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, read_limits
 from milkspec.records.store import Store
@@ -79,7 +79,7 @@ def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
 def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):
     home, port = Home(tmp_path / "home"), wait_until(_two_free_ports)
     home.save_broker(Broker("127.0.0.1", free_port()))  # in place of the default one
-    monkeypatch.setattr(mosquitto, "HEADS_PORT", port)
+    monkeypatch.setattr(logins, "HEADS_PORT", port)
     monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
     form = {"name": "Dock", "board": "pi", "link": "network", "address": "127.0.0.1"}
     with logged_in(home) as (centre, client):

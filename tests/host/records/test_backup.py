@@ -9,7 +9,6 @@ from datetime import date, timedelta
 
 import pytest
 
-from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.cli import main
 from milkspec.console.centre import Centre
 from milkspec.console.daily_backups import KEPT, DailyBackups
@@ -19,6 +18,7 @@ from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home
 from milkspec.fleet.key_history import retired_heads
+from milkspec.fleet.logins import set_up_mosquitto
 from milkspec.fleet.membership import admit_head, local_places
 from milkspec.fleet.model_store import ModelStore
 from milkspec.records.backup import restore_backup, save_backup

@@ -11,7 +11,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 from sqlalchemy import update
 
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec.records import schema, spreadsheet
 from milkspec.records.record import Arrival
 from milkspec.records.writer import SetAside

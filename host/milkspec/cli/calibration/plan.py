@@ -15,7 +15,8 @@ from milkspec.calibration.plan import (
 from milkspec.calibration.training_table import training_table
 from milkspec.cli.options.records import StoreOptions
 from milkspec.fleet.limits import milk_kinds
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.wording import counted, named
 

@@ -11,7 +11,8 @@ from milkspec.cli.options.spelling import DECIMAL_MARKS
 from milkspec.imaging.captures import Progress
 from milkspec.imaging.labels import Labelling
 from milkspec.imaging.table import FeatureTable
-from milkspec.output.terminal import progress, say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import progress, say
 from milkspec_models.extras import require_extra
 
 extract = App(name="extract", help=__doc__)

@@ -7,7 +7,8 @@ from cyclopts import Parameter
 
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.home import HomePath
-from milkspec.fleet.enrolment import install_command, is_loopback, scanner_option
+from milkspec.connection import is_loopback
+from milkspec.fleet.enrolment import install_command, scanner_option
 from milkspec.fleet.home import Home
 from milkspec.fleet.membership import admit_head, retire_head
 from milkspec.output.terminal import say

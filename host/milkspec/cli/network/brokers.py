@@ -4,13 +4,13 @@ import shlex
 from pathlib import Path
 
 from milkspec.broker.embedded import embedded_broker
-from milkspec.broker.mosquitto import set_up_mosquitto
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.home import HomePath
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
+from milkspec.fleet.logins import set_up_mosquitto
 from milkspec.output.terminal import say
 from milkspec_head.ports.signals import stop_on_signal
 

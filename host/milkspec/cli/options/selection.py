@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cyclopts import Parameter
 
 from milkspec.cli.options.records import StoreOptions
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.records.health import collecting_problem
 from milkspec.records.record import Source
 from milkspec.records.selection import Selection

@@ -1,7 +1,7 @@
 """Control charts at a terminal."""
 
 from milkspec.cli.options.records import StoreOptions
-from milkspec.output.terminal import write_csv
+from milkspec.output.csv_file import write_csv
 from milkspec.quality.charts import TITLES, ControlChart, control_charts
 from milkspec.quality.log import head_log
 from milkspec.quality.run_rules import WARNING_SEP, zone_of

@@ -4,7 +4,8 @@ from datetime import datetime, time
 from pathlib import Path
 
 from milkspec.cli.options.table import SampleOptions
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.records.shifts import Shifts
 from milkspec_head.suppliers import supplier_key
 from milkspec_models.model.file import load_model

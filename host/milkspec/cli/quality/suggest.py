@@ -3,7 +3,8 @@
 from milkspec.alerts.screening import screen_deliveries
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.records.standings import alerts_of
 from milkspec_models.wording import named
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from milkspec.cli.options.log import LogOptions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.fleet.limits import milk_kinds
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.records import register
 from milkspec.records.corrections import Amendment, correct_delivery, result_named
 from milkspec.records.lookups import question

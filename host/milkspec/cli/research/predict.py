@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from milkspec.cli.options.table import SampleOptions
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.report.predictions import prediction_table
 from milkspec_models.model.file import load
 

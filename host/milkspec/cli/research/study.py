@@ -11,7 +11,8 @@ from cyclopts import Parameter
 from milkspec.cli.options.learning import features_option, learner_option
 from milkspec.cli.options.table import TableOptions
 from milkspec.cli.options.work import WorkOptions
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.report.destination import check_report_path
 from milkspec.report.model import SIMULATED
 from milkspec.report.text import show

@@ -5,7 +5,8 @@ from pathlib import Path
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
-from milkspec.output.terminal import say, write_csv
+from milkspec.output.csv_file import write_csv
+from milkspec.output.terminal import say
 from milkspec.simulator.samples import HEADER, simulated_table
 from milkspec_head.errors import MilkspecError
 

@@ -12,8 +12,8 @@ from typing import Annotated, Any, BinaryIO, Literal
 from fastapi import APIRouter, Form, Request, Response
 from serial.tools.list_ports import comports
 
-from milkspec.broker.mosquitto import has_mosquitto, set_up_mosquitto
 from milkspec.calibration.discard import discard_rehearsal, has_real_readings
+from milkspec.connection import is_loopback
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
 from milkspec.console.centre import Centre
@@ -21,8 +21,9 @@ from milkspec.console.downloads import download_zip
 from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
 from milkspec.console.rendering import NeedsPassword, TheBackground, TheCentre, go_to, render
-from milkspec.fleet.enrolment import install_command, is_loopback
+from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
+from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
 from milkspec.fleet.membership import admit_head, retire_head
 from milkspec_head.errors import MilkspecError
 
