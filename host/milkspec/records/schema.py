@@ -187,7 +187,7 @@ suppliers = Table(
     Column("merged_why", Text),
 )
 
-# Which of an enrolled head's results are still to come. `gaps.JournalLedger` says what the columns mean.
+# Which of an enrolled head's results are still to come. `gaps.JournalLedger` explains the columns.
 journals = Table(
     "journals",
     metadata,

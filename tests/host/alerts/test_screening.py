@@ -86,7 +86,7 @@ def test_watering_raises_an_alert_that_asks_for_the_newest_can(centre):
 def test_a_late_backlog_in_small_transactions_gives_the_same_evidence(
     centre, in_order, monkeypatch
 ):
-    monkeypatch.setattr(screening, "_CANS_AT_ONCE", 100)
+    monkeypatch.setattr(screening, "_MAX_CANS_PER_BATCH", 100)
     for shifts in (range(40, 2 * DAYS), range(30), range(35, 40), range(30, 35)):
         centre.receive(shifts)
     assert centre.evidence() == pytest.approx(in_order, abs=0.11)

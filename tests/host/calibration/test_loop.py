@@ -132,7 +132,9 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
 
     annex = start_head("annex", Optics.of_head(1))
     assert milkspec("push", "first.model", "--all").out.count("is live") == 2
-    assert "needs 8 or more" in milkspec("transfer", "--from", "desk", "--head", "annex", status=1).err
+    assert (
+        "needs 8 or more" in milkspec("transfer", "--from", "desk", "--head", "annex", status=1).err
+    )
     shared = [f"t{number}" for number in range(10)]
     for name, holder in (("desk", desk), ("annex", annex)):
         holder.tubes.extend(dairy.tube(sample) for sample in shared for _ in range(3))
