@@ -47,14 +47,15 @@ def test_it_comes_up_without_its_broker_and_joins_it_later(tmp_path, mosquitto):
         assert process.wait(30) == 0
 
 
-def test_the_embedded_broker_stands_in_only_for_an_absent_default(mosquitto, capsys):
+def test_the_embedded_broker_stands_in_only_for_an_absent_default(mosquitto, caplog):
     default = Broker("127.0.0.1", free_port())
     with default_broker(default, str(default)), Connection(default) as connection:
         assert connection.deliver("topic", b"")
-    assert "embedded" in capsys.readouterr().err
+    assert "embedded" in caplog.text
+    caplog.clear()
     for broker, default_url in ((mosquitto.url, mosquitto.url), (str(default), mosquitto.url)):
         with default_broker(Broker.from_url(broker), default_url):
-            assert not capsys.readouterr().err
+            assert not caplog.text
 
 
 def test_the_embedded_broker_sends_what_is_retained_only_to_those_who_ask():
