@@ -3,7 +3,8 @@
 Other people measured these spectra, and none is from a milkspec head. Each file has five fixed
 folds that keep its groups whole. The default `train` gets four folds, with all the file's targets,
 and its model predicts the fifth. The first table gives the pooled RMSE, and the share of lab values
-inside the 90 % interval. "One at a time" is the RMSE when only that target is trained.
+inside the 90 % interval. "One at a time" is the RMSE when only that target is trained. Most of
+`milk_water` is watered, and so is its test, so `train` is told so with `--unwatered-pct 0`.
 
 "Paper" is the best of the paper's five learners, at its sizes, on its three feature sets. XGBoost
 is tried at depths 3 and 5, and no outliers are removed. The best of these 18 is chosen for each row
@@ -18,6 +19,7 @@ does: `milk_water` has five readings of each preparation of four brands.
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -25,11 +27,11 @@ from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
+from milkspec_models import training
 from milkspec_models.learners.catalogue import PAPER_FEATURES
 from milkspec_models.learners.paper import make_estimator
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.tables.reading import read_dataset
-from milkspec_models.training import train
 from tests.calibration import only, subset
 from tests.plain_study import TABLE_4
 
@@ -44,6 +46,7 @@ FILES = {
 LEARNERS = [(key, TABLE_4[key][0]) for key in ("rf", "gb", "ada", "knn")]
 LEARNERS += [("xgb", make_estimator("xgb", max_depth=depth)) for depth in (3, 5)]
 PAPER = [(features, *learner) for features in PAPER_FEATURES for learner in LEARNERS]
+train = partial(training.train, unwatered_pct=0)
 
 
 def strangers(rows, foreign):

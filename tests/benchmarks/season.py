@@ -24,8 +24,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from milkspec.rig.calibration import simulated_calibration
 
+from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.emulator.readings import as_measured
 from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
 from milkspec.simulator.milk import Milk
@@ -54,6 +54,7 @@ SCENARIOS = {
     "The same, starting at their 20th to 40th delivery": (3, 300, (20, 40), USUAL),
     "300 honest suppliers": (3, 300, (40, 160), []),
     "8 suppliers": (100, 8, (40, 160), [(name, 1, *rest) for name, _, *rest in USUAL]),
+    "4 honest suppliers": (100, 4, (40, 160), []),
     "A third start at once": (2, 300, (80, 81), [("10 % water", 100, TEN, "water", (14, 28))]),
     "Other changes": (
         3,
