@@ -10,8 +10,8 @@ from milkspec.calibration.readings import (
     LabelledReading,
     bands_of,
     known_readings,
-    learnt_by,
     live_model,
+    was_trained_on,
 )
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
@@ -66,7 +66,7 @@ def compare_models(
     ours, is_fair_to_live = _unseen_values(live, readings, adjustment)
     theirs, is_fair_to_candidate = _unseen_values(candidate, readings, {})
     usable = is_fair_to_live & is_fair_to_candidate
-    recent = usable & ~np.array(learnt_by(live, readings), dtype=bool)
+    recent = usable & ~np.array(was_trained_on(live, readings), dtype=bool)
     is_new = bool(recent.sum() >= MIN_SAMPLES)
     chosen = np.flatnonzero(recent if is_new else usable)
     if len(chosen) < MIN_SAMPLES:
@@ -94,7 +94,7 @@ def _unseen_values(
     other reading of a milk that it was trained on, there is no fair value.
     """
     values = values_of(model, bands_of(model, readings, adjustment), adjustment)
-    is_fair = ~np.array(learnt_by(model, readings), dtype=bool)
+    is_fair = ~np.array(was_trained_on(model, readings), dtype=bool)
     held_out = model.training.get("held_out", {})
     places = {name.removeprefix("'"): i for i, name in enumerate(held_out.get("sample_id", ()))}
     for row, reading in enumerate(readings):

@@ -18,7 +18,7 @@ from milkspec_models.options import option
 from milkspec_models.tables.column_report import ColumnReport
 from milkspec_models.tables.identifiers import match_ids
 from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
-from milkspec_models.tables.layout import AS_IT_COMES, Layout
+from milkspec_models.tables.layout import DEFAULT_LAYOUT, Layout
 from milkspec_models.wording import counted, listed, named
 
 
@@ -55,7 +55,7 @@ class Imported:
 def read_lab_file(
     path: Path,
     targets: Sequence[str] = (),
-    layout: Layout = AS_IT_COMES,
+    layout: Layout = DEFAULT_LAYOUT,
     known_ids: Collection[str] = (),
 ) -> LabFile:
     """The columns that `targets` name, or else the milk targets that the file has."""

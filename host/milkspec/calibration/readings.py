@@ -93,7 +93,7 @@ def live_model(home: Home, status: Status) -> Model:
     return pushed_model(home, status["model"])
 
 
-def learnt_by(model: Model, readings: Sequence[LabelledReading]) -> list[bool]:
+def was_trained_on(model: Model, readings: Sequence[LabelledReading]) -> list[bool]:
     """Whether the model was trained on each reading's milk, in any mix and on any head."""
     seen = model.training.get("held_out", {})
     # A saved table puts an apostrophe before text that looks like a formula.

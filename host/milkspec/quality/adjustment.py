@@ -12,8 +12,8 @@ from milkspec.calibration.comparison import critical_t
 from milkspec.calibration.readings import (
     bands_of,
     known_readings,
-    learnt_by,
     live_model,
+    was_trained_on,
 )
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
@@ -21,7 +21,7 @@ from milkspec.fleet.remote import RemoteHead
 from milkspec.fleet.results import Status
 from milkspec.quality.charts import is_watered
 from milkspec.quality.holds import read_status
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec.records.adjustments import (
     LoggedAdjustment,
     UnknownAdjustmentError,
@@ -91,7 +91,7 @@ def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[Bi
     # One reading for each milk, since its mixes have similar errors.
     milks = {
         reading.milk: reading
-        for reading, learnt in zip(readings, learnt_by(model, readings), strict=True)
+        for reading, learnt in zip(readings, was_trained_on(model, readings), strict=True)
         if reading.analysed and not learnt and not is_watered(reading.labels)
         if reading.simulated == status["simulated"]
     }
@@ -102,11 +102,13 @@ def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[Bi
         if target["grade"] != UNUSABLE:
             known = np.array([reading.labels.get(target["name"], np.nan) for reading in readings])
             bottles = [reading.bottle for reading in readings]
-            tests.append(weigh(target["name"], target["sep"], column, known, bottles))
+            tests.append(assess_bias(target["name"], target["sep"], column, known, bottles))
     return tests
 
 
-def weigh(target: str, sep: float, values: Floats, known: Floats, bottles: list[str]) -> BiasTest:
+def assess_bias(
+    target: str, sep: float, values: Floats, known: Floats, bottles: list[str]
+) -> BiasTest:
     """Student's t-tests of the slope against 1 and of the bias against 0. The slope wins."""
     errors = values - known
     used = np.isfinite(errors)
@@ -175,7 +177,7 @@ def send_adjustment(store: Store, head: RemoteHead, change: Change, who: str, wh
         "bands": None,
         **change.lines,
     }
-    entry = LoggedAdjustment(head.name, adjustment, *accounted_for(who, why))
+    entry = LoggedAdjustment(head.name, adjustment, *checked_who_and_why(who, why))
     read_status(store, head)  # in case the answer to an earlier one was lost
     log_adjustment(store, entry, confirmed=False)
     expect = {"model": change.model, "adjustment": change.replaces}

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 
 from milkspec.fleet.remote import RemoteHead
 from milkspec.fleet.results import Status
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec.records.adjustments import confirm_adjustment
 from milkspec.records.database import Database
 from milkspec.records.record import Record, now
@@ -89,7 +89,7 @@ def clear_hold(
 
     If `hold` is given, only that hold is cleared, and not one that the user has not seen.
     """
-    who, why = accounted_for(who, why)
+    who, why = checked_who_and_why(who, why)
     status = read_status(database, head)
     if not status["hold"]:
         raise MilkspecError(f"{head.name} is not on hold.")

@@ -52,7 +52,9 @@ class BandFitter:
 
     def differ(self, first: Floats, new: Floats) -> bool:
         """Whether the heads differ by more than two readings on one head would."""
-        alike = max(self._weigh(first, new, 0, care, usual=0).evidence for care in _PLACING_FACTORS)
+        alike = max(
+            self._regress(first, new, 0, care, usual=0).evidence for care in _PLACING_FACTORS
+        )
         return self._estimate(first, new).evidence > alike + _CLEAR_EVIDENCE
 
     def misfits(self, first: Floats, new: Floats) -> Floats:
@@ -96,11 +98,12 @@ class BandFitter:
 
     def _estimate(self, first: Floats, new: Floats) -> _Difference:
         tries = (
-            self._weigh(first, new, *sizes) for sizes in product(_BAND_GAIN_SIZES, _PLACING_FACTORS)
+            self._regress(first, new, *sizes)
+            for sizes in product(_BAND_GAIN_SIZES, _PLACING_FACTORS)
         )
         return max(tries, key=lambda difference: difference.evidence)
 
-    def _weigh(
+    def _regress(
         self, first: Floats, new: Floats, anything: float, care: float, usual: float = 1
     ) -> _Difference:
         """Bayesian linear regression, with its marginal likelihood as the evidence."""

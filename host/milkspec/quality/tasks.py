@@ -8,7 +8,7 @@ import numpy as np
 from milkspec.calibration.readings import live_model
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
-from milkspec.quality.adjustment import BiasTest, weigh
+from milkspec.quality.adjustment import BiasTest, assess_bias
 from milkspec.quality.charts import ControlChart, newest_checks
 from milkspec.quality.checks import CheckOutcome
 from milkspec.quality.holds import lacks_transfer
@@ -70,4 +70,4 @@ def _bias_test(chart: ControlChart) -> BiasTest:
     """From the chart, which is quick. `adjustment.examine` works from the raw counts."""
     points = [point for point in chart.points if point.adjustment == chart.adjustment]
     values, known = np.array([(p.value, p.known) for p in points[-_BIAS_POINTS:]]).T
-    return weigh(chart.target, chart.sep, values, known, [""] * len(known))
+    return assess_bias(chart.target, chart.sep, values, known, [""] * len(known))

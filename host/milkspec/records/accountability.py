@@ -5,7 +5,7 @@ from milkspec_head.errors import MilkspecError
 _MAX_CHARACTERS = 500
 
 
-def accounted_for(who: str, why: str) -> tuple[str, str]:
+def checked_who_and_why(who: str, why: str) -> tuple[str, str]:
     """Check a name and a reason for the log, and return each on one line."""
     who, why = (" ".join(text.split()) for text in (who, why))
     if not who or not why:

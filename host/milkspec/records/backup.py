@@ -80,7 +80,7 @@ def write_backup(home: Home, database: URL, file: BinaryIO) -> Contents:
 
 
 def restore_backup(path: Path, home: Home, replace: bool = False) -> tuple[Contents, Path | None]:
-    """Change nothing unless all of the backup is sound. Also return where the old home went."""
+    """Restore a backup, or change nothing if any of it is damaged. Also return the old home."""
     target = home.path.resolve()
     is_occupied = target.exists() and any(target.iterdir())
     if is_occupied and not replace:
@@ -118,11 +118,11 @@ def _files_of(home: Home) -> Iterator[Path]:
 
 
 def _snapshot(records: Path, copy: Path) -> int:
-    """One moment's state. Under the write-ahead log, it keeps no writer waiting."""
+    """Copy a consistent snapshot. With the write-ahead log, writers do not have to wait."""
     try:
         with closing(sqlite3.connect(records)) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)
-        return _checked_count(copy)  # so that damaged records never push a good backup out
+        return _checked_count(copy)  # so a damaged backup never replaces a good one
     except sqlite3.Error as error:
         raise MilkspecError(f"Cannot copy the records in {records} ({error}).") from error
 

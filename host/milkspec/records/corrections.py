@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, insert, select
 
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec.records.deliveries import Delivery, fetch_deliveries
 from milkspec.records.record import Record, now
 from milkspec.records.schema import corrections, deliveries, results
@@ -71,7 +71,7 @@ def correct_delivery(
 
     `seen` is the delivery's revision as it was shown to whoever corrects it.
     """
-    who, why = accounted_for(who, why)
+    who, why = checked_who_and_why(who, why)
     if test.delivery is None:
         raise MilkspecError(f"{test.name} is a {test.kind} sample, not a delivery.")
     sample_details({"litres": amendment.litres})

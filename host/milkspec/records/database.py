@@ -1,4 +1,4 @@
-"""SQLite or PostgreSQL behind one door: transactions, versions, and errors in plain words."""
+"""One interface to SQLite and PostgreSQL: transactions, versions, and readable errors."""
 
 import sqlite3
 import threading
@@ -34,7 +34,7 @@ _WRITERS_LOCK = int.from_bytes(b"milkspec")  # any number that no other program 
 
 
 class DatabaseError(MilkspecError):
-    """The database is away, full or locked. Nothing of the transaction was kept."""
+    """The database is unreachable, full or locked. The transaction was rolled back."""
 
 
 class Database:
@@ -80,7 +80,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction. Writers take turns, so what one reads holds until it ends. Never nest."""
+        """A write transaction. Writers take turns, so what one reads stays true. Never nest it."""
         with self._writer, self.reading() as connection:
             if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("BEGIN IMMEDIATE")

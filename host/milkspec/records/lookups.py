@@ -17,10 +17,10 @@ from milkspec_head.suppliers import supplier_key
 
 _RECENT_DELIVERIES = 20
 _MIN_DELIVERIES = 3  # to know a supplier's usual litres
-# A second can may be far smaller than the first, but a slipped key multiplies by about ten.
+# A second can may be far smaller than the first, but a typing error multiplies by about ten.
 _MAX_TIMES_USUAL, _MIN_TIMES_USUAL = 3, 1 / 8
 _SPARE_LITRES = 10
-_ORDINARY_LITRES = 200  # never questioned of a supplier who has no past
+_ORDINARY_LITRES = 200  # never questioned, if the supplier has no history
 
 # An ID whose only deliveries are void, or were corrected to another's, was typed by mistake.
 IS_KNOWN = """(suppliers.listed OR EXISTS (
@@ -82,7 +82,7 @@ def find_supplier(records: Records, typed: str) -> Supplier | None:
 
 
 def question(records: Records, typed: str | None, litres: float | None) -> str | None:
-    """What to put to the operator before this delivery is measured; None if it looks ordinary."""
+    """A question for the operator before measuring, or None if the delivery looks ordinary."""
     supplier = find_supplier(records, typed) if typed else None
     doubts = []
     if typed and not supplier and records.rows("SELECT 1 FROM suppliers LIMIT 1"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, text, update
 
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec.records.database import Database, upsert
 from milkspec.records.lookups import IS_KNOWN, Supplier, key_of
 from milkspec.records.record import now
@@ -71,7 +71,7 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
     ]
     if columns[0] is None:
         raise MilkspecError(
-            f"{path.name} has no column of IDs. Title its columns id, name and milk."
+            f"{path.name} has no column of IDs. Name its columns id, name and milk."
         )
     if len(table.lines) > MAX_SUPPLIERS:
         raise MilkspecError(f"{path.name} has more than {MAX_SUPPLIERS:,} suppliers.")
@@ -86,8 +86,8 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
         first = found.setdefault(key_of(supplier.id), supplier)
         if (first.name, first.milk) != (supplier.name, supplier.milk):
             raise MilkspecError(
-                f"{table.place(row)}: {supplier} has the same ID as {first}. "
-                "Letter case, spaces and leading zeros do not make another ID."
+                f"{table.place(row)}: {supplier} has the same ID as {first}. IDs that differ only "
+                "in letter case, spaces or leading zeros are the same ID."
             )
     list_suppliers(database, list(found.values()), keep_known=True)
     meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
@@ -96,7 +96,7 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
 
 
 def _as_meant(cell: str) -> str:
-    """pandas may save 12 as 12.0, and our own CSV marks what a spreadsheet would run with '."""
+    """Undo two changes made on saving: pandas writes 12 as 12.0, and our CSV adds ' to "=1"."""
     return re.sub(r"^(\d+)\.0$|^'(?=[-+=@])", r"\1", cell)
 
 
@@ -121,7 +121,7 @@ def list_suppliers(
 
 def merge_suppliers(database: Database, typed: str, into: str, who: str, why: str) -> str:
     """Count one ID's deliveries, past and future, as another's. Return the ID that remains."""
-    who, why = accounted_for(who, why)
+    who, why = checked_who_and_why(who, why)
     with database.writing() as connection:
         ids = ids_of(connection, (typed, into))
         for each in (typed, into):

@@ -21,14 +21,11 @@ def names_the_id(title: str) -> bool:
 
 
 def named_id_column(table: Table, asked: str | None = None) -> int | None:
-    """The one that is asked for, or that the user or its own heading says holds the IDs."""
-    if asked:
-        column: int | None = table.require(asked)
-    else:
-        meanings = {c: table.meaning(c) for c in range(len(table.header))}
-        said = [table.title(c) for c, meaning in meanings.items() if meaning == SAMPLE_ID]
-        usual = [t for t in table.header if names_the_id(t) and not meanings[table.header.index(t)]]
-        column = table.find(*said, *sorted(usual, key=lambda title: _ID_NAMES.index(plain(title))))
+    """The ID column: the one asked for, or given that meaning, or with a usual heading."""
+    meanings = {table.title(c): table.meaning(c) for c in range(len(table.header))}
+    said = [title for title, meaning in meanings.items() if meaning == SAMPLE_ID]
+    usual = [t for name in _ID_NAMES for t in meanings if plain(t) == name and not meanings[t]]
+    column = table.require(asked) if asked else table.find(*said, *usual)
     return column if column is not None and any(table.columns[column]) else None
 
 

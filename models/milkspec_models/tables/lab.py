@@ -20,7 +20,7 @@ from milkspec_models.tables.identifiers import (
     named_id_column,
     possible_id_columns,
 )
-from milkspec_models.tables.layout import AS_IT_COMES, Layout
+from milkspec_models.tables.layout import DEFAULT_LAYOUT, Layout
 from milkspec_models.tables.samples import Samples, group_rows
 from milkspec_models.tables.table import Table, plain
 from milkspec_models.tables.targets import find_target, milk_target, read_labels, target_of
@@ -65,7 +65,7 @@ class LabValues:
 def read_lab_values(
     path: Path,
     targets: Sequence[str] = (),
-    layout: Layout = AS_IT_COMES,
+    layout: Layout = DEFAULT_LAYOUT,
     known_ids: Collection[str] = (),
 ) -> LabValues:
     """Read a lab's file: the columns named in `targets`, or else every milk target in it.

@@ -15,4 +15,4 @@ class Layout:
     meanings: Mapping[str, str] = field(default_factory=dict)  # of headings: {"Fett": "fat_pct"}
 
 
-AS_IT_COMES = Layout()
+DEFAULT_LAYOUT = Layout()

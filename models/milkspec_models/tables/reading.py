@@ -22,7 +22,7 @@ from milkspec_models.tables.cleaning import clean_dataset
 from milkspec_models.tables.column_report import BAND, FEATURE, GROUP, SETTING, ColumnReport
 from milkspec_models.tables.identifiers import named_id_column, names_each_row, possible_id_columns
 from milkspec_models.tables.lab import Source, find_groups, find_targets, join_lab
-from milkspec_models.tables.layout import AS_IT_COMES, Layout
+from milkspec_models.tables.layout import DEFAULT_LAYOUT, Layout
 from milkspec_models.tables.samples import Samples, group_rows
 from milkspec_models.tables.spectra import open_spectra, read_bands, read_columns
 from milkspec_models.tables.table import Table, plain
@@ -43,7 +43,7 @@ def read_dataset(
     lab_sheet: str | None = None,
     kind: InputKind | None = None,
     exposure: dict[str, Any] | None = None,
-    layout: Layout = AS_IT_COMES,
+    layout: Layout = DEFAULT_LAYOUT,
     for_a_head: bool = True,
 ) -> Dataset:
     """Read samples to learn from.
@@ -122,7 +122,7 @@ def read_dataset(
     )
 
 
-def read_samples(path: Path, inputs: Inputs, *, layout: Layout = AS_IT_COMES) -> Dataset:
+def read_samples(path: Path, inputs: Inputs, *, layout: Layout = DEFAULT_LAYOUT) -> Dataset:
     """Read what a model takes: every sample, in the table's order, with gaps left as NaN."""
     samples, readings, meanings, notes = _read_inputs(path, inputs, (), layout)
     kinds.check_replicates_alike(samples)
@@ -148,7 +148,7 @@ class Log:
 
 
 def read_log(
-    path: Path, inputs: Inputs, *, columns: Sequence[str] = (), layout: Layout = AS_IT_COMES
+    path: Path, inputs: Inputs, *, columns: Sequence[str] = (), layout: Layout = DEFAULT_LAYOUT
 ) -> Log:
     """Read what a model takes from every row, and the named `columns` beside it."""
     samples, readings, meanings, notes = _read_inputs(path, inputs, columns, layout)

@@ -133,12 +133,9 @@ def find_target(table: Table, name: str) -> int | None:
     found = [column for column, rank in ranks.items() if rank == min(ranks.values())]
     if len(found) > 1:
         titles = [table.title(column) for column in found]
-        if len(set(map(plain, titles))) < len(titles):
-            raise MilkspecError(f"{table.name} has {target} in {named(titles)}: keep one.")
-        raise MilkspecError(
-            f"{table.name} has {target} in {named(titles)}: keep one, such as with "
-            f"{option('meanings', dict.fromkeys(titles[1:], IGNORE))}."
-        )
+        ignoring = option("meanings", dict.fromkeys(titles[1:], IGNORE))
+        how = f", such as with {ignoring}" if len(set(map(plain, titles))) == len(titles) else ""
+        raise MilkspecError(f"{table.name} has {target} in {named(titles)}: keep one{how}.")
     return found[0] if found else None
 
 

@@ -215,7 +215,7 @@ def weighed(count, bias=0.0, slope=1.0, spread=1.0, seed=0, swapped=0):
     values = random.normal(4, spread, count)
     known = 4 + slope * (values - 4) - bias + random.normal(0, 0.1, count)
     known[:swapped] += 3
-    return adjustment.weigh("fat_pct", 0.1, values, known, list(map(str, range(count))))
+    return adjustment.assess_bias("fat_pct", 0.1, values, known, list(map(str, range(count))))
 
 
 def test_a_sound_head_is_corrected_one_time_in_twenty():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec_head.errors import MilkspecError
 
 
@@ -21,4 +21,4 @@ class LogOptions:
     def entry(self) -> tuple[str, str]:
         if not self.who or not self.why:
             raise MilkspecError("Give --who and --why: both go in the log.")
-        return accounted_for(self.who, self.why)
+        return checked_who_and_why(self.who, self.why)

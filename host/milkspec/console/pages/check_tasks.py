@@ -16,7 +16,7 @@ from milkspec.quality.adjustment import Change
 from milkspec.quality.charts import newest_checks
 from milkspec.quality.checks import parse_values, register_check_sample, run_check
 from milkspec.quality.holds import read_status
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION
 
@@ -169,7 +169,7 @@ def _send(
     why: str,
 ) -> Response:
     """Work the change out afresh, and make it only if it is the one that the page showed."""
-    accounted_for(who, why)
+    checked_who_and_why(who, why)
     with centre.reach(head) as remote:
         change = propose(read_status(centre.store, remote))
         if change is None or change.digest != shown:

@@ -13,7 +13,7 @@ from milkspec.quality.charts import control_charts
 from milkspec.quality.holds import clear_hold, lacks_transfer
 from milkspec.quality.log import head_log
 from milkspec.quality.tasks import tasks_of
-from milkspec.records.accountability import accounted_for
+from milkspec.records.accountability import checked_who_and_why
 
 router = APIRouter(prefix="/checks")
 router.include_router(check_tasks.router)
@@ -53,7 +53,7 @@ def clear(
     who: Annotated[str, Form()] = "",
     why: Annotated[str, Form()] = "",
 ) -> Response:
-    accounted_for(who, why)
+    checked_who_and_why(who, why)
     with centre.reach(head) as remote:
         clear_hold(centre.store, remote, who, why, hold)
     return go_to("/checks", head=head)
