@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= $(or $(MILKSPEC_DATA),$(wildcard ../shared/data))
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/product
 	$(BIN)/milkspec demo $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/development
+	$(BIN)/python -m tests.reference_pages
 
 bench: .venv/development
 	$(BIN)/python -m tests.benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)

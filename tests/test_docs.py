@@ -1,9 +1,10 @@
 """The manual as it is typed: each page's commands in order, in an empty folder and home.
 
-Brokers and consoles get free ports. Only the README trains every learner; other pages add `QUICK`.
+Brokers and consoles get free ports. Only the first page trains every learner; others add `QUICK`.
 """
 
 import io
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -15,21 +16,22 @@ import pytest
 
 from milkspec import cli
 from milkspec.cli.app import build_app
-from milkspec.cli.catalogue import COMMANDS
 from milkspec.emulated_head.dairy import DairyHolder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.home import Home
 from milkspec.simulator.bottles import milk_labelled
 from milkspec_models.model.file import save_model
+from tests import reference_pages
+from tests.benchmarks import _page as benchmarks
 from tests.heads import quick_model
 from tests.support import ROOT, Mosquitto, free_port, is_listening, running_milkspec, wait_until
 
-MANUAL = [ROOT / "README.md", ROOT / "hardware/README.md", *sorted(ROOT.glob("docs/*.md"))]
-HAS_ITS_OWN_TEST = ("docs/imaging.md",)
+MANUAL = [ROOT / "README.md", ROOT / "hardware/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+HAS_ITS_OWN_TEST = ("docs/reference/imaging.md",)
 # Their milkspec commands are parsed, but not run.
 NOT_RUN = {
     "needs root": r"^sudo ",
-    "installs or builds": r"^(make|pip|python -m hardware)\b",
+    "installs or builds": r"^(make|pip|source|python -m hardware)\b",
     "needs a sensor": r"--i2c|/dev/tty",
     "needs another machine": r"^(dask|mosquitto_sub) |--dask|0\.0\.0\.0|^(?!.* enrol ).*--broker",
 }
@@ -109,7 +111,7 @@ class Reader:
         )
 
     def open_intake(self):
-        """What heads.md leaves: a broker, and a head named desk with a model."""
+        """What try-it.md leaves: a broker, and a head named desk with a model."""
         self.running.enter_context(self.broker)
         self.add_head("desk")
         save_model(quick_model(), Path("milk.milkspec"))
@@ -131,18 +133,19 @@ class Reader:
 
     def take_a_delivery(self):
         self.type("milkspec measure --supplier 17")
+        self.wait_for_the_delivery()
+
+    def collect(self):
+        self.type("milkspec collect")
+        self.wait_for_the_delivery()
+
+    def wait_for_the_delivery(self):
         wait_until(lambda: "17" in self.type("milkspec records --supplier 17").partition("\n")[2])
 
 
 AT_AN_INTAKE = (
-    "backup",
-    "calibration",
-    "console",
-    "deliveries",
-    "intake",
-    "mqtt",
-    "quality",
-    "records",
+    *("calibrate", "intake", "watered-milk", "quality-control"),
+    *("formats", "limits", "mqtt", "records"),
 )
 # What a page's prose says has happened by the time of a command.
 BEFORE = {
@@ -151,8 +154,9 @@ BEFORE = {
     "milkspec adjust --who": Reader.find_a_bias,
     "milkspec push milk.milkspec --head annex": lambda reader: reader.add_head("annex"),
     "milkspec records --since": Reader.take_a_delivery,
-    "milkspec records --deliveries": Reader.take_a_delivery,
+    "milkspec correct": Reader.collect,
 }
+SHOWS = {("calibrate", "milkspec train"): "fat_pct +(screening|quantitative)"}
 
 
 @pytest.fixture
@@ -173,7 +177,7 @@ def reader(tmp_path, monkeypatch, capsys):
     ids=name_of,
 )
 def test_a_page_works_as_typed(page, reader):
-    reader.is_quick = name_of(page) != "README.md"
+    reader.is_quick = page.stem != "try-it"
     if page.stem in AT_AN_INTAKE:
         reader.open_intake()
     for language, text in steps_of(page):
@@ -183,15 +187,11 @@ def test_a_page_works_as_typed(page, reader):
             for start, happen in BEFORE.items():
                 if text.startswith(start):
                     happen(reader)
-            reader.type(text)
-
-
-def test_a_calibration_with_no_hardware_learns_its_milk(reader):
-    reader.open_intake()
-    for line in ("plan", "scan", "simulate-lab > lab.csv", "lab lab.csv", "table --out milk.csv"):
-        reader.type(f"milkspec {line}")
-    grades = reader.type("milkspec train milk.csv --target fat_pct --out m.milkspec --no-report")
-    assert re.search("fat_pct +(screening|quantitative)", grades)
+            shown = reader.type(text)
+            for (stem, start), pattern in SHOWS.items():
+                assert not (page.stem == stem and text.startswith(start)) or re.search(
+                    pattern, shown
+                )
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=name_of)
@@ -202,10 +202,11 @@ def test_every_command_parses_and_every_option_exists(page):
             app.parse_args(parse(text)[0], print_error=False, exit_on_error=False)
     for quoted in re.findall(r"`milkspec ([^`|]+)", page.read_text("utf-8")):
         command = quoted.split()[0]
-        assert command in app, quoted
+        assert command in (*app, "help", "COMMAND"), quoted
         if (options := re.findall(r"--[a-z0-9-]+", quoted)) and command not in (
             "extract",
             "--help",
+            "COMMAND",
         ):
             assert set(options) <= set(options_of(app[command])), quoted
 
@@ -214,9 +215,36 @@ def options_of(command):
     return [name for argument in command.assemble_argument_collection() for name in argument.names]
 
 
-def test_every_command_is_in_the_manual():
-    text = " ".join(" ".join(page.read_text("utf-8").split()) for page in MANUAL)
-    assert COMMANDS.keys() - set(re.findall(r"milkspec (?=([a-z-]+))", text)) == set()
+def test_the_generated_pages_are_up_to_date():
+    for path, text in reference_pages.pages().items():
+        assert path.read_text("utf-8") == text, "Run `make docs`."
+
+
+def test_every_python_name_in_the_manual_exists():
+    text = " ".join(map(prose_of, MANUAL))
+    for name in set(re.findall(r"`(milkspec(?:_[a-z]+)?(?:\.\w+)+)[`(]", text)):
+        assert pkgutil.resolve_name(name), name
+
+
+def test_every_benchmark_has_a_section_and_rewrites_only_that():
+    page = benchmarks.PAGE.read_text("utf-8")
+    assert re.findall(r"^## (.*)", page, re.M) == sorted(benchmarks.NAMES)
+    before, after = page.split("## driver\n")[0], page.split("## explanations\n")[1]
+    expected = f"{before}## driver\n\nNew.\n\n## explanations\n{after}"
+    assert benchmarks.with_section(page, "driver", "New.") == expected
+
+
+def test_the_readme_leads_to_every_page():
+    readme = prose_of(ROOT / "README.md")
+    assert [page for page in MANUAL[1:] if f"({name_of(page)})" not in readme] == []
+
+
+def test_pages_that_the_code_names_exist():
+    for folder in ("device", "export", "host", "models"):
+        for source in (ROOT / folder).rglob("*"):
+            if source.suffix in (".py", ".html", ".sh"):
+                for page in re.findall(r"docs/[\w/.-]+\w", source.read_text("utf-8")):
+                    assert (ROOT / page).exists(), f"{source} names {page}"
 
 
 @pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=name_of)

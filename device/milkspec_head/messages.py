@@ -1,4 +1,7 @@
-"""The topics, and the shapes of what goes in to and out of a head. docs/mqtt.md describes them."""
+"""The topics, and the shapes of what goes in to and out of a head.
+
+docs/reference/mqtt.md describes them.
+"""
 
 from milkspec_head.errors import refusal
 from milkspec_head.sensor.spectrum import mean_counts, reflectance, spread_counts

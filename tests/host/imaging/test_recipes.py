@@ -27,7 +27,10 @@ def follow(tmp_path, monkeypatch, capsys):
 
     def follow(page, heading, replicates=0):
         text = (
-            (ROOT / "docs" / page).read_text("utf-8").split(f"# {heading}\n")[1].split("\n## ")[0]
+            (ROOT / "docs/reference" / page)
+            .read_text("utf-8")
+            .split(f"# {heading}\n")[1]
+            .split("\n## ")[0]
         )
         lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "")
         added = {
@@ -95,7 +98,7 @@ def test_kinds_of_powder(follow, monkeypatch):
 
 
 def test_watered_or_not_never_reaches_a_head(follow, capsys):
-    *_, inspected, predicted = follow("classes.md", "Classes")
+    *_, inspected, predicted = follow("models.md", "Classes")
     assert "cannot go to a head" in inspected
     answers = csv.DictReader(predicted.splitlines())
     assert {row["added_water_pct_above_0"] for row in answers} == {"no", "yes"}
