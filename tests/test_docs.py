@@ -32,6 +32,7 @@ HAS_ITS_OWN_TEST = ("docs/reference/imaging.md",)
 NOT_RUN = {
     "needs root": r"^sudo ",
     "installs or builds": r"^(make|pip|source|python -m hardware)\b",
+    "needs a log of deliveries": r"^milkspec screen ",
     "needs a sensor": r"--i2c|/dev/tty",
     "needs another machine": r"^(dask|mosquitto_sub) |--dask|0\.0\.0\.0|^(?!.* enrol ).*--broker",
 }
