@@ -69,7 +69,7 @@ def compare(
         is_judged = is_judged or is_fine or miss <= -100
         if not least <= value <= most and is_fine:
             findings.append(("still_near:" if is_retest else "near:") + name)
-        elif "catches_pct" in target and miss > -100 and not is_fine:
+        elif "catches_pct" in target and not is_fine:
             is_judged = True
             remarks.append(f"catches:{caught_pct(target, limits[name].get('max', 0))}")
         elif miss > -100 and not is_fine and not target.get("range_only"):

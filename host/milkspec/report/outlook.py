@@ -13,7 +13,7 @@ from milkspec_models.dilution import WATER
 from milkspec_models.model import Model
 
 # Past either of these, more samples are worth their cost.
-_MAX_STOPPED_SHARE, _MAX_CAUGHT_PCT = 0.12, 45
+_MAX_STOPPED_SHARE, _MAX_CAUGHT_PCT = 0.15, 45
 _ENOUGH_CANS, _ENOUGH_DILUTED_MILKS = 150, 14
 
 

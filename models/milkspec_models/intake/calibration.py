@@ -61,7 +61,10 @@ class Intake:
         """Each target's value, low and high. An interval takes in every dilution in water's."""
         reach = margins[self.water]
         ends = Linear(np.array([[1, 1], [-reach, _UPWARD_REACH * reach]], float), np.zeros(2))
-        held = Clip(np.zeros(2), np.full(2, float(_MAX_WATER_PCT)))
+        # An estimate far below 0 is chance, and no proof that there is less water than usual.
+        held = Clip(
+            np.array([0, min(reach, _MAX_WATER_PCT) / 2]), np.full(2, float(_MAX_WATER_PCT))
+        )
         dilutions = followed_by(side_by_side([self.estimate, factor]), ends, held)
         triples = []
         for target, line in enumerate(self.interval_lines):
