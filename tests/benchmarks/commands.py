@@ -1,22 +1,29 @@
 """The time and memory of each command, start-up included.
 
-Each runs in a process of its own, against Mosquitto and an emulated head. Small is the default plan
-and a table of 5 rows. Large is a plan of ten times the milks and a table of 2,000 rows. The model
-is a Gaussian process for six targets. A peak below the benchmark's own memory cannot be seen.
+Each runs in a process of its own, against Mosquitto and an emulated head, on simulated milk. Small
+is the default plan, a table of 5 rows, and 10,000 deliveries from 100 suppliers. Large is ten times
+the milks, a table of 2,000 rows, and 100,000 deliveries from 1,000 suppliers. The model is a
+Gaussian process for six targets. The commands with a star run on records that hold those
+deliveries. A peak below the benchmark's own memory cannot be seen.
 """
 
+import csv
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from tests.support import Mosquitto, running_milkspec
 
 # In an order in which each finds what it needs. Other benchmarks time training, studies and images.
-COMMANDS = (
+CALIBRATING = (
     "--help",
+    "help",
     "schema",
     "simulate --samples {samples} > simulated.csv",
     "plan --milks {milks}",
@@ -31,6 +38,7 @@ COMMANDS = (
     "explain milk.milkspec simulated.csv --sample sim-0001",
     "export milk.milkspec --lang c",
     "repeatability milk.csv --target fat_pct",
+    "screen milk.milkspec log.csv",
     "push milk.milkspec",
     "compare milk.milkspec",
     "status",
@@ -40,14 +48,57 @@ COMMANDS = (
     "check batch --value fat=3.6",
     "quality",
     "adjust",
-    "records",
-    "summary",
     "audit --kind check",
     "doctor --emulate",
     "mosquitto 127.0.0.1",
 )
-SIZES = ({"milks": 10, "samples": 5}, {"milks": 100, "samples": 2000})
-UNTIMED = ("train",)
+IN_SERVICE = (
+    "suppliers members.csv",
+    "push quick.milkspec",
+    "reference",
+    "measure --supplier S7 --litres 12",
+    "correct head-1#1 --litres 9 --who Asha --why mistyped",
+    "suppliers --merge S2 --into S3 --who Asha --why married",
+    "records",
+    "records --deliveries",
+    "records --corrections",
+    "summary",
+    "summary suppliers",
+    "summary milk",
+    "suggest",
+    "backup dairy.zip",
+    "restore dairy.zip --home restored",
+    "enrol desk --new-key",
+    "retire desk",
+)
+SIZES = (
+    {"milks": 10, "samples": 5, "suppliers": 100},
+    {"milks": 100, "samples": 2000, "suppliers": 1000},
+)
+DAYS = 50
+UNTIMED = ("train", "push *", "reference *")
+
+
+def prepare(folder, suppliers):
+    """Call it in a process of its own, as a child's peak memory starts at its parent's."""
+    from milkspec.fleet.home import Home
+    from milkspec.records.store import Store
+    from milkspec.simulator.season import simulated_season
+    from milkspec_head.bands import WAVELENGTHS_NM
+    from tests.heads import quick_model
+    from tests.records import fill
+
+    quick_model().save(folder / "quick.milkspec")
+    with Store(Home(folder / "in-service")) as store:
+        fill(store, 2 * DAYS * suppliers, heads=2, suppliers=suppliers, days=DAYS)
+    members = (f"S{number},Member {number},cow\n" for number in range(suppliers))
+    (folder / "members.csv").write_text("id,name,milk\n" + "".join(members))
+    with (folder / "log.csv").open("w") as file:
+        writer = csv.writer(file)
+        writer.writerow(["supplier", "time", *WAVELENGTHS_NM])
+        for number, shift in enumerate(simulated_season(suppliers, DAYS).read().round(5).tolist()):
+            when = datetime(2027, 1, 1, 6) + timedelta(hours=12 * number)
+            writer.writerows([f"S{place}", when, *bands] for place, bands in enumerate(shift))
 
 
 def timed(command, folder, environment):
@@ -71,22 +122,39 @@ def timed(command, folder, environment):
     return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000
 
 
-def walk(size):
-    with tempfile.TemporaryDirectory() as name, Mosquitto(name) as broker:
-        folder = Path(name)
-        environment = os.environ | {"MILKSPEC_HOME": f"{name}/home", "MILKSPEC_BROKER": broker.url}
+def walk(commands, folder, home):
+    with Mosquitto(folder) as broker:
+        environment = os.environ | {"MILKSPEC_HOME": str(home), "MILKSPEC_BROKER": broker.url}
         environment.pop("MILKSPEC_DATABASE", None)
-        costs = {"enrol": timed("enrol desk", folder, environment)}
+        yield "enrol desk", timed("enrol desk", folder, environment)
         with running_milkspec("head", "--emulate", env=environment):
-            for command in COMMANDS:
-                costs[command.split()[0]] = timed(command.format(**size), folder, environment)
+            for command in commands:
+                yield command, timed(command, folder, environment)
+
+
+def costs_at(size):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with ProcessPoolExecutor(1) as apart:
+            apart.submit(prepare, folder, size["suppliers"]).result()
+        calibrating = [command.format(**size) for command in CALIBRATING]
+        costs = {c.split()[0]: cost for c, cost in walk(calibrating, folder, folder / "home")}
+        for command, cost in walk(IN_SERVICE, folder, folder / "in-service"):
+            if command in IN_SERVICE:
+                costs[f"{label_of(command)} *"] = cost
     return {name: cost for name, cost in costs.items() if name not in UNTIMED}
 
 
+def label_of(command):
+    """Its name, and whatever tells it from another use of the same command."""
+    return re.match(r"summary \w+|(records|suppliers|measure) --\S+|\S+", command)[0]
+
+
 def run(data):
-    small, large = map(walk, SIZES)
+    small, large = map(costs_at, SIZES)
     yield "| Command | Small: s | CPU s | MB | Large: s | CPU s | MB |"
     yield "|---|--:|--:|--:|--:|--:|--:|"
     for name in sorted(small, key=lambda name: -large[name][1]):
         cells = (f"{s:.2f} | {cpu_s:.2f} | {mb:.0f}" for s, cpu_s, mb in (small[name], large[name]))
-        yield f"| `{name}` | {' | '.join(cells)} |"
+        label, star, _ = name.partition(" *")
+        yield f"| `{label}`{star} | {' | '.join(cells)} |"
