@@ -37,7 +37,7 @@ CALIBRATING = (
     "predict milk.milkspec simulated.csv",
     "explain milk.milkspec simulated.csv --sample sim-0001",
     "export milk.milkspec --lang c",
-    "repeatability milk.csv --target fat_pct",
+    "repeatability repeats.csv --target fat_pct",
     "screen milk.milkspec log.csv",
     "push milk.milkspec",
     "compare milk.milkspec",
@@ -93,6 +93,14 @@ def prepare(folder, suppliers):
         fill(store, 2 * DAYS * suppliers, heads=2, suppliers=suppliers, days=DAYS)
     members = (f"S{number},Member {number},cow\n" for number in range(suppliers))
     (folder / "members.csv").write_text("id,name,milk\n" + "".join(members))
+    with (folder / "repeats.csv").open("w") as file:
+        writer, herds = csv.writer(file), simulated_season(suppliers, 1)
+        writer.writerow(["sample_id", "fat_pct", *WAVELENGTHS_NM])
+        for tube in range(3):
+            cans = zip(
+                herds.suppliers, herds.true_values("fat_pct")[0], herds.read(tube)[0], strict=True
+            )
+            writer.writerows([name, fat_pct, *bands] for name, fat_pct, bands in cans)
     with (folder / "log.csv").open("w") as file:
         writer = csv.writer(file)
         writer.writerow(["supplier", "time", *WAVELENGTHS_NM])

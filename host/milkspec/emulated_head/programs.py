@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def find_program(name: str, package: str | None = None) -> Path:
     """The path of `name`, which conda-forge has in `package` (by default of the same name)."""
     package = package or name
-    prefix = user_cache_path("milkspec") / package
+    prefix = _prefix(package)
     found = shutil.which(name) or _installed(name, prefix)
     if found is None:
         log.warning("Installing %s from conda-forge into %s", package, prefix)
@@ -26,6 +26,14 @@ def find_program(name: str, package: str | None = None) -> Path:
             f"conda-forge's {package} has no {name}: install it and put it on PATH."
         )
     return Path(found)
+
+
+def needs_installing(name: str) -> bool:
+    return not (shutil.which(name) or _installed(name, _prefix(name)))
+
+
+def _prefix(package: str) -> Path:
+    return user_cache_path("milkspec") / package
 
 
 def _installed(name: str, prefix: Path) -> str | None:

@@ -17,8 +17,10 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import ModelStore
 from milkspec.fleet.remote import RemoteHead
 from milkspec_head.assessment import check_inputs
+from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
+from milkspec_models.dataset import Dataset
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.budget import require_fit
 from milkspec_models.model.file import model_id
@@ -99,6 +101,14 @@ def _sep(target: Target) -> float:
     # Ten milks give only a rough figure, so average it with the interval, which uses all samples.
     of_interval = target.figures["interval_width"] / (2 * _INTERVAL_SDS)
     return math.hypot(target.figures["unwatered"]["rmse"], of_interval) / math.sqrt(2)
+
+
+def board_for(dataset: Dataset, home: Home) -> Board:
+    """The board that a model of this table must fit. One that no head can run need not be small."""
+    inputs = dataset.inputs
+    if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
+        return "pi"
+    return home.smallest_board()
 
 
 def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:

@@ -1,11 +1,14 @@
 """Results go to standard output; progress and messages go to standard error."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.prompt import Confirm
+from rich.text import Text
 
 # Markup is off because these print column names and supplier IDs that users typed.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -14,6 +17,14 @@ messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft
 
 def say(message: str) -> None:
     messages.print(message)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and messages.is_terminal
+
+
+def confirm(question: str) -> bool:
+    return Confirm.ask(Text(question), console=messages)
 
 
 def log_with_times() -> None:

@@ -97,7 +97,7 @@ def test_from_no_model_to_two_heads_under_control(milkspec, start_head, store, t
     desk.tubes.extend([dairy.tube("uht"), TEA, TEA, dairy.tube("uht")])
     fat = f"Fat={dairy.values('uht')['fat_pct']:.2f}".replace(".", ",")
     assert "passes" in milkspec("check", "uht", "--value", fat).out
-    assert "says nothing" in milkspec("check", "uht", status=1).err
+    assert "could not test" in milkspec("check", "uht", status=1).err
     assert "on hold" in milkspec("check", "uht", status=1).err
     assert "check_failed" in milkspec("measure").out
     assert "--who" in milkspec("clear-hold", status=1).err
@@ -152,10 +152,11 @@ def test_scanning_skips_repeats_and_waits_out_faults(milkspec, start_head, store
     milkspec("plan", "--milks", 1, "--mixes", 2, "--cans", 0)
     milkspec("status")
     holder.chip.converter.temperature_c += 8
-    # A drifted reading, the white standard, the same tube, a slip, a skip, the last tube.
-    printed = milkspec("scan", "m01", typed="\n\n\nx\ns\n\n")
+    # A drifted reading, the white standard, the same tube, a barcode, a skip, the last tube.
+    printed = milkspec("scan", "m01", typed="\n\n\nS001\ns\n\n")
     assert "white standard" in printed.err and "1 left" in printed.err
     assert [line.split(":")[0] for line in printed.out.splitlines()] == ["M01", "M01-2"]
+    assert "Stored 0 readings" in milkspec("scan", typed="Stop\n\n\n\n").err
     assert milkspec("scan", typed="\n\n\n").out.startswith("M01-1: stored")
     assert milkspec("scan", "M01", "--again", typed="\n\n\n").out.count("stored") == 1
 

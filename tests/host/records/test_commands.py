@@ -152,7 +152,7 @@ def test_the_published_schema_is_current_and_real_results_meet_it(milkspec, day)
     [
         (["records", "--since", "03/04/2027"], "year first"),
         (["records", "--since", "2027-01-05", "--until", "2027-01-04"], "later than"),
-        (["records", "--zone", "Mars/Olympus"], "no time zone"),
+        (["records", "--zone", "Mars/Olympus"], "not a time zone"),
         (["records", "--out", "records.pdf"], ".csv or .xlsx"),
         (["records", "--out", "absent/records.csv"], "no folder"),
         (["records", "--home", "absent"], "no home"),

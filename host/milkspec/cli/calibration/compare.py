@@ -44,8 +44,11 @@ def compare(
         f"{found.candidate_unknown} by the candidate."
     )
     if candidate.simulated and not status["simulated"]:
-        print("The candidate learnt from simulated milk, and is not for real milk.")
+        print("The candidate was trained on simulated milk: do not use it for real milk.")
     if adjustment:
-        print(f"The adjustment of {head.name} counts for the live model here, and ends with it.")
+        print(
+            f"The live model's errors include the adjustment of {head.name}. "
+            "A new model will not use that adjustment."
+        )
     if adjustment.get("bands"):
-        print("After a push, run `milkspec transfer` again: the shared samples serve once more.")
+        print("After a push, run `milkspec transfer` again. It can use the same samples.")

@@ -68,10 +68,10 @@ def lab(
             )
         if imported.reused:
             say(
-                f"No use is made of {named(imported.reused, _MAX_NAMED)}: each of these IDs "
-                "stands on milk of several days or suppliers."
+                f"{named(imported.reused, _MAX_NAMED)} cannot be used: each of these IDs "
+                "was given to milk of several days or suppliers."
             )
         for sentence in after_lab_results(
-            options.open_home(), store, lambda name: HeadOptions(**vars(options), head=name).reach()
+            home, store, lambda name: HeadOptions(**vars(options), head=name).reach()
         ):
             print(sentence)

@@ -11,6 +11,7 @@ from milkspec_head.errors import FaultError
 from milkspec_models.wording import counted
 
 _SKIP, _STOP = "s", "q"
+_ANSWERS = {"": "", _SKIP: _SKIP, "skip": _SKIP, _STOP: _STOP, "quit": _STOP, "stop": _STOP}
 _LOST_HEAD = ("no_answer", "wrong_key")
 
 
@@ -37,7 +38,7 @@ def scan(
         name = home.choose_head(options.head)
         tubes = tubes_to_read(store, name, samples, readings, again)
         if not tubes:
-            say(f"{name} has read all of that: name a sample with --again to repeat it.")
+            say(f"{name} has read all of those tubes: name a sample with --again to repeat it.")
             return
         with options.reach() as head:
             done = _guide(Scanner(home, store, head), tubes, milk)
@@ -87,10 +88,9 @@ def _instruction(tube: Tube) -> str:
 
 
 def _ask(instruction: str) -> str:
-    """Only a bare Enter measures, so that a slip of the finger labels nothing."""
+    """Only a bare Enter measures, so that a wrong key or a scanned barcode does nothing."""
     while True:
         say(instruction)
         line = sys.stdin.readline()
-        answer = line.strip().lower()[:1] if line else _STOP
-        if answer in ("", _SKIP, _STOP):
+        if (answer := _ANSWERS.get(line.strip().lower()) if line else _STOP) is not None:
             return answer

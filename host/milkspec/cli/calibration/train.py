@@ -6,6 +6,7 @@ from typing import Annotated
 
 from milkspec.cli.options.learning import features_option, learner_option
 from milkspec.cli.options.table import TableOptions
+from milkspec.fleet.deployment import board_for
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import progress, say
 from milkspec.report.blocks import Heading
@@ -13,9 +14,7 @@ from milkspec.report.destination import check_report_path
 from milkspec.report.model import cautions, details, grades
 from milkspec.report.outlook import outlook
 from milkspec.report.text import show
-from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
-from milkspec_models.dataset import Dataset
 from milkspec_models.learners.catalogue import (
     CLASS_FEATURE_SETS,
     CLASSIFIERS,
@@ -64,7 +63,7 @@ def train(
     report = None if no_report else report or out.with_name(f"{out.stem}-report.html")
     check_report_path(report, table, options.lab, out)
     dataset = options.read_dataset(table, classify, for_a_head=True)
-    board = board or _board_for(dataset, options.home)
+    board = board or board_for(dataset, Home.at(options.home))
 
     from milkspec_models import training
 
@@ -85,14 +84,6 @@ def train(
 
         write_training_report(model, dataset, report, table, Home.at(options.home))
         say(f"Wrote the report to {report}")
-
-
-def _board_for(dataset: Dataset, home: Path | None) -> Board:
-    """A model that no head could run has no need to be small."""
-    inputs = dataset.inputs
-    if dataset.classes or inputs.features or not set(inputs.wavelengths_nm) <= set(WAVELENGTHS_NM):
-        return "pi"
-    return Home.at(home).smallest_board()
 
 
 def inspect(model: Path, /, *, json: bool = False) -> None:

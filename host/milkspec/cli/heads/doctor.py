@@ -1,18 +1,12 @@
 """Finding out what is wrong with a sensor or a broker."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
 from milkspec.cli.options.fleet import BrokerOptions
-from milkspec.connection import Broker
-from milkspec.doctor import trace as traces
-from milkspec.doctor.examination import Finding, examine_broker, examine_sensor
-from milkspec.doctor.wiring import SensorPlace, Wiring, open_wiring, sensor_place
-from milkspec.emulator.chip import EmulatedChip
-from milkspec.emulator.clock import VirtualClock
-from milkspec_head.errors import FaultError, MilkspecError
+from milkspec.doctor.findings import broker_findings, sensor_findings
+from milkspec.doctor.wiring import sensor_place
+from milkspec_head.errors import MilkspecError
 
 
 def doctor(
@@ -49,41 +43,9 @@ def doctor(
     place = sensor_place(home.settings_of(head) if head else None, i2c, uart, reset_pin)
 
     faulty = []
-    sensor_findings = _sensor_findings(place, emulate, trace, replay)
-    for finding in chain(sensor_findings, _broker_findings(broker)):
+    for finding in chain(sensor_findings(place, emulate, trace, replay), broker_findings(broker)):
         print(f"{finding.outcome:<8} {finding.check:<15} {finding.detail}", flush=True)
         if finding.outcome == "FAULT":
             faulty.append(finding.check)
     if faulty:
-        raise MilkspecError(f"Put right what is marked FAULT ({', '.join(faulty)}), and run again.")
-
-
-def _sensor_findings(
-    place: SensorPlace | None, emulate: bool, trace: Path | None, replay: Path | None
-) -> Iterator[Finding]:
-    with ExitStack() as stack:
-        if replay:
-            wiring = traces.replay(stack.enter_context(replay.open(encoding="utf-8")))
-        elif emulate:
-            wiring = Wiring.of_emulator(EmulatedChip(VirtualClock()))
-        elif place is None:
-            advice = "the board names its faults itself; for these checks, wire it to a Pi"
-            yield Finding("sensor", "skipped", f"It is on a Pico or an ESP32: {advice}.")
-            return
-        else:
-            try:
-                wiring = stack.enter_context(open_wiring(place))
-            except FaultError as fault:
-                advice = "Run this where the sensor is wired, or name it with --i2c or --uart."
-                yield Finding("wiring", "FAULT", f"{fault} {advice}")
-                return
-        if trace:
-            wiring = traces.record(wiring, stack.enter_context(trace.open("w", encoding="utf-8")))
-        yield from examine_sensor(wiring)
-
-
-def _broker_findings(broker: Broker | None) -> Iterator[Finding]:
-    if broker:
-        yield examine_broker(broker)
-    else:
-        yield Finding("broker", "skipped", "No head is enrolled here: name a broker with --broker.")
+        raise MilkspecError(f"Fix each FAULT ({', '.join(faulty)}), and run this again.")

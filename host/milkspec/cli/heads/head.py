@@ -1,11 +1,14 @@
 """Running a head on this computer."""
 
 from milkspec.cli.options.home import HomePath
+from milkspec.emulated_head.programs import needs_installing
 from milkspec.fleet.home import Home
-from milkspec.output.terminal import say
+from milkspec.output.terminal import can_ask, confirm, say
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports import linux
 from milkspec_head.ports.signals import stop_on_signal
+
+_DOWNLOAD = "Emulating a board needs MicroPython. Download it from conda-forge?"
 
 
 def head(
@@ -32,6 +35,8 @@ def head(
         raise MilkspecError(f"{name} is a {settings['board']}: install it there, or use --emulate.")
     if not is_pi and not settings["wifi"]:
         raise MilkspecError(f"Enrol {name} with --wifi (any name), so that it joins a broker.")
+    if not is_pi and needs_installing("micropython") and can_ask() and not confirm(_DOWNLOAD):
+        raise MilkspecError("Install MicroPython's Unix port, put it on PATH, and run this again.")
     stop = stop_on_signal()
     say(f"Starting {name}" + (" on the emulated sensor, with simulated milk." if emulate else "."))
     if not emulate:

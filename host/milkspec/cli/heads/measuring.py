@@ -1,16 +1,12 @@
 """Having a head read milk or the white standard."""
 
-import sys
 from contextlib import suppress
 from json import dumps
-
-from rich.prompt import Confirm
-from rich.text import Text
 
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.fleet.home import Home
-from milkspec.output.terminal import messages, say
+from milkspec.output.terminal import can_ask, confirm, say
 from milkspec.records.lookups import find_supplier, home_records, question
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
@@ -45,8 +41,8 @@ def measure(
     sample_details({"supplier": supplier, "litres": litres})
     if retest_of is None and (supplier or litres):
         usual, doubt = _look_up(home, records, supplier, litres)
-    if doubt and sys.stdin.isatty() and messages.is_terminal:
-        if not Confirm.ask(Text(f"{doubt} Measure all the same?"), console=messages):
+    if doubt and can_ask():
+        if not confirm(f"{doubt} Measure anyway?"):
             raise MilkspecError("Nothing was measured.")
         doubt = None
     with options.reach() as head:
@@ -59,7 +55,7 @@ def measure(
         )
     print(dumps(result) if json else summary_of(result))
     if doubt:
-        say(f"{doubt} If that is a slip, use `milkspec correct {head.name}#{result['sequence']}`.")
+        say(f"{doubt} If it is wrong, use `milkspec correct {head.name}#{result['sequence']}`.")
     if (milk or usual) and "milk" not in result:
         say(f"{head.name} knows no kinds of milk, and used its usual limits: enrol it again.")
     if result["verdict"] == RETEST:

@@ -69,7 +69,7 @@ class SelectionOptions(StoreOptions):
         try:
             return ZoneInfo(self.zone) if self.zone else None
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise MilkspecError(f"{self.zone!r} is no time zone such as Asia/Kolkata.") from None
+            raise MilkspecError(f"{self.zone!r} is not a time zone such as Asia/Kolkata.") from None
 
     def selection(self) -> Selection:
         since, until = self._moment(self.since, 0), self._moment(self.until, 1)

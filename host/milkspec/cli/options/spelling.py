@@ -5,7 +5,7 @@ from typing import Literal
 
 # The parameters whose option has another name.
 FLAGS = {"targets": "target", "features": "feature", "kind": "inputs", "meanings": "column"}
-FLAGS |= {"contaminations": "contamination", "cheaper": "bands"}
+FLAGS |= {"contaminations": "contamination"}
 DECIMAL_MARKS: dict[str | None, Literal[".", ","]] = {"point": ".", "comma": ","}
 
 

@@ -45,8 +45,8 @@ def adjust(
         _show(tests)
         if all(test.bias is None for test in tests):
             print(
-                f"A test takes {MIN_FOR_BIAS} milks with lab values that the model did not "
-                "learn: see `milkspec suggest`."
+                f"A test needs {MIN_FOR_BIAS} milks with lab values that the model was not "
+                "trained on: see `milkspec suggest`."
             )
         elif change is None:
             print(f"Nothing is significant, so {head.name} stays as it is.")
@@ -64,7 +64,7 @@ def _show(tests: list[BiasTest]) -> None:
     ]
     show([Table("", header, rows)])
     if strays := sorted({bottle for test in tests for bottle in test.strays}):
-        print(f"Left out where far from the others: {named(strays)}. Were bottles swapped?")
+        print(f"Left out as outliers: {named(strays)}. Were bottles swapped?")
 
 
 def transfer(

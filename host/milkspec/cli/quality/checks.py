@@ -53,11 +53,11 @@ def check(
         show([Table("", header, rows, digits=4, decimals={"Off, in SEP": 1})])
     if hold:
         raise MilkspecError(
-            f"{head.name} is on hold ({hold.rstrip('.')}): once the cause is mended, run "
+            f"{head.name} is on hold ({hold.rstrip('.')}): once the cause is fixed, run "
             "`milkspec clear-hold`."
         )
     if not outcome.differences:
-        raise MilkspecError(f"The check says nothing of {head.name}. {outcome.why_not_judged}")
+        raise MilkspecError(f"The check could not test {head.name}. {outcome.why_not_judged}")
     print(f"{head.name} passes. {record.reason}".rstrip())
 
 

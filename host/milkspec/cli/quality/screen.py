@@ -48,7 +48,7 @@ def screen(
     if unplaced := [name for row, name in enumerate(ids) if row not in shifts]:
         say(f"These rows have no supplier or no time, and were not screened: {named(unplaced)}.")
     if "water" not in directions.alerts:
-        say("This model knows only fat, so it takes watered milk for skimmed milk.")
+        say("This model measures only fat, so it reports watered milk as skimmed.")
 
     owners, bands = [keys[suppliers[row]] for row in shifts], log.dataset.rows[list(shifts)]
     assessed = screen_log(directions, owners, list(shifts.values()), bands)

@@ -59,7 +59,7 @@ def correct(
         change = correct_delivery(store, test, amendment, who, why)
     say(f"Corrected {test.name} of {test.time.astimezone():%Y-%m-%d %H:%M}: {change}.")
     if doubt:
-        say(f"{supplier} is a new supplier. If that is a slip too, correct it again.")
+        say(f"{supplier} is a new supplier. If that is a mistake too, correct it again.")
 
 
 def suppliers(

@@ -59,7 +59,7 @@ def explain(
         loaded = load_model(model)
         samples = options.read_samples(table, loaded.inputs)
         if loaded.simulated or samples.simulated:
-            say("The model or the samples are simulated, and say nothing of real ones.")
+            say("The model or the samples are simulated, and say nothing about real ones.")
         explained = _of_table(loaded, samples, sample)
     else:
         message = _read_result(result) if result else _stored_result(records, head, sequence)

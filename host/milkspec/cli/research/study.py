@@ -26,7 +26,7 @@ from milkspec_models.learners.catalogue import (
 from milkspec_models.study.results import Validation
 
 _LEARNERS = [name for name in REGRESSORS if not name.endswith(SELECT)]
-_SHORTER = "For less, narrow it with --features raw, --learner, --contamination or --target."
+_SHORTER = "To make it shorter, use --features raw, --learner, --contamination or --target."
 
 
 def study(
@@ -115,7 +115,7 @@ def bands(
     from milkspec_models.validation.splits import find_grouping
 
     grouping = find_grouping(dataset)
-    with work.runner("For less, choose one --target.") as runner:
+    with work.runner("To make it shorter, choose one --target.") as runner:
         pending = submit_fewer_bands(dataset, grouping.groups, runner)
         runner.run("Trying bands")
     found = {name: result() for name, result in pending.items()}
