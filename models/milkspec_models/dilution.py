@@ -43,7 +43,7 @@ def fit_dilution(spectra: Floats, labels: Mapping[str, Floats], groups: Indices)
             if _varies(labels[name]):
                 causes[name] = 100 * (labels[name] / np.nanmean(labels[name]) - 1)
         known = np.full(len(spectra), True)
-    if _varies(fat := labels.get(FAT, np.empty(0))):
+    if _varies(fat := np.where(known, labels.get(FAT, np.nan), np.nan)):
         fat = np.maximum(fat, 0) / (1 - np.nan_to_num(water_pct) / 100)
         usual = np.nanmedian(fat) + _CASEIN_AS_FAT_PCT
         causes[FAT] = 100 * np.log((fat + _CASEIN_AS_FAT_PCT) / usual)

@@ -8,6 +8,7 @@ from milkspec.simulator.appearance import EMPTY_TUBE
 from milkspec.simulator.season import simulated_season, skims, waters
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import MilkspecError
+from milkspec_models.dilution import fit_dilution
 from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Assessment, Directions, SupplierScreen, screen_log
 from milkspec_models.training import train
@@ -164,3 +165,13 @@ def test_real_cows_are_left_alone(real_data, tmp_path):
     found = list(csv.DictReader(run_milkspec("screen", model, log).stdout.splitlines()))
     assert len(found) == 1224
     assert len({row["supplier"] for row in found if row["alert"]}) <= 1
+
+
+def test_fat_that_is_known_only_where_water_is_not_shows_no_direction():
+    table, is_early = simulated_milk(100), np.arange(100) < 50
+    labels = {
+        "added_water_pct": np.where(is_early, table.labels["added_water_pct"], np.nan),
+        "fat_pct": np.where(is_early, np.nan, table.labels["fat_pct"]),
+    }
+    found = fit_dilution(np.log(table.rows), labels, np.arange(100) // 5)
+    assert found.fat is None and found.water.mean() < 0
