@@ -1,4 +1,4 @@
-"""The whole recipe for classes, as a scikit-learn estimator."""
+"""`SpectralClassifier`: the whole training procedure for classes, as a scikit-learn estimator."""
 
 import warnings
 from collections.abc import Sequence
@@ -133,10 +133,10 @@ def class_candidates(
         if name.endswith("vceae"):
             require_extra("deep", "The autoencoder")
         if name.startswith("smooth") and bands < MIN_BANDS_TO_SMOOTH:
-            raise InputError(f"{name} takes {MIN_BANDS_TO_SMOOTH} bands or more: choose another.")
+            raise InputError(f"{name} needs {MIN_BANDS_TO_SMOOTH} bands or more: choose another.")
     for name in learners:
         if samples > (most := CLASSIFIERS[name].max_samples):
-            raise InputError(f"{name} takes {most:,} samples at most: choose another learner.")
+            raise InputError(f"{name} can use {most:,} samples at most: choose another learner.")
     return [
         Candidate(learner, name, settings=settings)
         for name in features
@@ -203,6 +203,6 @@ def _fit(candidate: Candidate, x: Floats, classes: Indices) -> Any:
         estimator.n_neighbors = min(estimator.n_neighbors, len(x))
     if candidate.learner == "svm":
         estimator.gamma /= x.var(axis=0).sum() or 1
-    # A fit that stops short is judged by its score, like any other.
+    # A fit that does not converge is judged by its score, like any other.
     with warnings.catch_warnings(action="ignore"):
         return estimator.fit(x, classes)

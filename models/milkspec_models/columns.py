@@ -1,4 +1,4 @@
-"""Arrays and DataFrames as rows of inputs. Where columns have names, the names decide."""
+"""Converts arrays and DataFrames to rows of inputs. Named columns are matched by name."""
 
 from collections.abc import Sequence
 from dataclasses import is_dataclass
@@ -25,7 +25,7 @@ def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[
         bands = find_bands(table, others) if wavelengths_nm else {}
         bands |= {centre: bands[stray] for stray, centre in channels_misnamed(bands).items()}
         if absent_nm := [nm for nm in wavelengths_nm if nm not in bands]:
-            raise InputError(f"The model reads {in_nm(absent_nm)}, and no column is named so.")
+            raise InputError(f"The model needs {in_nm(absent_nm)}, and no column has that name.")
         wanted = [*(bands[nm] for nm in wavelengths_nm), *others]
         return _as_numbers([spectra[names[column]] for column in wanted]).T
     rows, width = _as_numbers(spectra), len(wavelengths_nm) + len(features)

@@ -43,7 +43,7 @@ class Dataset:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the rest, as text
     simulated: bool = False
     notes: tuple[str, ...] = ()  # what reading the table left out or assumed, for the user
-    # If the targets are classes, their names by target. A label is then a place among them.
+    # If the targets are classes, their names by target. A label is then an index into them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     accounts: tuple[ColumnReport, ...] = ()  # of the columns of each file that was read
 
@@ -62,7 +62,7 @@ class Dataset:
         return y[:, 0] if len(columns) == 1 else y
 
     def milk_kinds(self) -> list[str]:
-        """The kinds of milk that it has enough of to teach. "" stands for rows that name none."""
+        """The kinds of milk with enough samples to train on. "" stands for rows that name none."""
         titles = (title for title in self.columns if plain(title) in MILK_KIND_HEADINGS)
         cells = self.columns.get(next(titles, ""), ("",))
         counts = Counter(cell.strip().lower() for cell in cells)

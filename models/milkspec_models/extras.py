@@ -15,5 +15,5 @@ _MODULES = {
 def require_extra(extra: str, needed_by: str) -> None:
     if not all(map(find_spec, _MODULES[extra])):
         raise MilkspecError(
-            f"{needed_by} needs further libraries: pip install '.[{extra}]' in milkspec's folder."
+            f"{needed_by} needs extra libraries: run pip install '.[{extra}]' in milkspec's folder."
         )

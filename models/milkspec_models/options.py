@@ -1,4 +1,4 @@
-"""How advice names an option. Python, the command line and a page each spell it their own way."""
+"""Spells an option in a message as Python, the command line or a page would have it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The whole recipe for amounts, as a scikit-learn estimator."""
+"""`SpectralRegressor`: the whole training procedure for amounts, as a scikit-learn estimator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -126,7 +126,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Any) -> Floats:
-        """A value for each row and target, in the shape of the `y` that it learnt from.
+        """A value for each row and target, in the shape of the `y` that it was trained on.
 
         Args:
             X: As for `fit`. A DataFrame's columns are matched by name. A row of gaps gives NaN.
@@ -158,7 +158,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         return side_by_side([followed_by(triples, Clip(*bounds.T)), novelty])
 
     def _blend_to_fit(self, fold: Fold, compared: list[Comparison]) -> None:
-        """Give up members of the blends first, and then trees or stored samples."""
+        """Shrink it to fit the board: drop blend members first, then trees or stored samples."""
         self.size_, board = SizeBudget(self.max_members, self.share), self.board
         while self.size_.share >= _MIN_SHARE:
             blends = [blend(fold, at, fits, self.size_) for at, (_, fits) in enumerate(compared)]

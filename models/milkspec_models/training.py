@@ -225,7 +225,7 @@ def _warnings(groups: Indices, targets: Sequence[Target]) -> Iterator[str]:
     for target in targets:
         if doubtful := target.figures["doubtful"]:
             yield (
-                f"The lab's {target.name} does not go with the spectrum of {named(doubtful)}. It "
-                "was not learnt from, but counts in the errors: look for a typing mistake or a "
-                "swapped tube."
+                f"The lab's {target.name} does not match the spectrum of {named(doubtful)}. It "
+                "was not used for training, but counts in the errors: look for a typing mistake "
+                "or a swapped tube."
             )

@@ -213,9 +213,9 @@ def test_a_classifier_is_a_model_that_names_classes_and_cannot_be_exported():
     model = milkspec.train(data, learners=["lda"])
     assert np.mean(model.predict(SPECTRA)["kind"] == kinds) > 0.9
     assert model.predict(DATA.X[0])["kind"] == kinds[0]
-    with pytest.raises(milkspec.MilkspecError, match="names classes"):
+    with pytest.raises(milkspec.MilkspecError, match="predicts classes"):
         export_source(model, "c")
-    with pytest.raises(milkspec.MilkspecError, match="names classes"):
+    with pytest.raises(milkspec.MilkspecError, match="predicts classes"):
         pack(model)
 
 

@@ -104,7 +104,7 @@ def test_a_saved_classifier_names_new_samples_and_flags_strange_ones(tmp_path):
     assert rows[1][1] == ""
     truth = np.array(["lean", "rich"])[new.labels["kind"].astype(int)]
     assert np.mean(truth == [row[1] for row in rows]) > 0.85
-    with pytest.raises(MilkspecError, match="names classes"):
+    with pytest.raises(MilkspecError, match="predicts classes"):
         load_model(path)
 
 

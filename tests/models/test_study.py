@@ -238,7 +238,7 @@ def test_one_group_leaves_out_the_comparison_and_says_so():
         (milks(), {"contaminations": [5]}, "from 0 to 0.5"),
         (milks(), {"contaminations": [float("nan")]}, "from 0 to 0.5"),
         (milks(8), {}, "leaves 6 samples"),
-        (milks(12), {"contaminations": [0.5]}, "samples to learn from"),
+        (milks(12), {"contaminations": [0.5]}, "samples to train on"),
         (milks(2001), {"validation": "loo"}, "limit is 2,000"),
         (replace(milks(), groups=None), {"validation": "group"}, "name their column with group="),
         (replace(milks(), labels={"fat_pct": np.ones(30)}), {}, "same in every sample"),

@@ -1,1 +1,1 @@
-"""Which inputs a model leans on, and which of them moved one result."""
+"""Which inputs a model depends on, and how much each contributed to one result."""

@@ -1,6 +1,6 @@
-"""Explaining runs a program on thousands of rows: make that cheap, and know what it will cost.
+"""Makes a program cheap to run on the thousands of rows of an explanation, and estimates cost.
 
-Effort is counted from the program and never timed, so an explanation is the same on every run.
+The cost is computed from the program and never timed, so an explanation is the same on every run.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Kernel, Neighbours, Trees
 
-# What one row costs, in about a nanosecond of a desktop's core each.
+# The cost for one row, in nanoseconds on a desktop core, roughly.
 _PER_VALUE = 12
 _PER_KERNEL_POINT = 10
 _PER_NEIGHBOUR = 60
@@ -66,5 +66,5 @@ def affordable_rows(program: Program, seconds: float) -> int:
 
 
 def some_rows(count: int, most: int) -> list[int]:
-    """Row numbers at random, since an even stride could keep step with a dilution series."""
+    """Random row numbers. An even stride could line up with a dilution series."""
     return sorted(np.random.default_rng(0).permutation(count)[:most].tolist())

@@ -1,4 +1,4 @@
-"""Everything that can be said of what one target's model leans on, within a budget of effort."""
+"""Computes every importance measure for one target, within a time budget."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,11 +48,11 @@ class HeldOutRows:
 class Shuffling:
     """The rise in RMSE for each part."""
 
-    # With all of the part shuffled, as in the milk paper. Such spectra are impossible, so a model
-    # that compares neighbouring bands suffers whichever is shuffled.
+    # With the whole part shuffled, as in the milk paper. Such spectra are impossible, so a model
+    # that compares neighbouring bands gets worse whichever band is shuffled.
     whole: Floats
-    # With only what the other parts do not tell of it shuffled. The spectra stay possible, and a
-    # part that others can stand in for scores little.
+    # With only the residual shuffled: what the other parts cannot predict. The spectra stay
+    # realistic, and a part that others can replace scores little.
     own: Floats
     samples: int
 
@@ -153,7 +153,7 @@ def _versions(
 def consensus(
     leaderboard: Sequence[Entry], examples: Floats, parts: Sequence[Part], seconds: float
 ) -> Consensus | None:
-    """Of each learner at its best."""
+    """The SHAP consensus of each learner's best candidate."""
     best: dict[str, tuple[Program, float]] = {}
     for entry in leaderboard:
         if entry.program:

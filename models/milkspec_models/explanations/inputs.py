@@ -14,7 +14,7 @@ from milkspec_head.features import region_of
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Inputs
 
-_MAX_BANDS = 32  # more are told in this many stretches of neighbours
+_MAX_BANDS = 32  # more bands are merged into this many runs of neighbours
 _REGION_TITLES = {"uv": "UV to green", "vis": "green to red", "ir": "near infrared"}
 _MIN_RIDGE = 1e-6
 _EXAMPLES_PER_DIRECTION = 4
@@ -57,7 +57,7 @@ def shares(sizes: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class InputCovariance:
-    """It tells a possible spectrum from an impossible one."""
+    """The covariance of the training inputs, which shows whether a spectrum is realistic."""
 
     centre: Floats
     spread: Floats
@@ -69,7 +69,7 @@ class InputCovariance:
         spread = np.where(spread > 1e-9 * np.abs(centre), spread, np.abs(centre) + 1)
         standard = (examples - centre) / spread
         correlation = standard.T @ standard / len(examples)
-        # Directions fainter than so few examples can tell are taken for noise.
+        # Components too weak to estimate from so few examples are treated as noise.
         known, ridge = max(1, len(examples) // _EXAMPLES_PER_DIRECTION), _MIN_RIDGE
         if known < len(centre):
             ridge += np.linalg.svd(standard, compute_uv=False)[known] ** 2 / len(examples)

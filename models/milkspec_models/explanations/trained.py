@@ -23,7 +23,7 @@ from milkspec_models.validation.splits import as_splits, find_grouping
 
 
 def explain_model(model: Model, dataset: Dataset) -> dict[str, Importance]:
-    """Say what each target leans on.
+    """Compute the importance of each input for each target.
 
     Args:
         model: A model of amounts. A file does not keep the models of its validation, so for a
@@ -55,7 +55,7 @@ def _fit_again(model: Model, dataset: Dataset) -> tuple[FittedFold, ...]:
     regressor = regressor_for(dataset, board=model.board)
     # A model that does not say was made for milk like its table's.
     regressor.unwatered_pct = model.training.get("unwatered_pct", 0)
-    # The file lists what was tried, which is what was asked for unless it is the usual.
+    # The file lists what was tried. Unless that is the default, the user asked for it.
     learners, features = model.training["learners"], model.training["features"]
     usual = find_candidates(learners, (), has_bands=bool(model.inputs.wavelengths_nm))
     if learners != saveable(REGRESSORS):

@@ -73,7 +73,7 @@ class SpectralEstimator(BaseEstimator):  # type: ignore[misc]
         if (names := column_names(X)) and self.other_columns_ is not None:
             return np.atleast_2d(as_inputs(X, self.wavelengths_nm_, self.other_columns_))
         if names and self.names_ and names != self.names_:
-            raise InputError("Give the columns that it learnt from, in the same order.")
+            raise InputError("Give the columns that it was trained on, in the same order.")
         return np.asarray(validate_data(self, X, reset=False, **_NUMBERS_OR_GAPS)[:, self.columns_])
 
 

@@ -18,7 +18,7 @@ from milkspec_models.model.compose import followed_by, unchanged
 from milkspec_models.model.stages import Clip
 from milkspec_models.preprocessing.components import principal_components
 
-_REACH = 3.5  # components are held within this many spreads, to tame wild spectra
+_REACH = 3.5  # components are clipped to this many SDs, to limit the effect of outliers
 _MAX_STEPS = 60
 _SETTLING_STEPS = 3  # the evidence means little until the weights are near a minimum
 _CONVERGED = 1e-3  # nats
@@ -46,7 +46,7 @@ class BayesianNetwork(Regressor):
         return self.predict_with_sd(x)[0]
 
     def predict_with_sd(self, x: Floats) -> tuple[Floats, Floats]:
-        """The doubt is of the noise, of each member's weights, and among the members."""
+        """The SD includes the noise, each member's weight uncertainty, and their disagreement."""
         z = self.view_.run(x)
         means, variances = np.stack([network.predict(z) for network in self.networks_], axis=1)
         sd = np.sqrt(variances.mean(axis=0) + means.var(axis=0))

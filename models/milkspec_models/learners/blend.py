@@ -1,4 +1,4 @@
-"""Weigh the best candidates into one prediction (Breiman's stacked regressions, 1996)."""
+"""Blends the best candidates into one prediction (Breiman's stacked regressions, 1996)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -70,7 +70,7 @@ def blend(fold: Fold, target: int, blendable: Sequence[Fit], size: SizeBudget) -
 
 
 def plausible_range(labels: Floats) -> Floats:
-    """Far beyond the labels on both sides, but never across zero if none of them is."""
+    """Bounds far beyond the labels on both sides, but not across zero unless a label is."""
     lowest, highest = np.nanmin(labels), np.nanmax(labels)
     margin = 3 * (highest - lowest)
     signs = 0 if lowest >= 0 else -np.inf, 0 if highest <= 0 else np.inf

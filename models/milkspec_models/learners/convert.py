@@ -1,6 +1,6 @@
-"""Fitted estimators as programs that give the same answers.
+"""Converts fitted estimators to programs that give the same answers.
 
-It covers the catalogue's learners with the catalogue's settings, and the tests hold each of them to
+It covers the catalogue's learners with the catalogue's settings, and the tests compare each with
 its own `predict`. A classifier's program gives scores, and the first highest is its class.
 """
 
@@ -35,7 +35,7 @@ from milkspec_models.model.stages import (
     Trees,
 )
 
-_STEEP = 1e15  # a slope that makes a step of a `Clip`
+_STEEP = 1e15  # a slope so steep that a `Clip` after it makes a step function
 _TIE_BREAK = 1e-12  # in favour of the earlier class
 
 
@@ -110,7 +110,7 @@ def _ballot(scores: Program) -> Program:
 
 
 def _duels(svm: Any) -> list[Stage]:
-    """libsvm sets each pair of classes against one another, and counts each class's wins."""
+    """libsvm's one-against-one scheme: compare each pair of classes, and count the wins."""
     count = len(svm.classes_)
     pairs = list(combinations(range(count), 2))
     owners = np.repeat(np.arange(count), svm.n_support_)

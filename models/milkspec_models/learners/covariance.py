@@ -18,7 +18,7 @@ from milkspec_models.arrays import Floats, Indices
 
 SHAPE = "matern32"
 GROUP_VARIANCE = 0.2  # of the error that a group shares, against that of one reading
-LEVEL_VARIANCE = 100.0  # of the constant term, which is to be all but free
+LEVEL_VARIANCE = 100.0  # of the constant term, so that it is almost unconstrained
 
 # Size and tilt of the kernel's gains, the same of the linear ones, and the amplitude; in logs.
 _PRIOR_MEAN = np.array([-1.0, 0.3, 0.0, 0.3, 2.0])

@@ -163,7 +163,7 @@ def _whole_groups(groups: Indices, most: int) -> Indices:
 
 
 def _rows_to_store(z: Floats, count: int) -> Indices:
-    """As if at random, but by each row's own far digits.
+    """Choose rows pseudo-randomly, by the low digits of each row's own values.
 
     Targets that lack different lab values then still store the same rows, which a board keeps once.
     """

@@ -16,7 +16,7 @@ _DRAFT_TREES = {"rf": 15, "gb": 20, "ada": 15, "xgb": 30}
 _MAX_NEIGHBOURS = 2_000  # stored samples
 _MAX_EDGES = 255  # with more, XGBoost would merge cells by itself
 _MIN_GAP = 2e-4  # of a column's interquartile range; narrower ones are rounding noise
-# Not a half: readings come in whole steps, so the middle of a gap is itself a likely reading.
+# Not 0.5: readings are whole counts, so the middle of a gap is itself a likely reading.
 _INTO_GAP = 0.4871
 
 

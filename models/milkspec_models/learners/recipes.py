@@ -29,7 +29,7 @@ _TREES = 100
 
 
 class OnGroupedFolds(Regressor):
-    """Gives an estimator that has a `cv` folds which keep the groups whole."""
+    """Wraps an estimator that has a `cv` parameter, and gives it folds that keep groups whole."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

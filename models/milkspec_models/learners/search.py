@@ -29,12 +29,12 @@ from milkspec_models.validation.metrics import rmse
 from milkspec_models.validation.splits import inner_splits
 
 _HOPELESS = 2.0  # standard errors behind the leader
-_WORTH_REMOVING = 0.98  # of the error, for samples to be thrown away
+_WORTH_REMOVING = 0.98  # the error must fall to this share for outliers to be removed
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A line of the leaderboard. One that fell behind before the end has only its candidate."""
+    """A line of the leaderboard. A candidate that was dropped early has no error or program."""
 
     candidate: Candidate
     rmse: float = np.inf  # on the inner splits
@@ -73,7 +73,7 @@ def compare_candidates(fold: Fold, target: int, candidates: Sequence[Candidate])
         entries.append(fit.entry if fit else Entry(candidate))
         return fit
 
-    # The paper's learners are slow: unless the first takes the lead, the rest are not started.
+    # The paper's learners are slow, so unless the first one leads, the rest are skipped.
     first_slow = next((own for own in candidates if own.learner in PAPER_LEARNERS), None)
     for candidate in candidates:
         if fit := enter(candidate):

@@ -57,8 +57,8 @@ LIMITS: dict[Board, Size] = {
     "esp32": Size(500_000, 20_000),
 }
 
-# In a Pico W's time. With that, it goes from button to verdict in 2.5 s. An ESP32, which has not
-# been timed, gets more time as it gets more flash.
+# As time on a Pico W, which then goes from button to verdict in 2.5 s. An ESP32 has not been timed,
+# and gets more time in proportion to its flash.
 MAX_PREDICTION_S: dict[Board, float] = {"pico": 0.5, "esp32": 2.0}
 
 BLOCK_WORDS = 512  # packed trees are read in blocks of this many 16-bit words
@@ -173,7 +173,7 @@ def comparisons(program: Program) -> Comparisons:
 
 
 def is_coded(trees: Trees) -> bool:
-    """Whether source code spells the trees out. Compilers choke on larger ones, kept as arrays."""
+    """Whether the trees are exported as code. Larger ones are arrays, as compilers fail on them."""
     return len(trees.feature) <= _CODED_NODES and bool(tree_depths(trees).max() <= _CODED_DEPTH)
 
 

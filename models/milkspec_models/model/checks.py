@@ -1,7 +1,7 @@
-"""Whether a model from a file hangs together. Each check raises ValueError if it does not.
+"""Checks that a model from a file is consistent. Each check raises ValueError if it is not.
 
-numpy stretches a short array and counts a negative index from the end, where a head and exported
-code would not, so a program that runs here may still give other numbers there.
+numpy broadcasts a short array and counts a negative index from the end. A head and exported code do
+not, so a program that runs here could still give different numbers there.
 """
 
 import json
@@ -197,4 +197,4 @@ def _are_below(numbers: tuple[int, ...], end: int) -> bool:
 
 def _require(condition: object) -> None:
     if not condition:
-        raise ValueError("the model does not hang together")
+        raise ValueError("the model is inconsistent")

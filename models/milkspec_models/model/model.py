@@ -154,8 +154,8 @@ class Model:
     def require_amounts(self, name: str = "This model") -> None:
         if self.is_classifier:
             raise InputError(
-                f"{name} names classes, and heads and exports give only amounts: use it on this "
-                "computer, with `milkspec inspect` and `milkspec predict`."
+                f"{name} predicts classes, and heads and exports give only amounts: use it on "
+                "this computer, with `milkspec inspect` and `milkspec predict`."
             )
 
     def _name_classes(self, scores: Floats) -> NDArray[Any]:

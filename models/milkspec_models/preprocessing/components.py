@@ -1,7 +1,7 @@
-"""Directions in which to look at spectra.
+"""Principal components, and components ranked by signal against noise.
 
-Bands move together, and what tells one milk from another lies in faint differences between them.
-Principal components bring those out; turning them away from the noise makes them count.
+Bands are strongly correlated, and milks differ in small differences between them. Principal
+components bring those out, and rotating them away from the noise makes them usable.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Components:
 
 
 def principal_components(features: Program, rows: Floats) -> Components:
-    """Wild spectra are weighted down, or each would claim a component and hide in it."""
+    """Robust PCA: outlying spectra get less weight, or each would get a component of its own."""
     x = features.run(rows)
     scale = standardising(x)
     x = scale.run(x)
@@ -47,7 +47,7 @@ def principal_components(features: Program, rows: Floats) -> Components:
         spreads = np.maximum(spreads[: max(count, 1)], 1e-6)
         whitening = axes[: len(spreads)].T / spreads
         squared = (((x - centre) @ whitening) ** 2).mean(axis=1)
-        # The floor keeps a crowd of like samples from making all the others wild.
+        # The floor stops many similar samples from making all the others look like outliers.
         weights = 1 / np.maximum(squared / (2 * max(np.median(squared), 0.3)), 1) ** 2
         weights /= weights.sum()
     program = followed_by(features, scale, Linear(whitening, -centre @ whitening))
@@ -57,7 +57,7 @@ def principal_components(features: Program, rows: Floats) -> Components:
 def clear_components(
     principal: Components, reach: float, readings: Floats, labels: Floats, groups: Indices
 ) -> Components:
-    """Hold the scores within `reach`, then turn and rank them by their ratio of signal to noise.
+    """Clip the scores to `reach`, then rotate and rank them by their signal-to-noise ratio.
 
     This is the minimum noise fraction transform (Green et al., 1988). `labels` has all targets.
     """

@@ -1,4 +1,4 @@
-"""The samples on the training side of a split, and the work on them that targets share."""
+"""The training samples of one split, with cached preprocessing that all targets share."""
 
 from functools import cache, cached_property
 
@@ -43,7 +43,7 @@ class Fold:
         self.clear_components = cache(self._clear_components)
 
     def outliers(self, contamination: float) -> Indices:
-        """That share of the samples, the ones that an isolation forest sets apart soonest."""
+        """That share of the samples which an isolation forest scores as most anomalous."""
         count = int(contamination * len(self.rows))
         return self._oddest_first[:count] if count else np.empty(0, dtype=int)
 
@@ -52,7 +52,7 @@ class Fold:
         return np.argsort(normality(self.rows, _ISOLATION_TREES), kind="stable")
 
     def _trusted(self, target: int) -> Indices:
-        """The samples that have a lab value, less those whose spectrum contradicts it."""
+        """The samples that have a lab value, without those whose spectrum contradicts it."""
         known = np.flatnonzero(np.isfinite(self.labels[:, target]))
         scores = self.principal_components("log").program.run(self.rows[known])
         return np.delete(known, find_label_outliers(scores, self.labels[known, target]))

@@ -1,4 +1,4 @@
-"""Lab values that their spectra contradict, such as a slipped decimal point or swapped tubes.
+"""Finds lab values that their spectra contradict, such as a typing error or swapped tubes.
 
 One such value can double a calibration's error, and no test of the spectra alone will find it.
 """
@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from milkspec_models.arrays import Floats, Indices
 
-_CHANCE = 1e-4  # that a sound value is doubted: about four standard errors
+_CHANCE = 1e-4  # that a correct value is rejected: about four standard errors
 _MAX_SHARE = 0.03
 
 

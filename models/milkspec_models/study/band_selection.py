@@ -108,10 +108,10 @@ def _find_dies(wavelengths_nm: Sequence[float]) -> dict[str, Indices]:
 
 
 def rank_bands(data: TrainingData, wavelengths_nm: tuple[float, ...]) -> Indices:
-    """Positions of bands by backward elimination, the last to go first.
+    """Band positions ranked by backward elimination, the most useful first.
 
-    Milk's signal lies in small differences between bands that are useless one at a time, so adding
-    the best single band first would pass over the pairs that matter.
+    Milk's signal is in small differences between bands that are useless alone, so forward selection
+    would miss the pairs that matter.
     """
     fold, few = Fold(data, wavelengths_nm), _evenly(len(data.y), _MAX_SAMPLES)
     x, y = fold.features("log").run(fold.rows[few]), data.y[few]

@@ -50,7 +50,7 @@ class Design:
     ) -> "Design":
         """With the folds that suit it, and with fewer bands unless the study is narrowed."""
         design = cls(**choices)
-        # Random folds are the milk paper's. They would part the patches or turns of one image.
+        # Random folds are the milk paper's. They would split the patches or rotations of one image.
         is_as_paper = not (dataset.classes or design.select or "image" in dataset.columns)
         if bands is None:
             narrowed = design.features or design.learners or design.contaminations
@@ -83,7 +83,7 @@ class Design:
         families = find_families(dataset.inputs) if self.ablate else {}
         if len(families) == 1:
             raise InputError(
-                f"{option('ablate')} takes two families of inputs or more: add some with "
+                f"{option('ablate')} needs two families of inputs or more: add some with "
                 f"{option('features')}."
             )
         learners = dict.fromkeys((own.learner, own.settings) for own in self.candidates(dataset))

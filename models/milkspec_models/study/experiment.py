@@ -53,7 +53,7 @@ class Experiment:
             self._normality[name] = [submit(paper_normality, x, train) for train, _ in self.splits]
 
     def compare(self, candidates: Iterable[Candidate], submit: Submit) -> Callable[[], list[Row]]:
-        """Their screens must have been run. Returns a function that gives the rows, best first."""
+        """Call `screen` and run its fits first. Returns a function giving the rows, best first."""
         each = self._classify if self.dataset.classes else self._regress
         by_features = groupby(candidates, lambda candidate: candidate.features)
         pending = [row for name, own in by_features for row in each(name, own, submit)]
@@ -109,7 +109,7 @@ class Experiment:
         return Row(candidate, self.figures(predicted), predicted, removed)
 
     def _merit(self, row: Row) -> tuple[float, float]:
-        """As the papers rank: the least comes first."""
+        """The sort key by which the papers rank rows, lowest first."""
         if self.dataset.classes:
             return -row.figures["macro_f1"], -row.figures["accuracy"]
         return row.figures["mape"], -row.figures["r2"]

@@ -28,7 +28,7 @@ def rank_inputs(dataset: Dataset, target: str) -> dict[str, Repeatability]:
     values, readings = _preparations(dataset, target)
     if len(readings) < _MIN_PREPARATIONS or max(map(len, readings)) < 2:
         raise MilkspecError(
-            f"Repeatability takes at least {_MIN_PREPARATIONS} preparations and repeated "
+            f"Repeatability needs at least {_MIN_PREPARATIONS} preparations and repeated "
             "readings: give the repeats of each the same group, or the same sample_id."
         )
     inputs = dataset.inputs

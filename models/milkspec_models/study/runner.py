@@ -1,7 +1,7 @@
-"""Run a study's fits once each, on every core or on whatever joblib backend is active.
+"""Runs each of a study's fits once, on every core or on the active joblib backend.
 
-A result is filed under a hash of all that made it: the numbers, the settings, this project's code
-and the libraries' versions. Change any of them and the old result is never found.
+A result is cached under a hash of everything that made it: the numbers, the settings, this
+project's code and the libraries' versions. If any of them changes, the old result is not used.
 """
 
 import os
@@ -36,7 +36,7 @@ class Batch:
     cached: int  # of those
 
 
-# Is told of each batch as it starts, and yields a function that takes the share of it done.
+# Called as each batch starts. It yields a function that takes the share of the batch done.
 Watch = Callable[[Batch], AbstractContextManager[Callable[[float], None]]]
 
 
@@ -122,7 +122,7 @@ def _work(key: str, call: Callable[[], Any], software: str) -> tuple[str, Any]:
 
 @contextmanager
 def _ignoring_ctrl_c() -> Iterator[None]:
-    """Workers that start meanwhile inherit this. Otherwise each would print a traceback."""
+    """Ignore SIGINT while workers start, so that they inherit this and print no traceback."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             stack.callback(

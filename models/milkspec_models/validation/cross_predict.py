@@ -1,4 +1,4 @@
-"""The one loop over folds: behind `train`, `study`, every choice inside a fit, and explanations."""
+"""The one cross-validation loop, used by `train`, `study`, tuning and explanations."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
@@ -59,7 +59,7 @@ def cross_predict(
 
 
 def in_threads(fits: Sequence[Callable[[], Any]]) -> Iterator[Any]:
-    """Their results, from every core. That helps trees, which let go of Python's lock."""
+    """Run fits on every core. Threads help with trees, which release the GIL."""
     yield from Parallel(-1, "threading", return_as="generator")(delayed(fit)() for fit in fits)
 
 

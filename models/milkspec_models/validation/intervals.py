@@ -1,4 +1,4 @@
-"""Conformal intervals from held-out errors, wider for a stranger sample (Lei et al., 2018)."""
+"""Conformal intervals from held-out errors, wider for a more novel sample (Lei et al., 2018)."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Apply, Clip, Linear
 
 COVERAGE = 0.9
-_MAX_NOVELTY = 5.0  # the novelty past which intervals stop growing
+_MAX_NOVELTY = 5.0  # the novelty above which intervals stop growing
 
 
 def widening(novelty: Program) -> Program:
@@ -18,7 +18,7 @@ def widening(novelty: Program) -> Program:
 
 
 def find_margin(errors: Floats, novelty: Floats) -> float:
-    """From a value to each end of its interval, before widening. NaN is no error."""
+    """The half-width of the interval before widening. NaN errors are ignored."""
     scores = np.abs(errors) / widening(Program(1, outputs=(0,))).run(novelty[:, None])[:, 0]
     scores = np.sort(scores[np.isfinite(scores)])
     if not len(scores):

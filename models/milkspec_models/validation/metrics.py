@@ -83,7 +83,7 @@ def _resample(errors: Floats, reference: Floats, groups: Indices) -> tuple[Float
 
 
 def _interval_quantiles(groups: int) -> Floats:
-    """2.5 and 97.5 %, moved out as far as a bootstrap of so few falls short (Hesterberg, 2015)."""
+    """The 2.5 and 97.5 % quantiles, widened for a bootstrap of few groups (Hesterberg, 2015)."""
     reach = np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, 0.975)
     return np.asarray(ndtr([-reach, reach]))
 

@@ -78,7 +78,7 @@ def inner_splits(groups: Indices) -> list[Split]:
 def require_enough_rows(splits: list[Split], needed: int, subject: str) -> None:
     if (left := min(len(train) for train, _ in splits)) < needed:
         raise InputError(
-            f"One split of {subject} leaves {left} samples to learn from, and {needed} are needed: "
+            f"One split of {subject} leaves {left} samples to train on, and {needed} are needed: "
             f"add samples, or choose smaller groups with {option('group')}."
         )
 
@@ -141,7 +141,7 @@ def _group_classes(dataset: Dataset) -> Grouping:
 
 
 def _guess(dataset: Dataset) -> Grouping:
-    """Join what look like repeats of one milk, then runs of rows, where its dilutions will be."""
+    """Guess groups: join likely repeats of one milk, then runs of rows, to keep its dilutions."""
     rows = complete(dataset.rows)
     x = feature_program("log", rows, dataset.inputs.wavelengths_nm).run(rows)
     search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(x) - 1))
@@ -155,7 +155,7 @@ def _guess(dataset: Dataset) -> Grouping:
     adjacent = np.column_stack([own[:-1, 0], own[1:, 0]])
     close = np.vstack([pairs[:, :5].reshape(-1, 2), adjacent])
     repeats = close[labels[close[:, 0]] == labels[close[:, 1]]]
-    # Where lab values are too fine to agree by chance, equal ones mark repeats however they look.
+    # Where lab values are too precise to agree by chance, equal ones mark repeats.
     namesakes = _links_within(labels)[np.bincount(labels)[labels] <= _MAX_FAMILY * len(x) / 2]
     if labels.max() + 1 > _SPARSE_LABELS * np.prod([_steps(column) for column in values.T]):
         namesakes = namesakes[:0]

@@ -106,7 +106,7 @@ def test_watered_or_not_never_reaches_a_head(follow, capsys):
         assert main([command, "watered.model"]) == 1
         shown, said = capsys.readouterr()
         assert not shown
-        assert "names classes" in said
+        assert "predicts classes" in said
     assert main(["train", "milk.csv", "--learner", "resnet", "--out", "deep.model"]) == 1
     assert "resnet cannot be saved" in capsys.readouterr().err
 

@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 128
 
 
 class ResNet(Regressor):
-    """One grouped fold is not learnt from, and says when to stop."""
+    """One grouped fold is held out for early stopping."""
 
     def _fit(self, data: TrainingData) -> None:
         x, y, (learnt, watched) = data.X, data.y, inner_splits(data.groups)[0]
@@ -100,5 +100,5 @@ def _loss(weights: Any, kept: Any, x: Any, y: Any) -> Any:
 
 @jax.jit
 def _answer(weights: Any, usual: Any, x: Any) -> Any:
-    """New rows ride behind training rows, so that none of them sways another's answer."""
+    """Batch new rows behind training rows, so that no new row affects another's answer."""
     return _network(weights, jnp.concatenate([usual, x]), len(usual))[len(usual) :]
