@@ -17,7 +17,12 @@ from milkspec_models.intake.signals import Signal, believed_labels, linear_signa
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
 from milkspec_models.learners.catalogue import Candidate
-from milkspec_models.learners.search import Comparison, Entry, compare_candidates, find_candidates
+from milkspec_models.learners.search import (
+    CandidateRanking,
+    Entry,
+    compare_candidates,
+    find_candidates,
+)
 from milkspec_models.model import Board, budget
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
@@ -157,7 +162,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
         bounds = np.repeat([own.bounds for own in self.calibrations_], 3, axis=0)
         return side_by_side([followed_by(triples, Clip(*bounds.T)), novelty])
 
-    def _blend_to_fit(self, fold: Fold, compared: list[Comparison]) -> None:
+    def _blend_to_fit(self, fold: Fold, compared: list[CandidateRanking]) -> None:
         """Shrink it to fit the board: drop blend members first, then trees or stored samples."""
         self.size_, board = SizeBudget(self.max_members, self.share), self.board
         while self.size_.share >= _MIN_SHARE:

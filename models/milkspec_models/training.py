@@ -38,7 +38,12 @@ from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
 from milkspec_models.validation.class_metrics import class_grade, target_class_figures
-from milkspec_models.validation.cross_predict import HeldOut, cross_predict, fit_clone, in_threads
+from milkspec_models.validation.cross_predict import (
+    CrossPredictions,
+    cross_predict,
+    fit_clone,
+    in_threads,
+)
 from milkspec_models.validation.novelty import Distance, novelty_limit
 from milkspec_models.validation.splits import Split
 from milkspec_models.wording import named
@@ -150,7 +155,7 @@ def _fit_with_folds(
     data: TrainingData,
     sides: list[Split],
     advance: Callable[[int], None],
-) -> tuple[SpectralRegressor, HeldOut]:
+) -> tuple[SpectralRegressor, CrossPredictions]:
     """The final fit, and the folds at the size to which the board trimmed it."""
     fit = cache(partial(fit_clone, regressor, data))
     held_out = cross_predict(regressor, data, sides)

@@ -104,7 +104,7 @@ def test_repeated_readings_turn_the_components_away_from_their_noise(random):
     readings = tuple(
         row * np.exp(0.2 * random.normal(size=(3, 1)) * wobble) for row in dataset.rows
     )
-    components = fold_of(replace(dataset, replicates=readings)).clear_components("log", 20)
+    components = fold_of(replace(dataset, replicates=readings)).denoised_components("log", 20)
     typical = dataset.rows.mean(axis=0)
     moved = components.program.run(np.array([typical, typical * np.exp(0.2 * wobble)]))
     assert np.abs(moved[1] - moved[0]).argmax() == components.strengths.argmin()

@@ -14,7 +14,7 @@ from milkspec_models.learners.catalogue import REGRESSORS
 from milkspec_models.learners.ensembles import AdaBoost, RandomForest
 from milkspec_models.model import Inputs
 from milkspec_models.preprocessing.features import feature_program
-from milkspec_models.preprocessing.isolation_forest import is_outlier, normality
+from milkspec_models.preprocessing.isolation_forest import is_outlier, isolation_scores
 from milkspec_models.study import runner as runner_module
 from milkspec_models.study.band_selection import submit_fewer_bands
 from milkspec_models.study.design import Design
@@ -110,8 +110,8 @@ def test_the_shortcuts_equal_scikit_learn_to_the_last_bit(seed, samples, feature
         ours, theirs = (estimator.fit(x, y).predict(new_x).tolist() for estimator in pair)
         assert ours == theirs
     screen = IsolationForest(n_estimators=12, contamination=0.07, random_state=42).fit(x)
-    assert normality(x, 12).tolist() == screen.score_samples(x).tolist()
-    assert is_outlier(normality(x, 12), 0.07).tolist() == (screen.predict(x) < 0).tolist()
+    assert isolation_scores(x, 12).tolist() == screen.score_samples(x).tolist()
+    assert is_outlier(isolation_scores(x, 12), 0.07).tolist() == (screen.predict(x) < 0).tolist()
 
 
 @pytest.fixture(scope="module")

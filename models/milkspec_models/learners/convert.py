@@ -75,7 +75,7 @@ def to_stages(estimator: Any) -> list[Stage]:
         case TransformedTargetRegressor():
             return [_in_target_units(xgboost_trees(estimator.regressor_), estimator.transformer_)]
         case SVC():
-            return _duels(estimator)
+            return _one_against_one(estimator)
         case MLPClassifier():
             return _for_each_class(_layers(estimator), estimator)
         case _ if is_classifier(estimator):
@@ -109,7 +109,7 @@ def _ballot(scores: Program) -> Program:
     return followed_by(both, behind, steep, Clip(-np.ones(count), np.zeros(count)))
 
 
-def _duels(svm: Any) -> list[Stage]:
+def _one_against_one(svm: Any) -> list[Stage]:
     """libsvm's one-against-one scheme: compare each pair of classes, and count the wins."""
     count = len(svm.classes_)
     pairs = list(combinations(range(count), 2))

@@ -48,7 +48,7 @@ class GaussianProcess(Regressor):
     def fit(self, X: Any, y: Any, groups: Any = None, components: Components | None = None) -> Self:
         """`components` of these inputs may be given, so that targets and learners share them."""
         data = self._checked(X, y, groups)
-        components = components or Fold(data, ()).clear_components("raw", self.reach)
+        components = components or Fold(data, ()).denoised_components("raw", self.reach)
         # The caller's own numbers are kept, for `predict_left_out` to know the groups by.
         self.groups_ = data.groups if groups is None else np.asarray(groups)
         self.view_, self.z_ = components.program, components.program.run(data.X)

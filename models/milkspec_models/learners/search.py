@@ -24,11 +24,11 @@ from milkspec_models.learners.convert import to_program
 from milkspec_models.learners.gaussian_process import GaussianProcess
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.fold import Fold
-from milkspec_models.validation.cross_predict import HeldOut, cross_predict, fit_clone
+from milkspec_models.validation.cross_predict import CrossPredictions, cross_predict, fit_clone
 from milkspec_models.validation.metrics import rmse
 from milkspec_models.validation.splits import inner_splits
 
-_HOPELESS = 2.0  # standard errors behind the leader
+_MAX_STANDARD_ERRORS_BEHIND = 2.0  # standard errors behind the leader
 _WORTH_REMOVING = 0.98  # the error must fall to this share for outliers to be removed
 
 
@@ -50,7 +50,7 @@ class Fit:
 
 
 # The leaderboard of all that were tried, and those that may be blended. In each the best is first.
-Comparison = tuple[list[Entry], list[Fit]]
+CandidateRanking = tuple[list[Entry], list[Fit]]
 
 
 def find_candidates(
@@ -65,7 +65,9 @@ def find_candidates(
     ]
 
 
-def compare_candidates(fold: Fold, target: int, candidates: Sequence[Candidate]) -> Comparison:
+def compare_candidates(
+    fold: Fold, target: int, candidates: Sequence[Candidate]
+) -> CandidateRanking:
     entries, fits = list[Entry](), list[Fit]()
 
     def enter(candidate: Candidate) -> Fit | None:
@@ -105,7 +107,7 @@ def fit_candidate(
         # Learning from single readings teaches which differences are only noise.
         used = np.isin(fold.owners, samples[kept])
         owners = fold.owners[used]
-        components = fold.clear_components(candidate.features, estimator.reach)
+        components = fold.denoised_components(candidate.features, estimator.reach)
         y, groups = fold.labels[owners, target], fold.groups[owners]
         estimator.fit(fold.readings[used], y, groups, components)
         left_out = estimator.predict_left_out(data.X, data.groups)
@@ -132,11 +134,11 @@ def fit_candidate(
     return Fit(Entry(candidate, rmse(folds.predicted, data.y), compared), folds.predicted, program)
 
 
-def _falls_behind(folds: HeldOut, labels: Floats, leader: Floats) -> bool:
+def _falls_behind(folds: CrossPredictions, labels: Floats, leader: Floats) -> bool:
     behind = np.empty(0)
     for test, predicted, _ in folds:
         errors = np.abs([predicted, leader[test]] - labels[test])
         behind = np.append(behind, errors[0] - errors[1])
-        if behind.mean() > _HOPELESS * behind.std() / np.sqrt(len(behind)):
+        if behind.mean() > _MAX_STANDARD_ERRORS_BEHIND * behind.std() / np.sqrt(len(behind)):
             return True
     return False

@@ -9,7 +9,7 @@ from milkspec_models.arrays import Floats
 from milkspec_models.model.stages import Stage
 
 # Bounds the memory of the stages that compare every row with every tree or stored point.
-_ROWS_AT_ONCE = 512
+_BATCH_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Program:
     def run(self, rows: Floats) -> Floats:
         """The outputs for each row of inputs."""
         outputs = np.empty((len(rows), len(self.outputs)))
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            batch = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, len(rows), _BATCH_ROWS):
+            batch = slice(start, start + _BATCH_ROWS)
             outputs[batch] = self.trace(rows[batch])[:, self.outputs]
         return outputs
 

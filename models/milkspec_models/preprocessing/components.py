@@ -54,7 +54,7 @@ def principal_components(features: Program, rows: Floats) -> Components:
     return Components(program, spreads, whitening)
 
 
-def clear_components(
+def denoised_components(
     principal: Components, reach: float, readings: Floats, labels: Floats, groups: Indices
 ) -> Components:
     """Clip the scores to `reach`, then rotate and rank them by their signal-to-noise ratio.

@@ -9,12 +9,12 @@ from milkspec_models.dataset import TrainingData
 from milkspec_models.model.program import Program
 from milkspec_models.preprocessing.components import (
     Components,
-    clear_components,
+    denoised_components,
     principal_components,
 )
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import complete, fill_gaps
-from milkspec_models.preprocessing.isolation_forest import normality
+from milkspec_models.preprocessing.isolation_forest import isolation_scores
 from milkspec_models.preprocessing.label_outliers import find_label_outliers
 
 _ISOLATION_TREES = 100
@@ -40,7 +40,7 @@ class Fold:
         self.trusted = cache(self._trusted)
         self.features = cache(self._features)
         self.principal_components = cache(self._principal_components)
-        self.clear_components = cache(self._clear_components)
+        self.denoised_components = cache(self._denoised_components)
 
     def outliers(self, contamination: float) -> Indices:
         """That share of the samples which an isolation forest scores as most anomalous."""
@@ -49,7 +49,7 @@ class Fold:
 
     @cached_property
     def _oddest_first(self) -> Indices:
-        return np.argsort(normality(self.rows, _ISOLATION_TREES), kind="stable")
+        return np.argsort(isolation_scores(self.rows, _ISOLATION_TREES), kind="stable")
 
     def _trusted(self, target: int) -> Indices:
         """The samples that have a lab value, without those whose spectrum contradicts it."""
@@ -63,6 +63,8 @@ class Fold:
     def _principal_components(self, name: str) -> Components:
         return principal_components(self.features(name), self.readings)
 
-    def _clear_components(self, name: str, reach: float) -> Components:
+    def _denoised_components(self, name: str, reach: float) -> Components:
         principal, labels = self.principal_components(name), complete(self.labels)[self.owners]
-        return clear_components(principal, reach, self.readings, labels, self.groups[self.owners])
+        return denoised_components(
+            principal, reach, self.readings, labels, self.groups[self.owners]
+        )

@@ -16,7 +16,7 @@ _SEED_LIMIT = np.iinfo(np.int32).max
 _MAX_SAMPLES = 256  # that one tree sees
 
 
-def normality(rows: Floats, trees: int) -> Floats:
+def isolation_scores(rows: Floats, trees: int) -> Floats:
     """`IsolationForest(trees).fit(rows).score_samples(rows)`, to the last bit."""
     x = np.ascontiguousarray(rows, dtype=np.float32)
     (samples, features), seen = x.shape, min(len(x), _MAX_SAMPLES)

@@ -21,7 +21,7 @@ from milkspec_models.study.experiment import MIN_TO_LEARN_FROM
 from milkspec_models.study.results import BandCount, DieChoice, FewerBands
 from milkspec_models.study.runner import Runner
 from milkspec_models.validation import splits
-from milkspec_models.validation.cross_predict import HeldOut, cross_predict
+from milkspec_models.validation.cross_predict import CrossPredictions, cross_predict
 from milkspec_models.validation.metrics import rmse
 
 _METHOD = Candidate("gp", "log")  # the first that `train` tries
@@ -85,7 +85,10 @@ def _sensors(wavelengths_nm: Sequence[float], ranked: Indices) -> list[Indices]:
 
 
 def _summarise(
-    bands_nm: Sequence[float], labels: Floats, held_out: HeldOut, ranked: Callable[[], Indices]
+    bands_nm: Sequence[float],
+    labels: Floats,
+    held_out: CrossPredictions,
+    ranked: Callable[[], Indices],
 ) -> FewerBands:
     baseline, *errors = (rmse(column, labels) for column in held_out.predicted.T)
     used_nm = [tuple(bands_nm[band] for band in bands) for bands in _sensors(bands_nm, ranked())]

@@ -15,11 +15,11 @@ from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.learners.catalogue import REGRESSORS, Candidate
 from milkspec_models.preprocessing.features import feature_program
-from milkspec_models.preprocessing.isolation_forest import is_outlier, normality
+from milkspec_models.preprocessing.isolation_forest import is_outlier, isolation_scores
 from milkspec_models.study.design import find_families
 from milkspec_models.study.results import Row
 from milkspec_models.validation.class_metrics import target_class_figures
-from milkspec_models.validation.cross_predict import HeldOut, Submit, cross_predict
+from milkspec_models.validation.cross_predict import CrossPredictions, Submit, cross_predict
 from milkspec_models.validation.metrics import score
 from milkspec_models.validation.splits import Split, as_splits, require_enough_rows
 
@@ -36,7 +36,7 @@ class Experiment:
         self.dataset, self.groups, self.target = dataset, groups, target
         self.folds, self.splits = folds, as_splits(folds)
         self.reference = dataset.training_data(groups, target).y
-        self._normality: dict[str, list[Callable[[], Floats]]] = {}
+        self._isolation_scores: dict[str, list[Callable[[], Floats]]] = {}
 
     def require_enough_rows(self, candidates: Iterable[Candidate], subject: str) -> None:
         needed = classifier.MIN_TO_LEARN_FROM if self.dataset.classes else MIN_TO_LEARN_FROM
@@ -50,7 +50,9 @@ class Experiment:
         """One isolation forest serves every contamination, learner and target of a split."""
         for name in {candidate.features for candidate in candidates if candidate.contamination}:
             x = self.features(name).X
-            self._normality[name] = [submit(paper_normality, x, train) for train, _ in self.splits]
+            self._isolation_scores[name] = [
+                submit(paper_isolation_scores, x, train) for train, _ in self.splits
+            ]
 
     def compare(self, candidates: Iterable[Candidate], submit: Submit) -> Callable[[], list[Row]]:
         """Call `screen` and run its fits first. Returns a function giving the rows, best first."""
@@ -99,10 +101,12 @@ class Experiment:
             return self.splits
         return [
             (train[~is_outlier(scores(), contamination)], test)
-            for (train, test), scores in zip(self.splits, self._normality[name], strict=True)
+            for (train, test), scores in zip(self.splits, self._isolation_scores[name], strict=True)
         ]
 
-    def _row(self, candidate: Candidate, held: HeldOut, column: int, splits: list[Split]) -> Row:
+    def _row(
+        self, candidate: Candidate, held: CrossPredictions, column: int, splits: list[Split]
+    ) -> Row:
         predicted = held.predicted.reshape(len(self.folds), -1)[:, column]
         learnt = np.concatenate([train for train, _ in splits])
         removed = 1 - np.bincount(learnt, minlength=len(self.folds)) / (len(splits) - 1)
@@ -121,8 +125,8 @@ def make_estimator(candidate: Candidate, data: TrainingData) -> Any:
     return make_pipeline(_medians() if np.isnan(data.X).any() else "passthrough", learner)
 
 
-def paper_normality(x: Floats, rows: Indices) -> Floats:
-    return normality(_medians().fit_transform(x[rows]), _ISOLATION_TREES)
+def paper_isolation_scores(x: Floats, rows: Indices) -> Floats:
+    return isolation_scores(_medians().fit_transform(x[rows]), _ISOLATION_TREES)
 
 
 def _medians() -> Any:

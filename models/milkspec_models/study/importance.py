@@ -23,7 +23,7 @@ from milkspec_models.model.stages import Stage
 from milkspec_models.preprocessing.features import feature_program
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.preprocessing.isolation_forest import is_outlier
-from milkspec_models.study.experiment import Experiment, make_estimator, paper_normality
+from milkspec_models.study.experiment import Experiment, make_estimator, paper_isolation_scores
 from milkspec_models.study.results import TargetStudy, best_of_each
 from milkspec_models.validation.cross_predict import fit_clone
 from milkspec_models.validation.splits import FOLDS, find_grouping
@@ -73,7 +73,7 @@ def refit(experiment: Experiment, candidate: Candidate, rows: Indices) -> Progra
     """Given the training side of one of the study's splits, the very model that predicted it."""
     data, dataset = experiment.features(candidate.features), experiment.dataset
     if candidate.contamination:
-        rows = rows[~is_outlier(paper_normality(data.X, rows), candidate.contamination)]
+        rows = rows[~is_outlier(paper_isolation_scores(data.X, rows), candidate.contamination)]
     learner = fit_clone(make_estimator(candidate, data), data[rows])[-1]
     features = feature_program(candidate.features, dataset.rows, dataset.inputs.wavelengths_nm)
     if REGRESSORS[candidate.learner].can_be_saved:

@@ -24,7 +24,7 @@ class FittedFold(NamedTuple):
     estimator: Any  # None if it was fitted elsewhere
 
 
-class HeldOut:
+class CrossPredictions:
     """Iterating gives each `FittedFold`. A fold is not fitted until it is asked for."""
 
     def __init__(self, samples: int, folds: Sequence[Callable[[], FittedFold]]) -> None:
@@ -44,7 +44,7 @@ class HeldOut:
 
 def cross_predict(
     estimator: Any, data: TrainingData, splits: Sequence[Split], submit: Submit | None = None
-) -> HeldOut:
+) -> CrossPredictions:
     """Fit a clone of the estimator to each split's first side, and predict its second.
 
     With `submit` the fits are made elsewhere, and only their predictions come back.
@@ -55,7 +55,7 @@ def cross_predict(
         else cache(partial(_fit_fold, estimator, data, split))
         for split in splits
     ]
-    return HeldOut(len(data.X), folds)
+    return CrossPredictions(len(data.X), folds)
 
 
 def in_threads(fits: Sequence[Callable[[], Any]]) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from milkspec_models.model.stages import Apply, Reduce, Scale
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
 
-_ORDINARY = 0.98  # the share of held-out samples that the limit lets through
+_ACCEPTED_SHARE = 0.98  # the share of held-out samples that the limit lets through
 # The limit in median distances. The lower bound serves small tables; the upper keeps a few wild
 # spectra in the table from making every sample ordinary.
 _LIMIT_RANGE = (1.8, 5.0)
@@ -63,5 +63,5 @@ def novelty_limit(held_out_distances: Floats, groups: Indices | None = None) -> 
     usual = max(float(np.median(held_out_distances)), 0.5)
     count = len(held_out_distances if groups is None else np.unique(groups))
     least = min(_LIMIT_RANGE[0] + _UNSEEN_GROUPS / count, _LIMIT_RANGE[1])
-    limit = np.quantile(held_out_distances, _ORDINARY, method="higher")
+    limit = np.quantile(held_out_distances, _ACCEPTED_SHARE, method="higher")
     return float(np.clip(limit, least * usual, _LIMIT_RANGE[1] * usual))

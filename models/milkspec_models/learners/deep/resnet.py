@@ -20,7 +20,7 @@ _DROPOUT = 0.1
 _DECAY = 1e-4
 _MAX_EPOCHS = 30
 _PATIENCE = 5
-_ROWS_AT_ONCE = 128
+_BATCH_ROWS = 128
 
 
 class ResNet(Regressor):
@@ -32,7 +32,7 @@ class ResNet(Regressor):
         self.middle_, self.span_ = y.mean(), np.ptp(y)
         scaled = self.scaler_.transform(x[learnt])
         shuffled = np.random.default_rng(0).permutation(len(scaled))
-        self.usual_ = scaled[np.resize(shuffled, _ROWS_AT_ONCE)]
+        self.usual_ = scaled[np.resize(shuffled, _BATCH_ROWS)]
         labels = (y[learnt] - self.middle_) / (self.span_ or 1)
         passes = epochs(_loss, _start(), [scaled, labels], _noise, _DECAY)
         tried, errors = [], []
@@ -44,8 +44,8 @@ class ResNet(Regressor):
         self.weights_ = tried[np.argmin(errors)]
 
     def _predict(self, x: Floats) -> Floats:
-        batches = -(-len(x) // _ROWS_AT_ONCE)
-        padded = np.resize(self.scaler_.transform(x), (batches, _ROWS_AT_ONCE, x.shape[1]))
+        batches = -(-len(x) // _BATCH_ROWS)
+        padded = np.resize(self.scaler_.transform(x), (batches, _BATCH_ROWS, x.shape[1]))
         answers = np.concatenate([_answer(self.weights_, self.usual_, rows) for rows in padded])
         return np.asarray(self.middle_ + self.span_ * answers[: len(x)].astype(float))
 
