@@ -37,7 +37,7 @@ def _folder(folder: str, /, **modules: str) -> list[Command]:
 
 
 GROUPS = {
-    "Try it": _folder("simulation", demo="demo", simulate="simulate simulate-lab"),
+    "Try it": _folder("simulation", demo="demo", simulate="simulate", lab="simulate-lab"),
     "Heads": _folder(
         "heads",
         enrolment="enrol retire",
@@ -67,7 +67,8 @@ GROUPS = {
     "Records": _folder(
         "records",
         serving="serve collect",
-        reading="records summary audit",
+        reading="records summary",
+        audit="audit",
         editing="correct suppliers",
         backup="backup restore",
     ),

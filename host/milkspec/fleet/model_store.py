@@ -5,14 +5,17 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from milkspec.fleet.home import Home, save_private
-from milkspec.fleet.results import Status
 from milkspec_head.documents import load
 from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_models.model import Model
 from milkspec_models.model.file import load_model, model_id, save_model
+
+if TYPE_CHECKING:
+    from milkspec.fleet.results import Status
 
 MAX_NAME_CHARACTERS = 60
 
@@ -87,7 +90,7 @@ class ModelStore:
             raise MilkspecError(f"Another model is named {name}: choose another name.")
         self._save(replace(self.entry(model_id), name=name))
 
-    def remove(self, model_id: str, statuses: Iterable[Status]) -> None:
+    def remove(self, model_id: str, statuses: Iterable["Status"]) -> None:
         """`statuses` are those of the heads, none of which may be using it."""
         entry = self.entry(model_id)
         if users := [status["head"] for status in statuses if status["model"] == model_id]:

@@ -42,7 +42,10 @@ Frame = Annotated[list[Count], Field(min_length=len(BANDS), max_length=len(BANDS
 Spectrum = Annotated[list[float], Field(min_length=len(BANDS), max_length=len(BANDS))]
 Interval = Annotated[list[Value], Field(min_length=2, max_length=2)]
 
-_STRICT = ConfigDict(strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+# Most commands only name these types, so the validators are built when they are first used.
+_STRICT = ConfigDict(
+    defer_build=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+)
 
 
 @with_config(_STRICT)

@@ -6,7 +6,7 @@ from milkspec.calibration.plan import extend_plan
 from milkspec.calibration.scanning import Scanner
 from milkspec.calibration.suggestions import suggestions
 from milkspec.cli.options.records import StoreOptions
-from milkspec.cli.simulation.simulate import simulate_lab
+from milkspec.cli.simulation.lab import simulate_lab
 from milkspec.emulated_head.dairy import DairyHolder, poured_milks
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec_head.errors import MilkspecError

@@ -32,13 +32,17 @@ def test_commands_import_the_slow_libraries_only_when_they_use_them():
     assert not imported_by(importing(*COMMANDS.keys() - MAY_IMPORT_THEM)) & SLOW_TO_IMPORT
 
 
-def test_predicting_needs_no_database_or_network():
-    assert not imported_by(importing("predict")) & {"sqlalchemy", "pydantic", "paho"}
-
-
-def test_commands_that_only_talk_to_a_head_start_without_the_large_libraries():
-    imported = imported_by(importing("measure", "reference", "status"))
-    assert not imported & {"numpy", "sqlalchemy", "pydantic"}
+@pytest.mark.parametrize(
+    ("commands", "needless"),
+    [
+        ("measure reference status limits", {"numpy", "sqlalchemy", "pydantic"}),
+        ("predict simulate export", {"sqlalchemy", "pydantic", "paho"}),
+        ("inspect push", {"sqlalchemy", "pydantic"}),
+        ("records summary correct suppliers backup", {"numpy"}),
+    ],
+)
+def test_a_command_starts_without_the_large_libraries_that_it_does_not_need(commands, needless):
+    assert not imported_by(importing(*commands.split())) & needless
 
 
 def test_the_help_opens_with_the_week_and_names_every_command_on_one_screen(capsys, monkeypatch):

@@ -1,18 +1,14 @@
-"""Printing the records, adding them up and auditing them."""
+"""Printing the records and adding them up."""
 
-from collections import Counter
-from collections.abc import Iterator
 from json import dumps, loads
 from typing import Literal
 
 from milkspec.cli.options.selection import SelectionOptions
 from milkspec.output.terminal import say
-from milkspec.records.audit import Auditor
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
 from milkspec.records.tables import (
-    Table,
     corrections_table,
     deliveries_table,
     gaps_table,
@@ -23,10 +19,7 @@ from milkspec.records.tables import (
     suppliers_table,
 )
 from milkspec_head.errors import MilkspecError
-from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.wording import listed
-
-_HEADER = ("head", "journal", "sequence", "outcome", *MILK_TARGET_NAMES, "detail")
 
 
 def records(
@@ -107,40 +100,3 @@ def summary(
         sources = {row[table.header.index("source")] for row in table.rows}
         if not selection.source and sources - {"real"}:
             say("Some rows are simulated or unverified: `--source real` leaves them out.")
-
-
-def audit(*, options: SelectionOptions = SelectionOptions()) -> None:
-    """Work stored results out again from their raw counts.
-
-    The command fails unless all of them agree.
-    Prints CSV: each result's outcome, and the values that were worked out here.
-    """
-    selection = options.selection()
-    outcomes: Counter[str] = Counter()
-    with options.reading() as store:
-        auditor = Auditor(options.open_home(), store)
-
-        def rows() -> Iterator[tuple[object, ...]]:
-            for record, payload in store.with_payloads(selection):
-                found = auditor.audit(record, payload)
-                outcomes[found.outcome] += 1
-                readings = map(found.readings.get, MILK_TARGET_NAMES)
-                values = (reading[0] if reading else None for reading in readings)
-                yield (
-                    record.head,
-                    record.journal,
-                    record.sequence,
-                    found.outcome,
-                    *values,
-                    found.detail,
-                )
-
-        options.write(Table(_HEADER, rows()))
-    if not outcomes:
-        raise MilkspecError("No stored result matches, so nothing was audited.")
-    if outcomes["agrees"] < outcomes.total():
-        raise MilkspecError(
-            f"Of {outcomes.total()} results, {outcomes['differs']} differ and "
-            f"{outcomes['unchecked']} could not be checked: see the column `detail`."
-        )
-    say(f"Results audited: {outcomes.total()}. All agree.")
