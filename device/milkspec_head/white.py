@@ -65,7 +65,7 @@ class WhiteReference:
             raise FaultError(
                 "reference_changed",
                 f"This differs by {100 * change:.0f} % from the last reference: put the clean "
-                "white standard in, or use --set-up if the holder, standard or sensor is new.",
+                "white standard in. If the holder, standard or sensor is new, start afresh.",
             )
         reflectance(white, white)  # refuses a reference that no result could be divided by
         earlier = documents.load(self._storage, _DOCUMENT, if_damaged={}) if last else {}

@@ -18,12 +18,25 @@ class Progress:
     """Those whose mixes have been read come first."""
 
     @property
-    def tubes(self) -> int:
-        return len(self.plan)
+    def mixes(self) -> list[Mix]:
+        """The milks and what is poured from them, without the ordinary cans."""
+        return [mix for mix in self.plan if not mix.is_can]
+
+    @property
+    def mixes_left(self) -> int:
+        return len(self.tubes_left) - self.cans_left
+
+    @property
+    def cans(self) -> int:
+        return len(self.plan) - len(self.mixes)
+
+    @property
+    def cans_left(self) -> int:
+        return sum(tube.is_can for tube in self.tubes_left)
 
     @property
     def milks(self) -> list[str]:
-        return list(dict.fromkeys(mix.milk for mix in self.plan if not mix.is_can))
+        return list(dict.fromkeys(mix.milk for mix in self.mixes))
 
     def mix_named(self, sample_id: str) -> Mix | None:
         return next((mix for mix in self.plan if mix.sample_id == sample_id), None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from milkspec.calibration.progress import calibration_progress
 from milkspec.console.background import Background
 from milkspec.console.centre import Centre
+from milkspec.console.wording import counted
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
 from milkspec.fleet.model_store import ModelStore, pushed_model
@@ -77,10 +78,12 @@ def _calibration_step(centre: Centre, background: Background, head: str) -> Step
         if not refusal_of(pushed_model(centre.home, newest.id), centre.home.settings_of(head)):
             return Step("Look at the model, and push it", f"/models/{newest.id}")
     progress = calibration_progress(centre.store, head)
-    if not progress.tubes:
+    if not progress.plan:
         return Step("Plan the calibration", "/calibrate")
-    if progress.tubes_left:
+    if progress.mixes_left:
         return Step("Pour and read the samples", f"/calibrate/pour?head={head}")
+    if progress.cans_left:
+        return Step(f"Measure {counted(progress.cans_left, 'more can')}", f"/intake?head={head}")
     if progress.bottles_left:
         return Step("Enter the lab's results", "/calibrate/lab")
     return Step("Train a model", "/calibrate")

@@ -1,5 +1,6 @@
 """Codes, numbers and times as an operator reads them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import NamedTuple
@@ -18,10 +19,9 @@ NO_VALUE = "–"
 quantity = Quantity.of
 
 FLAGS = {
-    "simulated": "Simulated: this says nothing of real milk.",
     "no_model": "The head had no model.",
-    "unknown_sample": "Unlike the milk that the model learnt from, so no values are given.",
-    "check_failed": "Measured while the head was on hold: do not rely on the values.",
+    "unknown_sample": "This is unlike the milk that the model learnt from, so no values are given.",
+    "check_failed": "The head was on hold. Do not rely on these values.",
     "reference_drifted": "The sensor had warmed or cooled since the white standard was read.",
     "reference_old": "The white standard was due to be read again.",
     "milk_not_learnt": "The model has not learnt this kind of milk, so no values are given.",
@@ -29,13 +29,13 @@ FLAGS = {
 }
 NEEDS = {
     "reference": "Read the white standard.",
-    "model": "The head has no model: push one.",
+    "model": "The head has no model, so it cannot judge milk yet.",
     "check": "The head is on hold, and sends all milk to the lab.",
-    "network": "The head is nearly full of unsent results: connect it.",
+    "network": "The head is nearly full of unsent results. Connect it to the network.",
 }
 _NEAR_DAYS = 180  # within which a date needs no year
 _CONCERNS = {"low": "low", "high": "high"} | dict.fromkeys(
-    ("near", "still_near", "likely", "still_likely"), "borderline"
+    ("near", "still_near", "likely", "still_likely"), "doubtful"
 )
 
 
@@ -60,9 +60,14 @@ def readings(result: Result) -> list[Reading]:
         quantity = Quantity.of(name, abs(ends[1] - ends[0]) / 3 if ends else 0)
         measured = None if name in result.get("range_only", ()) else values[name]
         value = "" if measured is None else quantity.number(measured)
-        interval = quantity.interval(*ends) if ends else ""
+        interval = quantity.interval(ends[0], ends[1], is_rough=not value) if ends else ""
         rows.append(Reading(quantity.label, value, quantity.unit, interval, concerns.get(name, "")))
     return rows
+
+
+def sentences(text: str) -> list[str]:
+    """A number is kept on one line with its percent sign."""
+    return re.split(r"(?<=\.) (?=[A-Z])", text.replace(" %", "\N{NO-BREAK SPACE}%"))
 
 
 def measured_in(rows: Iterable[Mapping[str, float | None]]) -> list[Quantity]:

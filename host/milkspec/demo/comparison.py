@@ -31,7 +31,9 @@ class ResultPrinter:
                 shown, interval = "withheld", ""
             elif name in result.get("range_only", ()):
                 # The value is only the mean of unwatered milk, so its error would look too good.
-                value, shown, interval = None, "range", f"({Quantity.of(name, 0).interval(*ends)})"
+                low, high = ends
+                rough = Quantity.of(name, (high - low) / 3).interval(low, high, is_rough=True)
+                value, shown, interval = None, "range", f"({rough})"
             else:
                 shown, interval = f"{value:g}", "({:g} to {:g})".format(*ends)
             line = f"  {name:<17}{shown:>9} {interval:<22}"

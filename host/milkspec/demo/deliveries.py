@@ -12,6 +12,8 @@ from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.history import measure_past
 from milkspec.demo.milks import DemoTube
 from milkspec.demo.suppliers import NEWCOMERS, ROUNDS
+from milkspec.records.schema import deliveries
+from milkspec.records.store import Store
 from milkspec.simulator.herds import Herd, shift_of
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
@@ -47,6 +49,7 @@ class DeliverySimulator:
                 last = name, status["journal"], status["last_sequence"]
                 while not store.find(*last) and time.monotonic() < deadline:
                     time.sleep(0.1)
+            _as_if_collected_on_time(store)
             screen_deliveries(home, store, self._centre.shifts)
             yield
 
@@ -82,3 +85,10 @@ class DeliverySimulator:
         waiting = self._heads[self._first].holder.tubes
         if self._tubes and not waiting and (tube := next(self._tubes).reflectance) is not None:
             waiting.append(tube)
+
+
+def _as_if_collected_on_time(store: Store) -> None:
+    """The past arrives all at once, which would mark every shift as changed after it closed."""
+    untouched = deliveries.update().where(deliveries.c.head.in_(ROUNDS), ~deliveries.c.corrected)
+    with store.writing() as connection:
+        connection.execute(untouched.values(changed=deliveries.c.time))

@@ -31,8 +31,9 @@ class Quantity:
     def amount(self, value: float) -> str:
         return f"{self.number(value)}\N{NO-BREAK SPACE}{self.unit}".rstrip()
 
-    def interval(self, low: float, high: float) -> str:
-        """Added water cannot be below zero, whatever the model's error allows."""
+    def interval(self, low: float, high: float, is_rough: bool = False) -> str:
+        """A rough one has a decimal less. Added water is never shown below zero."""
+        finer = -1 if is_rough and self.decimals else 0
         if self.name == "added_water_pct" and low <= 0:
-            return f"up to {self.number(max(high, 0))}"
-        return f"{self.number(low)} to {self.number(high)}"
+            return f"up to {self.number(max(high, 0), finer=finer)}"
+        return f"{self.number(low, finer=finer)} to {self.number(high, finer=finer)}"

@@ -97,7 +97,7 @@ def test_a_value_that_is_only_the_average_is_never_shown_as_a_number(site, page)
 
     page.goto(site.url + f"results/{record.id}")
     expect(page.locator(".readings b")).to_have_text(["4.11"])
-    expect(page.locator(".ranges dd")).to_have_text(["7.10 to 9.30 %", "up to 22.0 %"])
+    expect(page.locator(".ranges dd")).to_have_text(["7.1 to 9.3 %", "up to 22 %"])
     expect(page.locator(".banner")).to_have_class("banner undecided")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from milkspec.calibration.measuring import tubes_to_read
-from milkspec.calibration.plan import DEFAULT_MILKS, MAX_MILKS, extend_plan
+from milkspec.calibration.plan import DEFAULT_CANS, DEFAULT_MILKS, MAX_MILKS, extend_plan
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.console.acting import acting_on
@@ -38,6 +38,7 @@ def calibrate(
         head=chosen,
         progress=calibration_progress(centre.store, chosen),
         default_milks=DEFAULT_MILKS,
+        default_cans=DEFAULT_CANS,
         most_milks=MAX_MILKS,
         name=f"{date.today():%B %Y}",
         longest=MAX_NAME_CHARACTERS,
@@ -99,6 +100,12 @@ def pour(
     )
 
 
+@router.get("/pour/{head}/progress")
+def pour_progress(request: Request, centre: TheCentre, head: str) -> Response:
+    progress = calibration_progress(centre.store, centre.home.choose_head(head))
+    return render(request, "calibrate_progress.html", progress=progress)
+
+
 @router.post("/pour/{head}/read")
 def read_tube(
     centre: TheCentre,
@@ -128,6 +135,7 @@ def read_the_rest(centre: TheCentre, head: str) -> Response:
             if scanner.needs_white():
                 remote.read_white()
             scanner.read(tube.sample_id)
+        remote.read_white()  # so that the first delivery of the rehearsal has no warning
     return go_to("/calibrate/pour", head=head)
 
 

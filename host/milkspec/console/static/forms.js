@@ -11,11 +11,24 @@ function showRefusal(form, words) {
   notice.scrollIntoView({ block: "center" });
 }
 
+// Work that takes more than a moment says so in `data-wait`.
+function showWait(element) {
+  if (!element?.dataset.wait) return;
+  element.parentNode.querySelector(":scope > .wait")?.remove();
+  const notice = Object.assign(document.createElement("p"), {
+    className: "notice wait",
+    role: "status",
+    textContent: element.dataset.wait,
+  });
+  element.after(notice);
+}
+
 async function sendForm(form, button) {
   const fields = new FormData(form, button);
   const body = form.enctype === "multipart/form-data" ? fields : new URLSearchParams(fields);
   const address = button?.getAttribute("formaction") ?? form.getAttribute("action");
   form.querySelector(".refusal")?.remove();
+  showWait(button);
   const buttons = [...form.querySelectorAll("button:enabled")];
   buttons.forEach((each) => (each.disabled = true));
   try {
@@ -25,6 +38,7 @@ async function sendForm(form, button) {
   } catch {
     showRefusal(form, "The console did not answer. Check the connection, then try again.");
   }
+  form.querySelector(".wait")?.remove();
   buttons.forEach((each) => (each.disabled = false));
 }
 
@@ -37,7 +51,10 @@ document.addEventListener("submit", (event) => {
   sendForm(form, button);
 });
 
-document.addEventListener("click", ({ target }) => target.closest("[data-print]") && print());
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-print]")) print();
+  showWait(target.closest("a"));
+});
 
 document.addEventListener("change", ({ target }) => {
   if (target.form?.matches("[data-sent-on-change]")) target.form.requestSubmit();
