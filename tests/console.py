@@ -7,7 +7,7 @@ import httpx
 
 from milkspec.connection import Broker, Connection
 from milkspec.console.access import Access
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.server import Address
 from milkspec.console.service import serving
 from milkspec.emulated_head.holder import Holder
@@ -58,14 +58,14 @@ class Site:
         self._running.close()
 
     def serve(self, port=0):
-        self.centre = Centre(self.home, self.store)
+        self.state = ConsoleState(self.home, self.store)
         self.access = Access(self.home)
-        console = serving(self.centre, self.broker, Address(port=port), access=self.access)
+        console = serving(self.state, self.broker, Address(port=port), access=self.access)
         self.url = self.console.enter_context(console)
 
     def switch_on(self, name="desk", state="ready"):
         self.power[name].enter_context(cpython_head(self.home, name, self.holders[name]))
-        wait_until(lambda: self.centre.screen(name).state == state)
+        wait_until(lambda: self.state.screen(name).state == state)
 
     @contextmanager
     def remote(self, name="desk"):

@@ -15,7 +15,7 @@ from sqlalchemy import update
 
 from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan
 from milkspec.connection import Broker
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.server import Address
 from milkspec.console.service import serving
 from milkspec.fleet.home import Home
@@ -96,5 +96,5 @@ def run(data):
         home, broker = Home(Path(folder, "home")), Broker.from_url(mosquitto.url)
         with Store(home) as store:
             prepare(home, store, broker)
-            with serving(Centre(home, store), broker, Address(port=0)) as url:
+            with serving(ConsoleState(home, store), broker, Address(port=0)) as url:
                 yield from time_pages(url)

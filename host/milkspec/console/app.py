@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from milkspec.charts.plot import STYLE
 from milkspec.console.access import Access, DeniedError, ThrottledError
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.guard import Guard
 from milkspec.console.head_view import UnavailableError
 from milkspec.console.pages import (
@@ -46,10 +46,10 @@ _CODES: dict[type, int] = {
 
 
 def console_app(
-    centre: Centre, background: Background, access: Access, names: Collection[str] = ()
+    console: ConsoleState, background: Background, access: Access, names: Collection[str] = ()
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
-    app.state.centre, app.state.background, app.state.access = centre, background, access
+    app.state.console, app.state.background, app.state.access = console, background, access
     app.state.is_private = not names
     for part in _PAGES:
         app.include_router(part.router)

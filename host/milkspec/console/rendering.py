@@ -11,15 +11,15 @@ from starlette.datastructures import FormData
 from milkspec.console import wording
 from milkspec.console.access import DeniedError
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.steps import next_step
 from milkspec.output.quantities import Quantity
 from milkspec.output.templating import templates_of
 
 
-async def _centre_of(request: Request) -> Centre:
-    centre: Centre = request.app.state.centre
-    return centre
+async def _console_of(request: Request) -> ConsoleState:
+    console: ConsoleState = request.app.state.console
+    return console
 
 
 async def _background_of(request: Request) -> Background:
@@ -40,7 +40,7 @@ async def _require_password(request: Request) -> None:
         )
 
 
-TheCentre = Annotated[Centre, Depends(_centre_of)]
+TheConsole = Annotated[ConsoleState, Depends(_console_of)]
 TheBackground = Annotated[Background, Depends(_background_of)]
 TheForm = Annotated[FormData, Depends(_form_of)]
 NeedsPassword = Depends(_require_password)  # for whatever enrols, shows a key or gives a backup
@@ -60,9 +60,9 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
     state = request.app.state
     shared = {
         "section": request.scope["path"].split("/")[1],
-        "problem": state.centre.problem,
+        "problem": state.console.problem,
         "has_login": state.access.has_password,
-        "next_step": lambda: next_step(state.centre, state.background, state.access.has_password),
+        "next_step": lambda: next_step(state.console, state.background, state.access.has_password),
     }
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | values), code)
 

@@ -1,6 +1,6 @@
 """The collector and the console in one process.
 
-with Store(home) as store, serving(Centre(home, store), home.broker(), Address()) as url:
+with Store(home) as store, serving(ConsoleState(home, store), home.broker(), Address()) as url:
     print(url)
 """
 
@@ -11,7 +11,7 @@ from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.app import console_app
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.listener import CollectorListener
 from milkspec.console.server import Address, web_server
 from milkspec.service.collecting import Collecting
@@ -19,7 +19,7 @@ from milkspec.service.collecting import Collecting
 
 @contextmanager
 def serving(
-    centre: Centre,
+    console: ConsoleState,
     broker: Broker | None,
     address: Address,
     home_assistant: bool = True,
@@ -29,20 +29,20 @@ def serving(
 
     With no `broker` it uses the home's own, and starts that if nothing else has.
     """
-    access = access or Access(centre.home)
+    access = access or Access(console.home)
     address.check(access)
-    background = Background(centre.home, centre.store, broker)
-    app = console_app(centre, background, access, address.known_as())
+    background = Background(console.home, console.store, broker)
+    app = console_app(console, background, access, address.known_as())
     with (
         address.listen() as listener,
         background.running(),
         Collecting(
-            centre.home,
-            centre.store,
+            console.home,
+            console.store,
             lambda: background.broker.address,
             home_assistant,
-            CollectorListener(centre),
-            centre.shifts,
+            CollectorListener(console),
+            console.shifts,
         ),
         web_server(app, address, listener),
     ):

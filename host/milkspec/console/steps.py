@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from milkspec.calibration.progress import calibration_progress
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.wording import counted
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
@@ -22,21 +22,21 @@ class Step:
     is_done: bool = False
 
 
-def last_statuses(centre: Centre) -> Statuses:
+def last_statuses(console: ConsoleState) -> Statuses:
     """Of every enrolled head: as it is now, or else as it was last heard."""
-    statuses = {screen.head: screen.status for screen in centre.screens()}
+    statuses = {screen.head: screen.status for screen in console.screens()}
     if not all(statuses.values()):
-        for head in centre.store.heads():
+        for head in console.store.heads():
             if head.verified and head.name in statuses and not statuses[head.name]:
                 # What was heard before it was enrolled is of an earlier head or key.
-                enrolled_s = centre.home.settings_of(head.name)["enrolled_unix_s"]
+                enrolled_s = console.home.settings_of(head.name)["enrolled_unix_s"]
                 statuses[head.name] = head.status if head.heard.timestamp() >= enrolled_s else None
     return statuses
 
 
-def setup_steps(centre: Centre, background: Background, has_password: bool) -> list[Step]:
+def setup_steps(console: ConsoleState, background: Background, has_password: bool) -> list[Step]:
     """For the head that has come furthest."""
-    statuses = last_statuses(centre)
+    statuses = last_statuses(console)
 
     def has_reached(head: str) -> tuple[bool, bool, bool]:
         if (status := statuses.get(head)) is None:
@@ -51,33 +51,33 @@ def setup_steps(centre: Centre, background: Background, has_password: bool) -> l
         Step("Add a head", "/setup/add-head", bool(head)),
         Step("Install the head", page, is_installed),
         Step("Read the white standard", page, has_white),
-        Step("Check the limits", "/setup/limits", has_model or limits_are_checked(centre.home)),
-        _calibration_step(centre, background, head)
+        Step("Check the limits", "/setup/limits", has_model or limits_are_checked(console.home)),
+        _calibration_step(console, background, head)
         if has_white and not has_model
         else Step("Calibrate", "/calibrate", has_model),
     ]
 
 
-def next_step(centre: Centre, background: Background, has_password: bool) -> Step | None:
+def next_step(console: ConsoleState, background: Background, has_password: bool) -> Step | None:
     """None once a head has a model. That is found without the database, as every page asks."""
-    screens = map(centre.screen, centre.home.heads())
+    screens = map(console.screen, console.home.heads())
     if any(screen.status and screen.status["model"] for screen in screens):
         return None
     try:
-        steps = setup_steps(centre, background, has_password)
+        steps = setup_steps(console, background, has_password)
     except MilkspecError:  # such as a database that is away, which pages report for themselves
         return None
     return next((step for step in steps if not step.is_done), None)
 
 
-def _calibration_step(centre: Centre, background: Background, head: str) -> Step:
+def _calibration_step(console: ConsoleState, background: Background, head: str) -> Step:
     training = background.trainer.last
     if training and training.is_running:
         return Step("Wait for the training", "/calibrate")
-    for newest in ModelStore(centre.home).entries()[:1]:
-        if not refusal_of(pushed_model(centre.home, newest.id), centre.home.settings_of(head)):
+    for newest in ModelStore(console.home).entries()[:1]:
+        if not refusal_of(pushed_model(console.home, newest.id), console.home.settings_of(head)):
             return Step("Look at the model, and push it", f"/models/{newest.id}")
-    progress = calibration_progress(centre.store, head)
+    progress = calibration_progress(console.store, head)
     if not progress.plan:
         return Step("Plan the calibration", "/calibrate")
     if progress.mixes_left:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from milkspec.alerts.screening import screen_deliveries
 from milkspec.connection import Connection
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.history import measure_past
 from milkspec.demo.milks import DemoTube
@@ -26,8 +26,10 @@ _LEFT_TO_VISITOR_S = 120
 class DeliverySimulator:
     """`first` is the head that the demo began with. With `tubes`, it goes on measuring those."""
 
-    def __init__(self, centre: Centre, first: DemoHead, tubes: Iterator[DemoTube] | None) -> None:
-        self._centre = centre
+    def __init__(
+        self, console: ConsoleState, first: DemoHead, tubes: Iterator[DemoTube] | None
+    ) -> None:
+        self._console = console
         self._first = first.remote.name
         self._tubes = tubes
         self._heads = {self._first: first}
@@ -36,7 +38,7 @@ class DeliverySimulator:
     @contextmanager
     def with_history(self, connection: Connection, models: Sequence[Model]) -> Iterator[None]:
         """Start the other heads, once they have measured their past and it has been screened."""
-        home, store = self._centre.home, self._centre.store
+        home, store = self._console.home, self._console.store
         with ExitStack() as stack:
             for name, suppliers in ROUNDS.items():
                 with demo_head(home, connection, name, "pi", models):
@@ -50,7 +52,7 @@ class DeliverySimulator:
                 while not store.find(*last) and time.monotonic() < deadline:
                     time.sleep(0.1)
             _as_if_collected_on_time(store)
-            screen_deliveries(home, store, self._centre.shifts)
+            screen_deliveries(home, store, self._console.shifts)
             yield
 
     def go_on(self) -> None:
@@ -70,7 +72,7 @@ class DeliverySimulator:
             time.sleep(0.5)
 
     def _last_result(self, name: str) -> int:
-        status = self._centre.screen(name).status
+        status = self._console.screen(name).status
         return int(status["last_sequence"]) if status else 0
 
     def _deliver(self, name: str) -> int:

@@ -52,7 +52,7 @@ class Demo:
 
     def serve(self, port: int | None) -> None:
         """End only when interrupted."""
-        from milkspec.console.centre import Centre
+        from milkspec.console.state import ConsoleState
         from milkspec.console.server import Address
         from milkspec.console.service import serving
         from milkspec.demo.deliveries import DeliverySimulator
@@ -62,10 +62,10 @@ class Demo:
         milks = self.table or simulated
         with ExitStack() as stack:
             connection = stack.enter_context(Connection(self.broker))
-            centre = Centre(home, stack.enter_context(Store(home)))
+            console = ConsoleState(home, stack.enter_context(Store(home)))
             # Simulated heads are kept out of Home Assistant, where they would outlast the demo.
-            console = serving(centre, self.broker, Address(port=port), home_assistant=False)
-            url = stack.enter_context(console)
+            served = serving(console, self.broker, Address(port=port), home_assistant=False)
+            url = stack.enter_context(served)
             model = self._train(milks)
             head = stack.enter_context(
                 demo_head(home, connection, self._name, self.board, [model], bool(self.table))
@@ -75,7 +75,7 @@ class Demo:
             say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")
             plain = train(simulated.training, learners=["pls"], features=["raw"], board=self.board)
             better = train(simulated.training, board=self.board) if self.table else model
-            deliveries = DeliverySimulator(centre, head, self.table.tubes if self.table else None)
+            deliveries = DeliverySimulator(console, head, self.table.tubes if self.table else None)
             stack.enter_context(deliveries.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")
             say("One tube cannot show that, but the Suppliers page adds up the evidence from many.")

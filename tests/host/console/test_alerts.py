@@ -25,7 +25,7 @@ def published(site):
 
 def test_an_alert_reaches_everybody_and_ends_with_a_clear_lab_result(tmp_path, page):
     def lists():
-        return [site.centre.screen(head).status["lab_samples"] for head in ("desk", "gate")]
+        return [site.state.screen(head).status["lab_samples"] for head in ("desk", "gate")]
 
     def with_label(shift, supplier):
         return {"sample_id": f"{supplier}-{shift}"}

@@ -111,7 +111,7 @@ def test_training_that_cannot_work_says_why_and_only_one_runs(site):
 
 def test_the_pages_and_their_navigation_fit_a_phone_with_large_text(site, page):
     page.context.new_cdp_session(page).send("Page.setFontSizes", {"fontSizes": {"standard": 26}})
-    model = site.centre.screen("desk").status["model"]
+    model = site.state.screen("desk").status["model"]
     for path in (
         *("setup", "setup/limits", "setup/heads/desk", "models", f"models/{model}"),
         *("calibrate", "calibrate/pour", "calibrate/lab", "calibrate/labels"),

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from milkspec.connection import Broker
 from milkspec.console import access
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.guard import MAX_FORM_BYTES, UPLOAD_LIMITS
 from milkspec.console.server import Address
 from milkspec.console.service import serving
@@ -32,7 +32,7 @@ def locked(tmp_path, mosquitto):
     access.set_password(home, PASSWORD)
     with Store(home) as store:
         yield lambda **options: serving(
-            Centre(home, store), Broker.from_url(mosquitto.url), Address(port=0, **options)
+            ConsoleState(home, store), Broker.from_url(mosquitto.url), Address(port=0, **options)
         )
 
 
@@ -62,7 +62,7 @@ def test_another_site_can_neither_measure_nor_frame_nor_read(site, page, tmp_pat
         page.goto(url)
         page.get_by_role("link").click()
         expect(page.locator("h1")).to_have_text("Heads")
-    assert site.centre.screen("desk").status["last_sequence"] == 0
+    assert site.state.screen("desk").status["last_sequence"] == 0
 
 
 def test_headers_decide_what_is_answered(site):

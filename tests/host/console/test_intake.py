@@ -175,13 +175,13 @@ def test_slips_are_questioned_and_never_pass_to_the_next_farmer(site, page):
 def test_a_suppliers_usual_kind_of_milk_is_assumed(site):
     list_suppliers(site.store, [Supplier("B1", "Asha", "buffalo")])
     for number, form in enumerate([{"supplier": "b01"}, {"supplier": "B1*cow"}], 1):
-        wait_until(lambda: site.centre.screen("desk").state != "busy")
+        wait_until(lambda: site.state.screen("desk").state != "busy")
         assert site.client.post("intake/desk/measure", data=form).status_code == 303
         wait_until(lambda n=number: site.store.count() == n)
     cow, buffalo = site.store.records()
     assert (buffalo.milk, cow.milk) == ("buffalo", "cow")
     assert "milk_not_learnt" in buffalo.flags and "milk_not_learnt" not in cow.flags
-    wait_until(lambda: site.centre.screen("desk").status["usual_milks"])
+    wait_until(lambda: site.state.screen("desk").status["usual_milks"])
     with site.remote() as remote:  # which, like the head's own desk, has no register
         assert [remote.measure(supplier=each)["milk"] for each in ("b 01", "B11")] == [
             "buffalo",
@@ -234,7 +234,7 @@ def test_a_head_that_is_killed_in_a_measurement_does_not_measure_the_next_tube(s
         try:
             shows(page, "Ready")
             page.keyboard.type("17*10\n")
-            wait_until(lambda: site.centre.screen("desk").job)
+            wait_until(lambda: site.state.screen("desk").job)
             time.sleep(0.3)
         finally:
             head.kill()
@@ -271,7 +271,7 @@ def test_no_failure_leaves_a_verdict_on_show(site, page):
             remote.measure(supplier="5")
 
     pass_then("4", blind_the_sensor, "No result")
-    expect(page.locator("#screen")).to_contain_text(site.centre.screen("desk").fault)
+    expect(page.locator("#screen")).to_contain_text(site.state.screen("desk").fault)
     scan(page, site, "5")
     shows(page, "Pass", "5")
 
@@ -284,7 +284,7 @@ def test_a_mistake_keeps_what_was_typed_and_measures_nothing(site, page):
         page.get_by_role("button", name="Measure").click()
         expect(page.get_by_role("alert")).to_contain_text(words)
     expect(page.get_by_label("Supplier ID")).to_have_value("17")
-    assert site.centre.screen("desk").status["last_sequence"] == 0
+    assert site.state.screen("desk").status["last_sequence"] == 0
 
 
 def test_the_white_standard_is_asked_for_and_read(site, page, monkeypatch):
@@ -307,6 +307,6 @@ def test_the_heads_own_button_shows_live_on_its_own_screen_only(site, page):
         print("77*9", file=head.stdin, flush=True)
         shows(page, "Send to lab", "77")
         expect(page.locator("#screen")).to_contain_text("The head had no model.")
-        assert site.centre.screen("desk").state == "ready"
+        assert site.state.screen("desk").state == "ready"
     page.goto(site.url + "intake")
     expect(page.locator(".tabs [aria-current]")).to_have_text("gate")

@@ -24,7 +24,7 @@ def site(tmp_path_factory):
 def push(site, head, seed):
     with site.remote(head) as remote:
         live = push_model(site.home, remote, quick_model(seed))
-    wait_until(lambda: site.centre.screen(head).status["model"] == live)
+    wait_until(lambda: site.state.screen(head).status["model"] == live)
 
 
 def test_a_model_is_uploaded_named_pushed_and_rolled_back(site, page, tmp_path):
@@ -65,7 +65,7 @@ def test_a_form_left_open_is_refused(site):
     form = {"head": "desk", "to": OLD}
     assert site.client.post("models/rollback", data=form).is_redirect
     assert "have changed" in site.client.post("models/rollback", data=form).text
-    wait_until(lambda: site.centre.screen("desk").status["model"] == OLD)
+    wait_until(lambda: site.state.screen("desk").status["model"] == OLD)
     answer = site.client.post(f"models/{NEW}/push", data={"replaces": "desk:"})
     assert "has changed" in answer.text and site.measure().model == OLD
 

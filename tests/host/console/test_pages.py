@@ -33,7 +33,7 @@ def worked(tmp_path_factory):
         site.unknown = site.measure(SOUND[::-1] / 3, supplier="W" * 40)
         (stranger,) = site.store.add([arrival(verified=False, head="other", supplier=MARKUP)])
         site.stranger = site.store.record(stranger)
-        shift = site.centre.shifts.at(site.thin.time)
+        shift = site.state.shifts.at(site.thin.time)
         site.shift = f"shifts/{shift.day}/{shift.name}"
         yield site
 
@@ -85,7 +85,7 @@ def test_a_value_that_is_only_the_average_is_never_shown_as_a_number(site, page)
     told = {"values": values, "intervals": intervals, "range_only": ranges, "time": now()}
     made = [arrival(900 + n, supplier="5", findings=["undecided"], **told) for n in range(2)]
     record = site.store.record(site.store.add(made)[0])
-    shift = site.centre.shifts.at(record.time)
+    shift = site.state.shifts.at(record.time)
     shift = f"shifts/{shift.day}/{shift.name}"
     for path in ("results", "suppliers", "suppliers/history?id=5", "shifts", shift):
         text = site.client.get(path).text

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from milkspec.connection import Broker
 from milkspec.console.access import Access
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.pages import head_setup
 from milkspec.console.server import Address
 from milkspec.console.service import serving
@@ -38,10 +38,10 @@ def logged_in(home):
     """A console that is left to find or start the home's own broker."""
     access = Access(home)
     with Store(home) as store:
-        centre = Centre(home, store)
-        with serving(centre, None, Address(port=0), access=access) as url, client_of(url) as client:
+        state = ConsoleState(home, store)
+        with serving(state, None, Address(port=0), access=access) as url, client_of(url) as client:
             assert client.post("password", data=PASSWORD | {"code": access.code}).is_redirect
-            yield centre, client
+            yield state, client
 
 
 def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
@@ -82,7 +82,7 @@ def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_pa
     monkeypatch.setattr(logins, "HEADS_PORT", port)
     monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
     form = {"name": "Dock", "board": "pi", "link": "network", "address": "127.0.0.1"}
-    with logged_in(home) as (centre, client):
+    with logged_in(home) as (state, client):
 
         def says(words):
             return wait_until(lambda: words in client.get("setup/heads/dock/state").text)
@@ -104,7 +104,7 @@ def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_pa
             says("dock is connected")
         new = {"fingerprint": field(client.get("setup/heads/dock"), "fingerprint")}
         assert client.post("setup/heads/dock/retire", data=new).is_redirect
-        assert centre.screens() == [] and "Retired: dock" in client.get("setup").text
+        assert state.screens() == [] and "Retired: dock" in client.get("setup").text
     assert not is_listening(port)
 
 
@@ -131,7 +131,7 @@ def test_limits_are_checked_saved_with_their_comments_and_sent(site):
     assert limits_for(limits, None)["fat_pct"]["min"] == 6
     assert limits_for(limits, "mixed")["density_g_ml"]["min"] == 1.027
     assert "FSSAI" in site.home.limits_file.read_text()
-    assert site.centre.screen("desk").status["limits"] == limits["id"]
+    assert site.state.screen("desk").status["limits"] == limits["id"]
     assert "have changed" in site.client.post("setup/limits", data=form).text
 
 
@@ -139,7 +139,7 @@ def test_a_board_on_a_usb_port_is_put_on_the_broker(tmp_path, mosquitto):
     home, (usb, far_end) = Home(tmp_path / "home"), os.openpty()
     tty.setraw(far_end)
     home.save_broker(Broker.from_url(mosquitto.url))
-    with logged_in(home) as (centre, client):
+    with logged_in(home) as (state, client):
         client.post("setup/add-head", data={"name": "usb", "board": "pico", "link": "direct"})
         assert "no port" in client.post("setup/heads/usb/port", data={"port": __file__}).text
         with MicroPythonHead(home, "usb", Holder(), usb):
@@ -148,4 +148,4 @@ def test_a_board_on_a_usb_port_is_put_on_the_broker(tmp_path, mosquitto):
             assert client.post("setup/heads/usb/white").is_redirect
             wait_until(lambda: "check the limits" in client.get("setup/heads/usb/state").text)
             client.post("setup/heads/usb/port")
-            wait_until(lambda: centre.screen("usb").state == "offline")
+            wait_until(lambda: state.screen("usb").state == "offline")

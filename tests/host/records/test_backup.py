@@ -10,7 +10,7 @@ from datetime import date, timedelta
 import pytest
 
 from milkspec.cli import main
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.daily_backups import KEPT, DailyBackups
 from milkspec.console.server import Address
 from milkspec.console.service import serving
@@ -90,7 +90,7 @@ def test_after_a_restore_the_head_sends_what_came_since(tmp_path):
         later = [site.measure() for _ in range(2)]
         site.console.close()
         restore_backup(tmp_path / "backup.zip", new := Home(tmp_path / "new"))
-        with Store(new) as store, serving(Centre(new, store), site.broker, Address(port=0)):
+        with Store(new) as store, serving(ConsoleState(new, store), site.broker, Address(port=0)):
             wait_until(lambda: store.count() == 3)
             assert store.records()[0].values == later[-1].values
 

@@ -59,12 +59,12 @@ def serve(
     address, stop = address.secured(home), stop_on_signal()
     log_with_times()
 
-    from milkspec.console.centre import Centre
+    from milkspec.console.state import ConsoleState
     from milkspec.console.service import serving
 
     with (
         database.open_store(home) as store,
-        serving(Centre(home, store, shifts), named, address, home_assistant, gate) as url,
+        serving(ConsoleState(home, store, shifts), named, address, home_assistant, gate) as url,
     ):
         if address.certificate and not certificate:
             say("The certificate is this home's own, so each browser will ask you to accept it.")

@@ -11,10 +11,10 @@ from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
-from milkspec.console.rendering import TheBackground, TheCentre, go_to, render
+from milkspec.console.rendering import TheBackground, TheConsole, go_to, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
 from milkspec.records.tables import Table
@@ -27,59 +27,59 @@ Field = Annotated[str, Form()]
 
 @router.get("")
 def calibrate(
-    request: Request, centre: TheCentre, background: TheBackground, head: str = ""
+    request: Request, console: TheConsole, background: TheBackground, head: str = ""
 ) -> Response:
-    heads = centre.home.heads()
-    chosen = chosen_head(request, centre, heads, head)
+    heads = console.home.heads()
+    chosen = chosen_head(request, console, heads, head)
     return render(
         request,
         "calibrate.html",
         heads=heads,
         head=chosen,
-        progress=calibration_progress(centre.store, chosen),
+        progress=calibration_progress(console.store, chosen),
         default_milks=DEFAULT_MILKS,
         default_cans=DEFAULT_CANS,
         most_milks=MAX_MILKS,
         name=f"{date.today():%B %Y}",
         longest=MAX_NAME_CHARACTERS,
-        **_training(centre, background),
+        **_training(console, background),
     )
 
 
 @router.post("/plan")
-def plan(centre: TheCentre, milks: Annotated[int, Form()], head: Field = "") -> Response:
+def plan(console: TheConsole, milks: Annotated[int, Form()], head: Field = "") -> Response:
     """`milks` is the new total, so a form that is sent twice adds nothing more."""
-    extend_plan(centre.store, milks)
+    extend_plan(console.store, milks)
     return go_to("/calibrate", head=head)
 
 
 @router.get("/labels")
-def labels(request: Request, centre: TheCentre) -> Response:
-    progress = calibration_progress(centre.store, None)
+def labels(request: Request, console: TheConsole) -> Response:
+    progress = calibration_progress(console.store, None)
     return render(request, "calibrate_labels.html", progress=progress, milks=set(progress.milks))
 
 
 @router.get("/bottles.{ending}")
-def list_for_the_lab(centre: TheCentre, ending: Ending) -> Response:
+def list_for_the_lab(console: TheConsole, ending: Ending) -> Response:
     """With empty columns, so that the lab can fill it in and send it back."""
-    bottles = calibration_progress(centre.store, None).bottles_left
+    bottles = calibration_progress(console.store, None).bottles_left
     rows = ([bottle, *[None] * len(MILK_TARGET_NAMES)] for bottle in bottles)
     table = Table(("sample_id", *MILK_TARGET_NAMES), rows)
-    return download(centre.home, table, "bottles-for-the-lab", ending)
+    return download(console.home, table, "bottles-for-the-lab", ending)
 
 
 @router.get("/pour")
 def pour(
     request: Request,
-    centre: TheCentre,
+    console: TheConsole,
     head: str = "",
     tube: str = "",
     after: str = "",
     drifted: bool = False,
 ) -> Response:
     """The `tube` that is named, or else the next that is still to be read `after` another."""
-    chosen = chosen_head(request, centre, centre.home.heads(), head)
-    progress = calibration_progress(centre.store, chosen)
+    chosen = chosen_head(request, console, console.home.heads(), head)
+    progress = calibration_progress(console.store, chosen)
     if not (chosen and progress.plan):
         return go_to("/calibrate")
     left = {each.sample_id for each in progress.tubes_left}
@@ -88,50 +88,50 @@ def pour(
         request,
         "calibrate_pour.html",
         head=chosen,
-        screen=centre.screen(chosen),
+        screen=console.screen(chosen),
         progress=progress,
         mix=mix,
         family=[other for other in progress.plan if mix and other.milk == mix.milk],
         left=left,
         again=bool(mix and mix.sample_id not in left),
         drifted=drifted,
-        kinds=milk_kinds(centre.home),
+        kinds=milk_kinds(console.home),
         last_read=after if progress.mix_named(after) and after not in left else None,
     )
 
 
 @router.get("/pour/{head}/progress")
-def pour_progress(request: Request, centre: TheCentre, head: str) -> Response:
-    progress = calibration_progress(centre.store, centre.home.choose_head(head))
+def pour_progress(request: Request, console: TheConsole, head: str) -> Response:
+    progress = calibration_progress(console.store, console.home.choose_head(head))
     return render(request, "calibrate_progress.html", progress=progress)
 
 
 @router.post("/pour/{head}/read")
 def read_tube(
-    centre: TheCentre,
+    console: TheConsole,
     head: str,
     sample_id: Field,
     again: Annotated[bool, Form()] = False,
     milk: Field = "",
 ) -> Response:
-    tubes = tubes_to_read(centre.store, centre.home.choose_head(head), [sample_id], again=again)
+    tubes = tubes_to_read(console.store, console.home.choose_head(head), [sample_id], again=again)
     if sample_id not in (tube.sample_id for tube in tubes):
         raise MilkspecError(f"{sample_id} has been read already: reload this page to go on.")
-    with acting_on(centre, head) as remote:
+    with acting_on(console, head) as remote:
         try:
-            Scanner(centre.home, centre.store, remote).read(sample_id, milk or None)
+            Scanner(console.home, console.store, remote).read(sample_id, milk or None)
         except WhiteNeededError:
             return go_to("/calibrate/pour", head=head, tube=sample_id, drifted=True)
     return go_to("/calibrate/pour", head=head, after=sample_id)
 
 
 @router.post("/pour/{head}/rest")
-def read_the_rest(centre: TheCentre, head: str) -> Response:
-    with acting_on(centre, head) as remote:
-        scanner = Scanner(centre.home, centre.store, remote)
+def read_the_rest(console: TheConsole, head: str) -> Response:
+    with acting_on(console, head) as remote:
+        scanner = Scanner(console.home, console.store, remote)
         if not scanner.status()["simulated"]:
             raise MilkspecError("Only an emulated head can fill its own tubes.")
-        for tube in tubes_to_read(centre.store, head):
+        for tube in tubes_to_read(console.store, head):
             if scanner.needs_white():
                 remote.read_white()
             scanner.read(tube.sample_id)
@@ -140,8 +140,8 @@ def read_the_rest(centre: TheCentre, head: str) -> Response:
 
 
 @router.post("/pour/{head}/white")
-def read_white(centre: TheCentre, head: str, tube: Field = "") -> Response:
-    with acting_on(centre, head) as remote:
+def read_white(console: TheConsole, head: str, tube: Field = "") -> Response:
+    with acting_on(console, head) as remote:
         remote.read_white()
     return go_to("/calibrate/pour", head=head, tube=tube)
 
@@ -159,11 +159,11 @@ def stop_training(background: TheBackground) -> Response:
 
 
 @router.get("/training")
-def training(request: Request, centre: TheCentre, background: TheBackground) -> Response:
-    return render(request, "calibrate_training.html", **_training(centre, background))
+def training(request: Request, console: TheConsole, background: TheBackground) -> Response:
+    return render(request, "calibrate_training.html", **_training(console, background))
 
 
-def _training(centre: Centre, background: Background) -> dict[str, object]:
+def _training(console: ConsoleState, background: Background) -> dict[str, object]:
     last = background.trainer.last
-    entry = ModelStore(centre.home).find(last.model_id) if last and last.model_id else None
+    entry = ModelStore(console.home).find(last.model_id) if last and last.model_id else None
     return {"training": last, "trained": entry if entry and not entry.removed else None}

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.suggestions import suggestions
-from milkspec.console.centre import Centre
-from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.console.state import ConsoleState
+from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.fleet.results import Status
 from milkspec.quality import adjustment, transfer
 from milkspec.quality.adjustment import Change
@@ -26,16 +26,16 @@ Texts = Annotated[list[str], Form(default_factory=list)]
 
 
 @router.get("/sample")
-def sample(request: Request, centre: TheCentre, head: str) -> Response:
-    status = _status(centre, head)
-    names = [check.sample_id for check in reversed(newest_checks(centre.store, head))]
+def sample(request: Request, console: TheConsole, head: str) -> Response:
+    status = _status(console, head)
+    names = [check.sample_id for check in reversed(newest_checks(console.store, head))]
     known = list(dict.fromkeys(filter(None, names)))
     return render(request, "checks_sample.html", head=head, status=status, samples=known)
 
 
 @router.post("/sample")
 def read_sample(
-    centre: TheCentre,
+    console: TheConsole,
     head: str,
     target: Texts,
     value: Texts,
@@ -43,15 +43,15 @@ def read_sample(
     replace: Annotated[bool, Form()] = False,
 ) -> Response:
     typed = [f"{name}={text}" for name, text in zip(target, value, strict=False) if text.strip()]
-    known = register_check_sample(centre.store, sample.strip(), parse_values(typed, []), replace)
-    with centre.reach(head) as remote:
-        run_check(centre.home, centre.store, remote, sample.strip(), known)
+    known = register_check_sample(console.store, sample.strip(), parse_values(typed, []), replace)
+    with console.reach(head) as remote:
+        run_check(console.home, console.store, remote, sample.strip(), known)
     return go_to("/checks", head=head)
 
 
 @router.post("/white")
 def read_white(
-    centre: TheCentre,
+    console: TheConsole,
     head: str,
     task: Annotated[Literal["sample", "transfer"], Form()],
     on: Text = "",
@@ -59,51 +59,51 @@ def read_white(
     day: Text = "",
 ) -> Response:
     """`on` is the head that reads it, if that is not this page's."""
-    with centre.reach(on or head) as remote:
+    with console.reach(on or head) as remote:
         remote.read_white()
         remote.status()  # by whose answer the head has published its new status
-    return go_to(f"/checks/{centre.home.choose_head(head)}/{task}", first=first, day=day)
+    return go_to(f"/checks/{console.home.choose_head(head)}/{task}", first=first, day=day)
 
 
 @router.get("/lab")
-def lab(request: Request, centre: TheCentre, head: str) -> Response:
-    chosen = suggestions(centre.store, head=centre.home.choose_head(head))
+def lab(request: Request, console: TheConsole, head: str) -> Response:
+    chosen = suggestions(console.store, head=console.home.choose_head(head))
     return render(request, "checks_lab.html", head=head, suggestions=chosen)
 
 
 @router.get("/bias")
-def bias(request: Request, centre: TheCentre, head: str) -> Response:
-    status = _status(centre, head)
-    tests = adjustment.examine(centre.home, centre.store, status)
+def bias(request: Request, console: TheConsole, head: str) -> Response:
+    status = _status(console, head)
+    tests = adjustment.examine(console.home, console.store, status)
     return render(
         request,
         "checks_bias.html",
         head=head,
         tests=tests,
-        change=adjustment.correction(centre.store, status, tests),
+        change=adjustment.correction(console.store, status, tests),
         removal=status["adjustment"] and adjustment.removal(status),
         least=adjustment.MIN_FOR_BIAS,
     )
 
 
 @router.post("/bias")
-def adjust(centre: TheCentre, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+def adjust(console: TheConsole, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
     def propose(status: Status) -> Change | None:
-        tests = adjustment.examine(centre.home, centre.store, status)
-        return adjustment.correction(centre.store, status, tests)
+        tests = adjustment.examine(console.home, console.store, status)
+        return adjustment.correction(console.store, status, tests)
 
-    return _send(centre, head, propose, shown, who, why)
+    return _send(console, head, propose, shown, who, why)
 
 
 @router.post("/bias/remove")
-def remove(centre: TheCentre, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
-    return _send(centre, head, adjustment.removal, shown, who, why)
+def remove(console: TheConsole, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+    return _send(console, head, adjustment.removal, shown, who, why)
 
 
 @router.get("/transfer")
 def transfer_page(
     request: Request,
-    centre: TheCentre,
+    console: TheConsole,
     head: str,
     first: str = "",
     day: date | None = None,
@@ -113,11 +113,13 @@ def transfer_page(
 
     `at` is the milk that was just read, to which the page scrolls.
     """
-    status, day = _status(centre, head), day or date.today()
-    others = [name for name in centre.home.heads() if name != head]
-    first = centre.home.choose_head(first) if first else transfer.likely_first(centre.home, status)
+    status, day = _status(console, head), day or date.today()
+    others = [name for name in console.home.heads() if name != head]
+    first = (
+        console.home.choose_head(first) if first else transfer.likely_first(console.home, status)
+    )
     try:
-        found, obstacle = transfer.plan_transfer(centre.home, centre.store, first, status), None
+        found, obstacle = transfer.plan_transfer(console.home, console.store, first, status), None
     except MilkspecError as error:
         found, obstacle = None, str(error)
     return render(
@@ -128,8 +130,8 @@ def transfer_page(
         others=others,
         day=day,
         at=at,
-        screens=[centre.screen(first), centre.screen(head)],
-        readings=transfer.readings_of_day(centre.store, day),
+        screens=[console.screen(first), console.screen(head)],
+        readings=transfer.readings_of_day(console.store, day),
         wanted=transfer.READINGS_AVERAGED,
         found=found,
         change=found and found.change(status),
@@ -139,29 +141,29 @@ def transfer_page(
 
 @router.post("/transfer/read")
 def read_shared(
-    centre: TheCentre, head: str, on: Text, sample: Text, first: Text, day: Text
+    console: TheConsole, head: str, on: Text, sample: Text, first: Text, day: Text
 ) -> Response:
-    with centre.reach(on) as remote:
+    with console.reach(on) as remote:
         if "reference" in remote.status()["needs"]:
             raise MilkspecError(f"Read the white standard on {on} first: reload this page.")
-        measure_and_keep(centre.home, centre.store, remote, kind=CALIBRATION, sample_id=sample)
+        measure_and_keep(console.home, console.store, remote, kind=CALIBRATION, sample_id=sample)
     return go_to(
-        f"/checks/{centre.home.choose_head(head)}/transfer", first=first, day=day, at=sample
+        f"/checks/{console.home.choose_head(head)}/transfer", first=first, day=day, at=sample
     )
 
 
 @router.post("/transfer")
 def make_transfer(
-    centre: TheCentre, head: str, first: Text, shown: Text, who: Text = "", why: Text = ""
+    console: TheConsole, head: str, first: Text, shown: Text, who: Text = "", why: Text = ""
 ) -> Response:
     def propose(status: Status) -> Change | None:
-        return transfer.plan_transfer(centre.home, centre.store, first, status).change(status)
+        return transfer.plan_transfer(console.home, console.store, first, status).change(status)
 
-    return _send(centre, head, propose, shown, who, why)
+    return _send(console, head, propose, shown, who, why)
 
 
 def _send(
-    centre: Centre,
+    console: ConsoleState,
     head: str,
     propose: Callable[[Status], Change | None],
     shown: str,
@@ -170,18 +172,18 @@ def _send(
 ) -> Response:
     """Work the change out afresh, and make it only if it is the one that the page showed."""
     checked_who_and_why(who, why)
-    with centre.reach(head) as remote:
-        change = propose(read_status(centre.store, remote))
+    with console.reach(head) as remote:
+        change = propose(read_status(console.store, remote))
         if change is None or change.digest != shown:
             raise MilkspecError(
                 f"Nothing was done, because {head} or its samples have changed since this page "
                 "was opened. Reload it, and look at the figures again."
             )
-        adjustment.send_adjustment(centre.store, remote, change, who, why)
+        adjustment.send_adjustment(console.store, remote, change, who, why)
     return go_to("/checks", head=head)
 
 
-def _status(centre: Centre, head: str) -> Status:
-    if status := centre.screen(centre.home.choose_head(head)).status:
+def _status(console: ConsoleState, head: str) -> Status:
+    if status := console.screen(console.home.choose_head(head)).status:
         return status
     raise MilkspecError(f"{head} has not been heard from: check its power and its network.")

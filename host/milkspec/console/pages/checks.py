@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.figures import control_figure
 from milkspec.console.pages import check_tasks
 from milkspec.console.pages.intake import chosen_head
-from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.quality.charts import control_charts
 from milkspec.quality.holds import clear_hold, lacks_transfer
 from milkspec.quality.log import head_log
@@ -21,60 +21,62 @@ _LOG_LINES = 10
 
 
 @router.get("")
-def checks(request: Request, centre: TheCentre, head: str = "") -> Response:
+def checks(request: Request, console: TheConsole, head: str = "") -> Response:
     """Unless a head is named, it opens on one that is on hold."""
-    heads = centre.home.heads()
-    chosen = chosen_head(request, centre, heads, head or next(iter(_held(centre)), ""))
-    parts = _state(centre, chosen) | _history(centre, chosen) if chosen else {"head": None}
+    heads = console.home.heads()
+    chosen = chosen_head(request, console, heads, head or next(iter(_held(console)), ""))
+    parts = _state(console, chosen) | _history(console, chosen) if chosen else {"head": None}
     return render(request, "checks.html", heads=heads, **parts)
 
 
 @router.get("/{head}/state")
-def state(request: Request, centre: TheCentre, head: str) -> Response:
-    return render(request, "checks_state.html", **_state(centre, centre.home.choose_head(head)))
+def state(request: Request, console: TheConsole, head: str) -> Response:
+    return render(request, "checks_state.html", **_state(console, console.home.choose_head(head)))
 
 
 @router.get("/{head}/history")
-def history(request: Request, centre: TheCentre, head: str) -> Response:
-    return render(request, "checks_history.html", **_history(centre, centre.home.choose_head(head)))
+def history(request: Request, console: TheConsole, head: str) -> Response:
+    return render(
+        request, "checks_history.html", **_history(console, console.home.choose_head(head))
+    )
 
 
 @router.get("/{head}/log")
-def log(request: Request, centre: TheCentre, head: str) -> Response:
-    lines = head_log(centre.store, centre.home.choose_head(head))
+def log(request: Request, console: TheConsole, head: str) -> Response:
+    lines = head_log(console.store, console.home.choose_head(head))
     return render(request, "checks_log.html", head=head, log=lines)
 
 
 @router.post("/{head}/clear")
 def clear(
-    centre: TheCentre,
+    console: TheConsole,
     head: str,
     hold: Annotated[str, Form()],
     who: Annotated[str, Form()] = "",
     why: Annotated[str, Form()] = "",
 ) -> Response:
     checked_who_and_why(who, why)
-    with centre.reach(head) as remote:
-        clear_hold(centre.store, remote, who, why, hold)
+    with console.reach(head) as remote:
+        clear_hold(console.store, remote, who, why, hold)
     return go_to("/checks", head=head)
 
 
-def _held(centre: Centre) -> list[str]:
-    return [screen.head for screen in centre.screens() if screen.status and screen.status["hold"]]
+def _held(console: ConsoleState) -> list[str]:
+    return [screen.head for screen in console.screens() if screen.status and screen.status["hold"]]
 
 
-def _state(centre: Centre, head: str) -> dict[str, Any]:
-    screen = centre.screen(head)
+def _state(console: ConsoleState, head: str) -> dict[str, Any]:
+    screen = console.screen(head)
     return {
         "head": head,
         "screen": screen,
-        "others_held": [name for name in _held(centre) if name != head],
+        "others_held": [name for name in _held(console) if name != head],
         "lacks_transfer": screen.status and lacks_transfer(screen.status),
     }
 
 
-def _history(centre: Centre, head: str) -> dict[str, Any]:
-    home, store, status = centre.home, centre.store, centre.screen(head).status
+def _history(console: ConsoleState, head: str) -> dict[str, Any]:
+    home, store, status = console.home, console.store, console.screen(head).status
     charts, lines = control_charts(home, store, head), head_log(store, head)
     return {
         "head": head,

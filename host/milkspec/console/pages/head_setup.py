@@ -16,11 +16,11 @@ from milkspec.calibration.discard import discard_rehearsal, has_real_readings
 from milkspec.connection import is_loopback
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import download_zip
 from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
-from milkspec.console.rendering import NeedsPassword, TheBackground, TheCentre, go_to, render
+from milkspec.console.rendering import NeedsPassword, TheBackground, TheConsole, go_to, render
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
 from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
@@ -34,13 +34,13 @@ _EMULATED_NAME = "rehearsal"
 
 
 @router.get("/add-head")
-def ask_about_a_head(request: Request, centre: TheCentre, background: TheBackground) -> Response:
+def ask_about_a_head(request: Request, console: TheConsole, background: TheBackground) -> Response:
     own_address = request.scope["server"][0]
     return render(
         request,
         "setup_add_head.html",
         is_rehearsing=bool(background.local_heads.emulated()),
-        can_rehearse=_can_rehearse(centre, background),
+        can_rehearse=_can_rehearse(console, background),
         needs_address=is_loopback(background.broker.address.host),
         address="" if is_loopback(own_address) else own_address,
     )
@@ -48,7 +48,7 @@ def ask_about_a_head(request: Request, centre: TheCentre, background: TheBackgro
 
 @router.post("/add-head", dependencies=[NeedsPassword])
 def add_head(
-    centre: TheCentre,
+    console: TheConsole,
     background: TheBackground,
     board: Annotated[Literal["pi", "pico", "esp32"], Form()],
     link: Annotated[Literal["network", "direct"], Form()],
@@ -57,7 +57,7 @@ def add_head(
     wifi_password: Field = "",
     address: Field = "",
 ) -> Response:
-    home, name = centre.home, name.strip().lower()
+    home, name = console.home, name.strip().lower()
     if background.local_heads.emulated():
         raise MilkspecError("End the rehearsal first, so that no simulated milk mixes with real.")
     if home.head_folder(name).exists():
@@ -74,33 +74,33 @@ def add_head(
 
 
 @router.post("/rehearse", dependencies=[NeedsPassword])
-def add_emulated_head(centre: TheCentre, background: TheBackground) -> Response:
-    if not _can_rehearse(centre, background):
+def add_emulated_head(console: TheConsole, background: TheBackground) -> Response:
+    if not _can_rehearse(console, background):
         raise MilkspecError("This console has real heads or readings. Try `milkspec demo` instead.")
-    number = len(centre.home.heads()) + 1
-    while (name := _EMULATED_NAME + f"-{number}" * (number > 1)) in centre.home.heads():
+    number = len(console.home.heads()) + 1
+    while (name := _EMULATED_NAME + f"-{number}" * (number > 1)) in console.home.heads():
         number += 1
-    _admit(centre.home, background, name, "pi")
+    _admit(console.home, background, name, "pi")
     background.local_heads.put(name, EMULATED)
     return go_to(f"/setup/heads/{name}")
 
 
 @router.post("/end-rehearsal", dependencies=[NeedsPassword])
-def end_rehearsal(centre: TheCentre, background: TheBackground) -> Response:
+def end_rehearsal(console: TheConsole, background: TheBackground) -> Response:
     if not (emulated := background.local_heads.emulated()):
         raise MilkspecError("The rehearsal has ended already.")
     for head in emulated:
-        _retire(centre, background, head)
+        _retire(console, background, head)
     background.trainer.stop()
-    discard_rehearsal(centre.home, centre.store)
+    discard_rehearsal(console.home, console.store)
     return go_to("/setup")
 
 
 @router.get("/heads/{head}")
 def head_page(
-    request: Request, centre: TheCentre, background: TheBackground, head: str
+    request: Request, console: TheConsole, background: TheBackground, head: str
 ) -> Response:
-    home = centre.home
+    home = console.home
     settings = home.settings_of(home.choose_head(head))
     is_here = settings["board"] == "pi" and is_loopback(settings["broker"]["host"])
     script = shlex.quote(str(home.head_folder(head) / "install.sh"))
@@ -113,77 +113,79 @@ def head_page(
         ports=[port.device for port in comports() if port.vid],
         command=f"sudo sh {script}" if is_here else install_command(home, head),
         fingerprint=_fingerprint(home, head),
-        **_state(centre, background, head),
+        **_state(console, background, head),
     )
 
 
 @router.get("/heads/{head}/state")
 def head_state(
-    request: Request, centre: TheCentre, background: TheBackground, head: str
+    request: Request, console: TheConsole, background: TheBackground, head: str
 ) -> Response:
-    values = _state(centre, background, centre.home.choose_head(head))
+    values = _state(console, background, console.home.choose_head(head))
     return render(request, "setup_head_state.html", **values)
 
 
 @router.get("/heads/{head}/files.zip", dependencies=[NeedsPassword])
-def download_files(centre: TheCentre, head: str) -> Response:
-    folder = centre.home.head_folder(centre.home.choose_head(head))
+def download_files(console: TheConsole, head: str) -> Response:
+    folder = console.home.head_folder(console.home.choose_head(head))
 
     def write(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             for path in filter(Path.is_file, sorted(folder.rglob("*"))):
                 archive.write(path, path.relative_to(folder.parent))
 
-    return download_zip(centre.home, head, write)
+    return download_zip(console.home, head, write)
 
 
 @router.post("/heads/{head}/port", dependencies=[NeedsPassword])
 def connect_by_cable(
-    centre: TheCentre, background: TheBackground, head: str, port: Field = ""
+    console: TheConsole, background: TheBackground, head: str, port: Field = ""
 ) -> Response:
     """With no port it lets the cable go, which an installer needs."""
     if port and not (port.startswith("/dev/") and Path(port).is_char_device()):
         raise MilkspecError(f"There is no port {port}: plug the board in, and reload this page.")
-    background.local_heads.put(centre.home.choose_head(head), port or None)
+    background.local_heads.put(console.home.choose_head(head), port or None)
     return go_to(f"/setup/heads/{head}")
 
 
 @router.post("/heads/{head}/white")
-def read_white(centre: TheCentre, head: str, afresh: Tick = False) -> Response:
-    with acting_on(centre, head) as remote:
+def read_white(console: TheConsole, head: str, afresh: Tick = False) -> Response:
+    with acting_on(console, head) as remote:
         remote.read_white(set_up=afresh)
     return go_to(f"/setup/heads/{head}")
 
 
 @router.post("/heads/{head}/new-key", dependencies=[NeedsPassword])
-def renew_key(centre: TheCentre, head: str, fingerprint: Field) -> Response:
-    _require_same_key(centre.home, head, fingerprint)
-    admit_head(centre.home, head, renew_key=True)
-    centre.forget(head)
+def renew_key(console: TheConsole, head: str, fingerprint: Field) -> Response:
+    _require_same_key(console.home, head, fingerprint)
+    admit_head(console.home, head, renew_key=True)
+    console.forget(head)
     return go_to(f"/setup/heads/{head}")
 
 
 @router.post("/heads/{head}/retire", dependencies=[NeedsPassword])
-def retire(centre: TheCentre, background: TheBackground, head: str, fingerprint: Field) -> Response:
-    _require_same_key(centre.home, head, fingerprint)
-    _retire(centre, background, head)
+def retire(
+    console: TheConsole, background: TheBackground, head: str, fingerprint: Field
+) -> Response:
+    _require_same_key(console.home, head, fingerprint)
+    _retire(console, background, head)
     return go_to("/setup")
 
 
-def _state(centre: Centre, background: Background, head: str) -> dict[str, Any]:
-    own_mosquitto = has_mosquitto(centre.home) and not background.broker.runs_mosquitto
+def _state(console: ConsoleState, background: Background, head: str) -> dict[str, Any]:
+    own_mosquitto = has_mosquitto(console.home) and not background.broker.runs_mosquitto
     return {
         "head": head,
-        "screen": centre.screen(head),
+        "screen": console.screen(head),
         "place": background.local_heads.place_of(head),
         "trouble": background.broker.problem or background.local_heads.problems.get(head),
         "must_restart_mosquitto": own_mosquitto,
     }
 
 
-def _can_rehearse(centre: Centre, background: Background) -> bool:
-    is_all_emulated = background.local_heads.emulated() == centre.home.heads()
-    return is_all_emulated and not has_real_readings(centre.store)
+def _can_rehearse(console: ConsoleState, background: Background) -> bool:
+    is_all_emulated = background.local_heads.emulated() == console.home.heads()
+    return is_all_emulated and not has_real_readings(console.store)
 
 
 def _open_the_broker_to_the_network(home: Home, background: Background, address: str) -> None:
@@ -223,10 +225,10 @@ def _admit(home: Home, background: Background, name: str, board: str, **changes:
     admit_head(home, name, board, **changes)
 
 
-def _retire(centre: Centre, background: Background, head: str) -> None:
+def _retire(console: ConsoleState, background: Background, head: str) -> None:
     background.local_heads.put(head, None)
-    retire_head(centre.home, head)
-    centre.forget(head)
+    retire_head(console.home, head)
+    console.forget(head)
 
 
 def _fingerprint(home: Home, head: str) -> str:

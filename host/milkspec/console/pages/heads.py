@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from milkspec.console.centre import Centre
-from milkspec.console.rendering import TheCentre, render
+from milkspec.console.state import ConsoleState
+from milkspec.console.rendering import TheConsole, render
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.model_store import ModelStore
 
@@ -15,24 +15,24 @@ _GAPS_SHOWN = 50
 
 
 @router.get("")
-def heads(request: Request, centre: TheCentre) -> Response:
-    store = centre.store
+def heads(request: Request, console: TheConsole) -> Response:
+    store = console.store
     refused = {"refused": store.set_aside(_SET_ASIDE_SHOWN), "total": store.set_aside_count()}
     lost = [gap for gap in store.gaps() if gap.lost]
-    return render(request, "heads.html", **_health(centre), **refused, lost=lost, most=_GAPS_SHOWN)
+    return render(request, "heads.html", **_health(console), **refused, lost=lost, most=_GAPS_SHOWN)
 
 
 @router.get("/health")
-def health(request: Request, centre: TheCentre) -> Response:
-    return render(request, "heads_health.html", **_health(centre))
+def health(request: Request, console: TheConsole) -> Response:
+    return render(request, "heads_health.html", **_health(console))
 
 
-def _health(centre: Centre) -> dict[str, Any]:
-    screens, stored = centre.screens(), centre.store.heads()
+def _health(console: ConsoleState) -> dict[str, Any]:
+    screens, stored = console.screens(), console.store.heads()
     enrolled = {screen.head for screen in screens}
-    known = enrolled | set(retired_heads(centre.home))
+    known = enrolled | set(retired_heads(console.home))
     models = {screen.status["model"] for screen in screens if screen.status}
-    shelf = ModelStore(centre.home)
+    shelf = ModelStore(console.home)
     return {
         "model_names": {model: shelf.name_of(model) for model in models if model},
         "screens": screens,

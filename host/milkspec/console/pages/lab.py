@@ -18,10 +18,10 @@ from milkspec.calibration.lab_files import (
 )
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.suggestions import suggestions
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
-from milkspec.console.rendering import TheBackground, TheCentre, TheForm, go_to, render
+from milkspec.console.rendering import TheBackground, TheConsole, TheForm, go_to, render
 from milkspec.console.wording import MILK
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.quality.enforcement import after_lab_results
@@ -61,10 +61,14 @@ class Confirmation(Choices):
 
 @router.get("")
 def lab(
-    request: Request, centre: TheCentre, background: TheBackground, stored: int = -1, edit: str = ""
+    request: Request,
+    console: TheConsole,
+    background: TheBackground,
+    stored: int = -1,
+    edit: str = "",
 ) -> Response:
-    progress = calibration_progress(centre.store, None)
-    typed = _read(centre, edit, Choices()).samples if edit else {}
+    progress = calibration_progress(console.store, None)
+    typed = _read(console, edit, Choices()).samples if edit else {}
     bottles = list(dict.fromkeys([*typed, *progress.bottles_left]))[: max(_MAX_TYPED, len(typed))]
     return render(
         request,
@@ -75,7 +79,7 @@ def lab(
         typed=typed,
         stored=stored,
         held=[
-            screen.head for screen in centre.screens() if screen.status and screen.status["hold"]
+            screen.head for screen in console.screens() if screen.status and screen.status["hold"]
         ],
         is_rehearsing=bool(background.local_heads.emulated()),
         most_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
@@ -83,12 +87,12 @@ def lab(
 
 
 @router.post("/upload")
-def upload(centre: TheCentre, file: UploadFile) -> Response:
-    return go_to(f"/calibrate/lab/{keep_upload(centre.home, file.filename or '', file.file)}")
+def upload(console: TheConsole, file: UploadFile) -> Response:
+    return go_to(f"/calibrate/lab/{keep_upload(console.home, file.filename or '', file.file)}")
 
 
 @router.post("/typed")
-def type_in(centre: TheCentre, form: TheForm) -> Response:
+def type_in(console: TheConsole, form: TheForm) -> Response:
     rows = []
     for place, label in enumerate(str(bottle).strip() for bottle in form.getlist("bottle")):
         texts = {name: str(form.get(f"{place}.{name}", "")).strip() for name in MILK_TARGET_NAMES}
@@ -103,28 +107,28 @@ def type_in(centre: TheCentre, form: TheForm) -> Response:
         rows.append([label, *values])
     if not rows:
         raise MilkspecError("Type at least one value.")
-    draft = keep_rows(centre.home, _TYPED, ("sample_id", *MILK_TARGET_NAMES), rows)
+    draft = keep_rows(console.home, _TYPED, ("sample_id", *MILK_TARGET_NAMES), rows)
     return go_to(f"/calibrate/lab/{draft}")
 
 
 @router.post("/simulated")
-def simulate(centre: TheCentre, background: TheBackground) -> Response:
+def simulate(console: TheConsole, background: TheBackground) -> Response:
     if not background.local_heads.emulated():
         raise MilkspecError("Only a rehearsal has a simulated lab.")
-    rows = simulated_lab_results(centre.home, centre.store, suggestions(centre.store))
-    return go_to(f"/calibrate/lab/{keep_rows(centre.home, 'simulated lab', LAB_HEADER, rows)}")
+    rows = simulated_lab_results(console.home, console.store, suggestions(console.store))
+    return go_to(f"/calibrate/lab/{keep_rows(console.home, 'simulated lab', LAB_HEADER, rows)}")
 
 
 @router.get("/{draft}")
 def preview(
-    request: Request, centre: TheCentre, draft: str, choices: Annotated[Choices, Query()]
+    request: Request, console: TheConsole, draft: str, choices: Annotated[Choices, Query()]
 ) -> Response:
-    name = draft_file(centre.home, draft).name
+    name = draft_file(console.home, draft).name
     file, matching, account, mistake = None, None, None, None
     try:
-        file = _read(centre, draft, choices)
+        file = _read(console, draft, choices)
         account = file.account
-        matching = match_lab_file(centre.store, file)
+        matching = match_lab_file(console.store, file)
     except MilkspecError as error:
         mistake = _for_the_page(str(error))
         account = error.account if isinstance(error, ColumnsError) else account
@@ -146,23 +150,23 @@ def preview(
 
 
 @router.post("/{draft}")
-def store(centre: TheCentre, draft: str, given: Annotated[Confirmation, Form()]) -> Response:
-    file = _read(centre, draft, given)
-    if _digest(match_lab_file(centre.store, file)) != given.previewed:
+def store(console: TheConsole, draft: str, given: Annotated[Confirmation, Form()]) -> Response:
+    file = _read(console, draft, given)
+    if _digest(match_lab_file(console.store, file)) != given.previewed:
         raise MilkspecError("Something has changed since this preview was made: reload the page.")
     with options_spelled(_on_the_page):
-        imported = import_lab_file(centre.store, file, given.replace)
-    remember_meanings(centre.home, given.meanings)
-    after_lab_results(centre.home, centre.store, centre.reach)
+        imported = import_lab_file(console.store, file, given.replace)
+    remember_meanings(console.home, given.meanings)
+    after_lab_results(console.home, console.store, console.reach)
     return go_to("/calibrate/lab", stored=str(imported.stored))
 
 
-def _read(centre: Centre, draft: str, choices: Choices) -> LabFile:
-    path = draft_file(centre.home, draft)
-    meanings = load_meanings(centre.home) | choices.meanings
+def _read(console: ConsoleState, draft: str, choices: Choices) -> LabFile:
+    path = draft_file(console.home, draft)
+    meanings = load_meanings(console.home) | choices.meanings
     layout = Layout(choices.sheet or None, choices.decimal or None, meanings=meanings)
     with options_spelled(_on_the_page):
-        return read_lab_file(path, (), layout, known_ids(centre.store))
+        return read_lab_file(path, (), layout, known_ids(console.store))
 
 
 def _digest(matching: Matching) -> str:

@@ -12,10 +12,10 @@ from starlette.exceptions import HTTPException
 
 from milkspec.calibration.comparison import compare_with_live
 from milkspec.console.acting import acting_on, await_published_status
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.head_view import Job, Screen
-from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.console.steps import last_statuses
 from milkspec.fleet.deployment import push_model, refusal_of
 from milkspec.fleet.home import Home
@@ -37,52 +37,52 @@ _model = lru_cache(4)(pushed_model)
 
 
 @router.get("")
-def models(request: Request, centre: TheCentre) -> Response:
+def models(request: Request, console: TheConsole) -> Response:
     most_bytes = UPLOAD_LIMITS["/models/upload"]
-    return render(request, "models.html", most_bytes=most_bytes, **_overview(centre))
+    return render(request, "models.html", most_bytes=most_bytes, **_overview(console))
 
 
 @router.get("/live")
-def live(request: Request, centre: TheCentre) -> Response:
-    return render(request, "models_live.html", **_overview(centre))
+def live(request: Request, console: TheConsole) -> Response:
+    return render(request, "models_live.html", **_overview(console))
 
 
 @router.post("/upload")
-def upload(centre: TheCentre, file: UploadFile) -> Response:
-    with NamedTemporaryFile(prefix=".", dir=centre.home.private_folder("models")) as copy:
+def upload(console: TheConsole, file: UploadFile) -> Response:
+    with NamedTemporaryFile(prefix=".", dir=console.home.private_folder("models")) as copy:
         shutil.copyfileobj(file.file, copy)
         copy.flush()
         try:
             model = load_model(Path(copy.name))
         except MilkspecError as error:
             raise MilkspecError(str(error).replace(copy.name, "That file")) from error
-    entry = ModelStore(centre.home).add(model, name_from_file(file.filename or ""))
+    entry = ModelStore(console.home).add(model, name_from_file(file.filename or ""))
     return go_to(f"/models/{entry.id}")
 
 
 @router.post("/rollback")
-def roll_back(centre: TheCentre, head: Field, to: Field) -> Response:
-    with acting_on(centre, head) as remote:
+def roll_back(console: TheConsole, head: Field, to: Field) -> Response:
+    with acting_on(console, head) as remote:
         remote.roll_back(to)
     return go_to("/models")
 
 
 @router.get("/{model_id}")
-def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "") -> Response:
-    store = ModelStore(centre.home)
-    values, model = _heads_for(centre, model_id), _model(centre.home, model_id)
+def model_page(request: Request, console: TheConsole, model_id: str, head: str = "") -> Response:
+    store = ModelStore(console.home)
+    values, model = _heads_for(console, model_id), _model(console.home, model_id)
     rivals = {
         name: status
-        for name, status in last_statuses(centre).items()
+        for name, status in last_statuses(console).items()
         if status and status["model"] not in (None, model_id)
     }
     head = head if head in rivals else next(iter(rivals), "")
     comparison, no_comparison = None, None
     if head:
         try:
-            adjustment = adjustment_of(centre.store, rivals[head])
+            adjustment = adjustment_of(console.store, rivals[head])
             comparison = compare_with_live(
-                centre.home, centre.store, rivals[head], adjustment, model
+                console.home, console.store, rivals[head], adjustment, model
             )
         except MilkspecError as error:
             no_comparison = str(error)
@@ -90,7 +90,7 @@ def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "
         request,
         "model.html",
         model=model,
-        uses=uses(model, centre.home) if model.training else [],
+        uses=uses(model, console.home) if model.training else [],
         has_report=store.report_file(model_id).exists(),
         rivals=rivals,
         head=head,
@@ -102,24 +102,24 @@ def model_page(request: Request, centre: TheCentre, model_id: str, head: str = "
 
 
 @router.get("/{model_id}/heads")
-def model_heads(request: Request, centre: TheCentre, model_id: str) -> Response:
-    return render(request, "model_heads.html", **_heads_for(centre, model_id))
+def model_heads(request: Request, console: TheConsole, model_id: str) -> Response:
+    return render(request, "model_heads.html", **_heads_for(console, model_id))
 
 
 @router.get("/{model_id}/report")
-def report(centre: TheCentre, model_id: str) -> Response:
-    if not (path := ModelStore(centre.home).report_file(model_id)).exists():
+def report(console: TheConsole, model_id: str) -> Response:
+    if not (path := ModelStore(console.home).report_file(model_id)).exists():
         raise HTTPException(404)
     return HTMLResponse(path.read_bytes(), headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
 @router.post("/{model_id}/push")
-def push(centre: TheCentre, model_id: str, replaces: Annotated[list[str], Form()]) -> Response:
+def push(console: TheConsole, model_id: str, replaces: Annotated[list[str], Form()]) -> Response:
     """Each of `replaces` is a head and the model that the page showed on it, as `desk:ID`."""
-    model, refusals = _model(centre.home, ModelStore(centre.home).entry(model_id).id), []
+    model, refusals = _model(console.home, ModelStore(console.home).entry(model_id).id), []
     for head, _, shown in (pair.partition(":") for pair in replaces):
         try:
-            _start_push(centre, head, model, model_id, shown or None)
+            _start_push(console, head, model, model_id, shown or None)
         except MilkspecError as error:
             refusals.append(str(error))
     if refusals:
@@ -129,25 +129,25 @@ def push(centre: TheCentre, model_id: str, replaces: Annotated[list[str], Form()
 
 
 @router.post("/{model_id}/rename")
-def rename(centre: TheCentre, model_id: str, name: Field = "") -> Response:
-    ModelStore(centre.home).rename(model_id, name)
+def rename(console: TheConsole, model_id: str, name: Field = "") -> Response:
+    ModelStore(console.home).rename(model_id, name)
     return go_to(f"/models/{model_id}")
 
 
 @router.post("/{model_id}/remove")
-def remove(centre: TheCentre, model_id: str) -> Response:
-    ModelStore(centre.home).remove(model_id, filter(None, last_statuses(centre).values()))
+def remove(console: TheConsole, model_id: str) -> Response:
+    ModelStore(console.home).remove(model_id, filter(None, last_statuses(console).values()))
     return go_to("/models")
 
 
-def _overview(centre: Centre) -> dict[str, Any]:
-    store, statuses = ModelStore(centre.home), last_statuses(centre)
+def _overview(console: ConsoleState) -> dict[str, Any]:
+    store, statuses = ModelStore(console.home), last_statuses(console)
     live_on: dict[str, list[str]] = {}
     for head, status in statuses.items():
         if status and status["model"]:
             live_on.setdefault(status["model"], []).append(head)
     return {
-        "screens": centre.screens(),
+        "screens": console.screens(),
         "statuses": statuses,
         "entries": sorted(store.entries(), key=lambda entry: entry.id not in live_on),
         "live_on": live_on,
@@ -155,14 +155,14 @@ def _overview(centre: Centre) -> dict[str, Any]:
     }
 
 
-def _heads_for(centre: Centre, model_id: str) -> dict[str, Any]:
-    store = ModelStore(centre.home)
-    entry, screens = store.entry(model_id), centre.screens()
-    model = _model(centre.home, model_id)
+def _heads_for(console: ConsoleState, model_id: str) -> dict[str, Any]:
+    store = ModelStore(console.home)
+    entry, screens = store.entry(model_id), console.screens()
+    model = _model(console.home, model_id)
     return {
         "entry": entry,
         "screens": screens,
-        "refusals": {screen.head: _refusal(centre.home, model, screen) for screen in screens},
+        "refusals": {screen.head: _refusal(console.home, model, screen) for screen in screens},
         "name_of": lru_cache(store.name_of),
     }
 
@@ -173,8 +173,10 @@ def _refusal(home: Home, model: Model, screen: Screen) -> str | None:
     return refusal_of(model, settings | {"exposure": exposure})
 
 
-def _start_push(centre: Centre, head: str, model: Model, model_id: str, shown: str | None) -> None:
-    status = centre.screen(centre.home.choose_head(head)).status
+def _start_push(
+    console: ConsoleState, head: str, model: Model, model_id: str, shown: str | None
+) -> None:
+    status = console.screen(console.home.choose_head(head)).status
     if status and status["model"] != shown:
         raise MilkspecError(f"The live model of {head} has changed, so nothing was pushed to it.")
     job = Job("push", model_id, share=0)
@@ -184,10 +186,10 @@ def _start_push(centre: Centre, head: str, model: Model, model_id: str, shown: s
 
     def work(remote: RemoteHead) -> None:
         try:
-            push_model(centre.home, remote, model, progress=advance)
+            push_model(console.home, remote, model, progress=advance)
         except MilkspecError as error:
-            name = ModelStore(centre.home).name_of(model_id)
+            name = ModelStore(console.home).name_of(model_id)
             raise MilkspecError(f"The push of {name} failed. {error}") from error
-        await_published_status(centre, remote)
+        await_published_status(console, remote)
 
-    centre.start(head, job, work)
+    console.start(head, job, work)

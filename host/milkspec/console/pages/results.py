@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from milkspec.console import wording
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import Ending, download
 from milkspec.console.figures import Figure, moves_chart
-from milkspec.console.rendering import TheCentre, go_to, render
+from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.limits import kept_limits, milk_kinds
 from milkspec.fleet.model_store import ModelStore
@@ -60,36 +60,36 @@ Chosen = Annotated[Filters, Depends()]
 
 @router.get("")
 def results(
-    request: Request, centre: TheCentre, filters: Chosen, before: int | None = None
+    request: Request, console: TheConsole, filters: Chosen, before: int | None = None
 ) -> Response:
-    records = centre.store.records(filters.selection(), PAGE + 1, before)
+    records = console.store.records(filters.selection(), PAGE + 1, before)
     return render(
         request,
         "results.html",
         records=records[:PAGE],
-        names=names_of(centre.store, (record.supplier for record in records)),
-        void=centre.store.void_among(records),
+        names=names_of(console.store, (record.supplier for record in records)),
+        void=console.store.void_among(records),
         older=records[PAGE - 1].id if records[PAGE:] else None,
         filters=filters.model_dump(),
-        heads=centre.home.heads(),
+        heads=console.home.heads(),
     )
 
 
 @router.get(".{ending}")
-def results_file(centre: TheCentre, filters: Chosen, ending: Ending) -> Response:
-    table = records_table(centre.store, filters.selection())
+def results_file(console: TheConsole, filters: Chosen, ending: Ending) -> Response:
+    table = records_table(console.store, filters.selection())
     chosen = (str(part) for part in filters.model_dump().values() if part)
-    return download(centre.home, table, "-".join(["results", *chosen]), ending)
+    return download(console.home, table, "-".join(["results", *chosen]), ending)
 
 
 @router.get("/{record_id:int}")
-def result(request: Request, centre: TheCentre, record_id: int) -> Response:
-    store = centre.store
-    record = _record(centre, record_id)
+def result(request: Request, console: TheConsole, record_id: int) -> Response:
+    store = console.store
+    record = _record(console, record_id)
     message = store.message(record.id)
     delivery = store.delivery_of(record)
     try:
-        figures, unexplained = list(_explained(centre, message)), None
+        figures, unexplained = list(_explained(console, message)), None
     except MilkspecError as error:
         figures, unexplained = [], str(error)
     return render(
@@ -100,9 +100,9 @@ def result(request: Request, centre: TheCentre, record_id: int) -> Response:
         delivery=delivery,
         corrections=corrections_of(store, delivery) if delivery else [],
         supplier=find_supplier(store, record.supplier) if record.supplier else None,
-        kinds=milk_kinds(centre.home),
-        model_name=ModelStore(centre.home).name_of(record.model) if record.model else "none",
-        limits=_limits_in_words(centre, message),
+        kinds=milk_kinds(console.home),
+        model_name=ModelStore(console.home).name_of(record.model) if record.model else "none",
+        limits=_limits_in_words(console, message),
         figures=figures,
         unexplained=unexplained,
     )
@@ -119,28 +119,30 @@ class CorrectionForm(BaseModel):
 
 
 @router.post("/{record_id:int}/correct")
-def correct(centre: TheCentre, record_id: int, form: Annotated[CorrectionForm, Form()]) -> Response:
-    record = _record(centre, record_id)
+def correct(
+    console: TheConsole, record_id: int, form: Annotated[CorrectionForm, Form()]
+) -> Response:
+    record = _record(console, record_id)
     is_new_milk = form.milk not in ("", record.milk)
     amendment = Amendment(
         supplier=form.supplier.strip() or None,
         litres=None if form.litres == "" else form.litres,
-        milk=checked_milk(form.milk, milk_kinds(centre.home)) if is_new_milk else None,
+        milk=checked_milk(form.milk, milk_kinds(console.home)) if is_new_milk else None,
         void=form.void,
     )
-    correct_delivery(centre.store, record, amendment, form.who, form.why, form.revision)
+    correct_delivery(console.store, record, amendment, form.who, form.why, form.revision)
     return go_to(f"/results/{record_id}")
 
 
-def _record(centre: Centre, record_id: int) -> Record:
-    if (record := centre.store.record(record_id)) is None:
+def _record(console: ConsoleState, record_id: int) -> Record:
+    if (record := console.store.record(record_id)) is None:
         raise HTTPException(404)
     return record
 
 
-def _limits_in_words(centre: Centre, result: Result) -> list[tuple[str, str]]:
+def _limits_in_words(console: ConsoleState, result: Result) -> list[tuple[str, str]]:
     try:
-        limits = kept_limits(centre.home, result["limits"], result.get("milk"))
+        limits = kept_limits(console.home, result["limits"], result.get("milk"))
     except MilkspecError:
         return []  # the page gives their ID
     return [
@@ -151,9 +153,9 @@ def _limits_in_words(centre: Centre, result: Result) -> list[tuple[str, str]]:
     ]
 
 
-def _explained(centre: Centre, result: Result) -> Iterator[Figure]:
-    model = model_of(centre.home, result)
-    explanation = explain_result(model, result, centre.store)
+def _explained(console: ConsoleState, result: Result) -> Iterator[Figure]:
+    model = model_of(console.home, result)
+    explanation = explain_result(model, result, console.store)
     if explanation.unknown:
         heading, *notes = in_words(replace(explanation, targets={}), model)
         yield Figure(heading, moves_chart(explanation.unknown, Quantity.of("novelty", 1)), notes)

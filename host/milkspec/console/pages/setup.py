@@ -8,12 +8,12 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from milkspec.console.acting import acting_on
-from milkspec.console.centre import Centre
+from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import download_zip
 from milkspec.console.rendering import (
     NeedsPassword,
     TheBackground,
-    TheCentre,
+    TheConsole,
     TheForm,
     go_to,
     render,
@@ -29,35 +29,35 @@ router = APIRouter()
 
 
 @router.get("/")
-def start(request: Request, centre: TheCentre, background: TheBackground) -> Response:
-    step = next_step(centre, background, request.app.state.access.has_password)
+def start(request: Request, console: TheConsole, background: TheBackground) -> Response:
+    step = next_step(console, background, request.app.state.access.has_password)
     return go_to("/setup" if step else "/intake")
 
 
 @router.get("/setup")
-def setup(request: Request, centre: TheCentre, background: TheBackground) -> Response:
-    statuses, behind = last_statuses(centre), []
+def setup(request: Request, console: TheConsole, background: TheBackground) -> Response:
+    statuses, behind = last_statuses(console), []
     with suppress(MilkspecError):  # the Limits page says what is wrong with the file
-        behind = _on_other_limits(centre, statuses)
+        behind = _on_other_limits(console, statuses)
     files = [(path.name, path.stat()) for path in background.backups.kept()]
     return render(
         request,
         "setup.html",
-        steps=setup_steps(centre, background, request.app.state.access.has_password),
+        steps=setup_steps(console, background, request.app.state.access.has_password),
         statuses=statuses,
         behind=behind,
-        retired=retired_heads(centre.home),
+        retired=retired_heads(console.home),
         emulated=background.local_heads.emulated(),
         backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
         backup_problem=background.backups.problem,
         is_on_loopback=request.app.state.is_private,
-        has_records=centre.store.engine.dialect.name == "sqlite",
+        has_records=console.store.engine.dialect.name == "sqlite",
     )
 
 
 @router.get("/setup/backup.zip", dependencies=[NeedsPassword])
-def download_backup(centre: TheCentre) -> Response:
-    home, database = centre.home, centre.store.engine.url
+def download_backup(console: TheConsole) -> Response:
+    home, database = console.home, console.store.engine.url
     name = f"milkspec-backup-{date.today()}"
     return download_zip(home, name, lambda file: write_backup(home, database, file))
 
@@ -71,35 +71,35 @@ def download_daily_backup(background: TheBackground, name: str) -> Response:
 
 
 @router.get("/setup/limits")
-def limits(request: Request, centre: TheCentre) -> Response:
+def limits(request: Request, console: TheConsole) -> Response:
     return render(
         request,
         "setup_limits.html",
-        kinds=limit_fields(centre.home),
-        milks=milk_kinds(centre.home),
-        edition=limits_edition(centre.home),
-        behind=_on_other_limits(centre, last_statuses(centre)),
+        kinds=limit_fields(console.home),
+        milks=milk_kinds(console.home),
+        edition=limits_edition(console.home),
+        behind=_on_other_limits(console, last_statuses(console)),
     )
 
 
 @router.post("/setup/limits")
-def set_limits(centre: TheCentre, form: TheForm) -> Response:
+def set_limits(console: TheConsole, form: TheForm) -> Response:
     """A head that cannot be reached stops no other."""
-    current = save_limits(centre.home, form)
+    current = save_limits(console.home, form)
     failures = []
-    for head in _on_other_limits(centre, last_statuses(centre)):
+    for head in _on_other_limits(console, last_statuses(console)):
         try:
-            with acting_on(centre, head) as remote:
-                remote.configure(limits=own_limits(centre.home, head) or current)
+            with acting_on(console, head) as remote:
+                remote.configure(limits=own_limits(console.home, head) or current)
         except MilkspecError:
             failures.append(head)
     return go_to("/setup/limits" if failures else "/setup")
 
 
-def _on_other_limits(centre: Centre, statuses: Statuses) -> list[str]:
-    shared = read_limits(centre.home)
+def _on_other_limits(console: ConsoleState, statuses: Statuses) -> list[str]:
+    shared = read_limits(console.home)
     return [
         head
         for head, status in statuses.items()
-        if status and status["limits"] != (own_limits(centre.home, head) or shared)["id"]
+        if status and status["limits"] != (own_limits(console.home, head) or shared)["id"]
     ]

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from milkspec.console.downloads import Ending, download
 from milkspec.console.figures import evidence_figures, history_figures
 from milkspec.console.pages.results import Day
-from milkspec.console.rendering import TheCentre, render
+from milkspec.console.rendering import TheConsole, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records.lookups import find_supplier
 from milkspec.records.record import Source
@@ -69,21 +69,21 @@ def supplier_page(rows: list[tuple[str | None, Totals]], size: int) -> str | Non
 
 @router.get("")
 def suppliers(
-    request: Request, centre: TheCentre, period: Chosen, after: str | None = None
+    request: Request, console: TheConsole, period: Chosen, after: str | None = None
 ) -> Response:
     """Those about whose milk the screen has most evidence come first, and then the rest by ID."""
-    period, standings = period.filled(_DAYS, date.today()), standings_of(centre.store)
+    period, standings = period.filled(_DAYS, date.today()), standings_of(console.store)
     notable = [each for each in standings if each.alert or each.evidence >= _NOTABLE_EVIDENCE]
     first = list(dict.fromkeys(each.supplier for each in notable))[: period.page_size()]
-    by_id = centre.store.supplier_summaries(period.selection(), period.page_size(), after)
-    with centre.store.reading() as connection:
+    by_id = console.store.supplier_summaries(period.selection(), period.page_size(), after)
+    with console.store.reading() as connection:
         rows = of_suppliers(connection, period.selection(), first if after is None else [])
     rows += [row for row in by_id if row[0] not in first]
     return render(
         request,
         "suppliers.html",
         rows=rows,
-        names=names_of(centre.store, (supplier for supplier, _ in rows)),
+        names=names_of(console.store, (supplier for supplier, _ in rows)),
         more=supplier_page(by_id, period.page_size()),
         standings={(each.supplier, each.source): each for each in reversed(notable)},
         wanted=list(dict.fromkeys(each.supplier for each in notable if each.wants_sample)),
@@ -92,18 +92,18 @@ def suppliers(
 
 
 @router.get(".{ending}")
-def suppliers_file(centre: TheCentre, period: Chosen, ending: Ending) -> Response:
+def suppliers_file(console: TheConsole, period: Chosen, ending: Ending) -> Response:
     period = period.filled(_DAYS, date.today())
-    table = suppliers_table(centre.store, period.selection())
-    return download(centre.home, table, f"suppliers-{period}", ending)
+    table = suppliers_table(console.store, period.selection())
+    return download(console.home, table, f"suppliers-{period}", ending)
 
 
 @router.get("/history")
 def history(
-    request: Request, centre: TheCentre, period: Chosen, id: str, source: Source | None = None
+    request: Request, console: TheConsole, period: Chosen, id: str, source: Source | None = None
 ) -> Response:
     """The ID is no part of the path, as it may be any text, even two dots."""
-    store, supplier = centre.store, find_supplier(centre.store, id)
+    store, supplier = console.store, find_supplier(console.store, id)
     sources: tuple[Source, ...] = (source,) if source else ("real", "simulated", "unverified")
     latest = (store.deliveries(Selection(supplier=id, source=each), 1) for each in sources)
     last = next((found[0] for found in latest if found), None)
@@ -116,7 +116,7 @@ def history(
         id=supplier.id if supplier else id.strip(),
         supplier=supplier,
         merges=merges(store, supplier.id) if supplier else [],
-        kinds=milk_kinds(centre.home),
+        kinds=milk_kinds(console.home),
         chosen={"id": id, "source": theirs.source},
         period=vars(period),
         totals=[totals for _, totals in store.supplier_summaries(theirs)],
@@ -130,8 +130,8 @@ def history(
 
 @router.get("/history.{ending}")
 def history_file(
-    centre: TheCentre, period: Chosen, id: str, ending: Ending, source: Source | None = None
+    console: TheConsole, period: Chosen, id: str, ending: Ending, source: Source | None = None
 ) -> Response:
     period = period.filled(_HISTORY_DAYS, date.today())
-    table = deliveries_table(centre.store, replace(period.selection(), supplier=id, source=source))
-    return download(centre.home, table, f"deliveries-{id}-{period}", ending)
+    table = deliveries_table(console.store, replace(period.selection(), supplier=id, source=source))
+    return download(console.home, table, f"deliveries-{id}-{period}", ending)

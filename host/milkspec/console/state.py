@@ -24,7 +24,7 @@ _ANSWER_S = 8
 _OUTAGE_S = 3600  # for so long, a head that fell silent is asked what became of a measurement
 
 
-class Centre:
+class ConsoleState:
     def __init__(self, home: Home, store: Store, shifts: Shifts | None = None) -> None:
         self.home = home
         self.store = store
