@@ -7,9 +7,9 @@ import httpx
 
 from milkspec.connection import Broker, Connection
 from milkspec.console.access import Access
-from milkspec.console.state import ConsoleState
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.console.state import ConsoleState
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.fleet.deployment import push_model

@@ -15,9 +15,9 @@ from sqlalchemy import update
 
 from milkspec.calibration.plan import DEFAULT_MILKS, extend_plan
 from milkspec.connection import Broker
-from milkspec.console.state import ConsoleState
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.home import Home
 from milkspec.records.schema import results
 from milkspec.records.store import Store

@@ -11,7 +11,6 @@ from starlette.types import ASGIApp
 from milkspec.charts.plot import STYLE
 from milkspec.console.access import Access, DeniedError, ThrottledError
 from milkspec.console.background import Background
-from milkspec.console.state import ConsoleState
 from milkspec.console.guard import Guard
 from milkspec.console.head_view import UnavailableError
 from milkspec.console.pages import (
@@ -30,6 +29,7 @@ from milkspec.console.pages import (
     suppliers,
 )
 from milkspec.console.rendering import render
+from milkspec.console.state import ConsoleState
 from milkspec.records.database import DatabaseError
 from milkspec_head.errors import MilkspecError
 

@@ -11,9 +11,9 @@ from milkspec.connection import Broker
 from milkspec.console.access import Access
 from milkspec.console.app import console_app
 from milkspec.console.background import Background
-from milkspec.console.state import ConsoleState
 from milkspec.console.listener import CollectorListener
 from milkspec.console.server import Address, web_server
+from milkspec.console.state import ConsoleState
 from milkspec.service.collecting import Collecting
 
 

@@ -12,6 +12,7 @@ from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.milks import Milks, simulated_milks
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.home import Home
+from milkspec.fleet.model_store import ModelStore
 from milkspec.output.terminal import progress, say
 from milkspec.records.collector import Collector
 from milkspec.records.store import Store
@@ -52,9 +53,9 @@ class Demo:
 
     def serve(self, port: int | None) -> None:
         """End only when interrupted."""
-        from milkspec.console.state import ConsoleState
         from milkspec.console.server import Address
         from milkspec.console.service import serving
+        from milkspec.console.state import ConsoleState
         from milkspec.demo.deliveries import DeliverySimulator
         from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
@@ -75,6 +76,8 @@ class Demo:
             say("\nTwo more emulated heads now measure five weeks of simulated deliveries.")
             plain = train(simulated.training, learners=["pls"], features=["raw"], board=self.board)
             better = train(simulated.training, board=self.board) if self.table else model
+            ModelStore(home).add(better, "Full calibration")
+            ModelStore(home).add(plain, "Quick calibration")
             deliveries = DeliverySimulator(console, head, self.table.tubes if self.table else None)
             stack.enter_context(deliveries.with_history(connection, [plain, better]))
             say(f"\nTry supplier 101, then {WATERED}, whose milk has {WATERED_PCT} % water.")

@@ -119,3 +119,9 @@ def test_the_pages_and_their_navigation_fit_a_phone_with_large_text(site, page):
         page.goto(site.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         expect(page.locator(".more summary")).to_be_in_viewport(ratio=0.95)
+
+
+def test_a_delivery_counts_as_one_of_the_ordinary_cans(site):
+    assert "0 of 200 ordinary cans read" in site.client.get("calibrate").text
+    site.measure(supplier="17")
+    assert "1 of 200 ordinary cans read" in site.client.get("calibrate/pour/desk/progress").text

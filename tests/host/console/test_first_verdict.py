@@ -42,7 +42,7 @@ def test_a_head_is_set_up_and_calibrated_in_the_console(tmp_path, mosquitto, pag
             sample_id = page.locator(".sample").inner_text()
             press(f"Read {sample_id}")
             expect(page.get_by_role("status")).to_contain_text(f"{sample_id} is stored")
-            expect(page.locator(".meter")).to_contain_text(f"{count} of")
+            expect(page.locator(".meter").first).to_contain_text(f"{count} of")
         press("Let the emulated head read all the rest")
         expect(page.get_by_text("All the tubes are read")).to_be_visible(timeout=300_000)
         press("Enter the lab")

@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 
 from milkspec.connection import Broker
 from milkspec.console import access
-from milkspec.console.state import ConsoleState
 from milkspec.console.guard import MAX_FORM_BYTES, UPLOAD_LIMITS
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.home import Home
 from milkspec.records.store import Store
 from tests.console import client_of

@@ -260,7 +260,7 @@ def test_no_failure_leaves_a_verdict_on_show(site, page):
     page.goto(site.url + "intake")
     pass_then("1", site.power["desk"].close, "Head offline")
     site.switch_on()  # and it repeats its last result
-    pass_then("2", site.mosquitto.kill, "No broker")
+    pass_then("2", site.mosquitto.kill, "Heads not connected")
     site.mosquitto.start()
     pass_then("3", site.console.close, "No connection")
     site.serve(urlsplit(site.url).port)

@@ -49,7 +49,12 @@ def test_every_page_fits_a_phone_and_keeps_text_as_text(worked, page):
         *(f"results/{record.id}" for record in records),
     ):
         assert page.goto(worked.url + path).status == 200
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        for width in (240, 360):  # the narrower is a phone with large text
+            page.set_viewport_size({"width": width, "height": 740})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        page.set_viewport_size({"width": 240, "height": 740})
+        for table in page.locator(".records").all():
+            assert table.evaluate("table => table.scrollWidth <= table.clientWidth"), path
         assert page.locator("main img").count() == 0
     assert all(url.startswith(worked.url) for url in asked)
     expect(page.locator("main")).to_contain_text("Unverified")

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 from milkspec.connection import Broker
 from milkspec.console.access import Access
-from milkspec.console.state import ConsoleState
 from milkspec.console.pages import head_setup
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.console.state import ConsoleState
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.emulated_head.on_micropython import MicroPythonHead

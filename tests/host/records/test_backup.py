@@ -10,10 +10,10 @@ from datetime import date, timedelta
 import pytest
 
 from milkspec.cli import main
-from milkspec.console.state import ConsoleState
 from milkspec.console.daily_backups import KEPT, DailyBackups
 from milkspec.console.server import Address
 from milkspec.console.service import serving
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.deployment import push_model
 from milkspec.fleet.enrolment import enrol_head
 from milkspec.fleet.home import Home

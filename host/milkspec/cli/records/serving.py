@@ -59,8 +59,8 @@ def serve(
     address, stop = address.secured(home), stop_on_signal()
     log_with_times()
 
-    from milkspec.console.state import ConsoleState
     from milkspec.console.service import serving
+    from milkspec.console.state import ConsoleState
 
     with (
         database.open_store(home) as store,

@@ -11,10 +11,10 @@ from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.scanning import Scanner, WhiteNeededError
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
-from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
 from milkspec.console.rendering import TheBackground, TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
 from milkspec.records.tables import Table

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.suggestions import suggestions
-from milkspec.console.state import ConsoleState
 from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.results import Status
 from milkspec.quality import adjustment, transfer
 from milkspec.quality.adjustment import Change

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
-from milkspec.console.state import ConsoleState
 from milkspec.console.figures import control_figure
 from milkspec.console.pages import check_tasks
 from milkspec.console.pages.intake import chosen_head
 from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.quality.charts import control_charts
 from milkspec.quality.holds import clear_hold, lacks_transfer
 from milkspec.quality.log import head_log

@@ -16,11 +16,11 @@ from milkspec.calibration.discard import discard_rehearsal, has_real_readings
 from milkspec.connection import is_loopback
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
-from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import download_zip
 from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
 from milkspec.console.rendering import NeedsPassword, TheBackground, TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
 from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto

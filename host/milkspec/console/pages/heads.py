@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from milkspec.console.state import ConsoleState
 from milkspec.console.rendering import TheConsole, render
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.model_store import ModelStore
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel
 
-from milkspec.console.state import ConsoleState
 from milkspec.console.head_view import Message, Screen
 from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records.database import DatabaseError
 from milkspec.records.lookups import Supplier, find_supplier, question

@@ -18,10 +18,10 @@ from milkspec.calibration.lab_files import (
 )
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.suggestions import suggestions
-from milkspec.console.state import ConsoleState
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
 from milkspec.console.rendering import TheBackground, TheConsole, TheForm, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.console.wording import MILK
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.quality.enforcement import after_lab_results

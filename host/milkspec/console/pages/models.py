@@ -12,10 +12,10 @@ from starlette.exceptions import HTTPException
 
 from milkspec.calibration.comparison import compare_with_live
 from milkspec.console.acting import acting_on, await_published_status
-from milkspec.console.state import ConsoleState
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.head_view import Job, Screen
 from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.console.steps import last_statuses
 from milkspec.fleet.deployment import push_model, refusal_of
 from milkspec.fleet.home import Home

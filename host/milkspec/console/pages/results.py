@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from milkspec.console import wording
-from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import Ending, download
 from milkspec.console.figures import Figure, moves_chart
 from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.state import ConsoleState
 from milkspec.explanation import explain_result, in_words, model_of
 from milkspec.fleet.limits import kept_limits, milk_kinds
 from milkspec.fleet.model_store import ModelStore

@@ -8,7 +8,6 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from milkspec.console.acting import acting_on
-from milkspec.console.state import ConsoleState
 from milkspec.console.downloads import download_zip
 from milkspec.console.rendering import (
     NeedsPassword,
@@ -18,6 +17,7 @@ from milkspec.console.rendering import (
     go_to,
     render,
 )
+from milkspec.console.state import ConsoleState
 from milkspec.console.steps import Statuses, last_statuses, next_step, setup_steps
 from milkspec.fleet.key_history import retired_heads
 from milkspec.fleet.limits import milk_kinds, own_limits, read_limits
