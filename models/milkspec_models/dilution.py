@@ -1,4 +1,4 @@
-"""How water and fat move a spectrum, and how spectra scatter apart from that.
+"""How water and fat change a spectrum, and how much spectra vary apart from that.
 
 This is classical calibration, from the contents to the spectrum. It needs few lab values: a
 handful of milks with their dilutions give the two directions, and any milk shows the scatter.
@@ -24,8 +24,8 @@ _SHRINKAGE = 5.0
 class Dilution:
     """A direction is None if the lab values cannot show it."""
 
-    water: Floats | None  # the move for each percent of added water, at first
-    fat: Floats | None  # the move for each percent more of the fat, with casein counted as some
+    water: Floats | None  # the change for each percent of added water, near zero
+    fat: Floats | None  # the change for each percent more fat, counting casein as some fat
     centre: Floats  # the spectrum of an ordinary, unwatered milk
     scatter: Floats  # the covariance of everything else
 
@@ -64,7 +64,7 @@ def _varies(values: Floats) -> bool:
 
 
 def _within(values: Floats, groups: Indices) -> Floats:
-    """Take off most of each group's mean: a milk is best compared with its own dilutions."""
+    """Subtract most of each group's mean: a milk is best compared with its own dilutions."""
     _, codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     sums = np.zeros((len(sizes), values.shape[1]))
     np.add.at(sums, codes, values)
@@ -73,7 +73,7 @@ def _within(values: Floats, groups: Indices) -> Floats:
 
 
 def _covariance(residuals: Floats) -> Floats:
-    """The faintest directions look fainter than they are, the more so with few samples."""
+    """The covariance with a floor, as few samples underestimate its smallest directions."""
     count, bands = residuals.shape
     covariance = residuals.T @ residuals / count
     variances = np.linalg.eigvalsh(covariance)[::-1]

@@ -1,9 +1,9 @@
-"""From signals to values that suit an intake, and to intervals that hold at every dilution.
+"""Converts signals to values that suit an intake, with intervals that hold at every dilution.
 
-A regression leans towards the mean of its table, and so finds water in honest milk. Here water is
-estimated without that lean, and the interval lies round that estimate. The value is then none,
-until watering is likelier than not. Every other target is what the spectrum says of the milk,
-less what that much water takes away.
+A regression is biased towards the mean of its table, and so finds water in honest milk. Here water
+is estimated without that bias, and the interval is centred on that estimate. The reported value is
+zero until watering is more likely than not. Every other target is the undiluted milk's value, minus
+what that much water takes away.
 """
 
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _AVERAGE = "the average of unwatered milk, less the water"
 
 @dataclass(frozen=True, eq=False)
 class Intake:
-    """Each target has two lines. Water's own are just the water."""
+    """Each target has two fitted lines. For water, both are simply the water estimate."""
 
     water: int  # its place among the targets
     estimate: Program  # of added water: right on average at every dilution, and so often below 0
@@ -127,7 +127,7 @@ def fit_intake(
 
 
 def _likeliest(estimate: Program, sd_pct: float, unwatered: float) -> Program:
-    """Close to the posterior median: none while that is likelier, and one SD later the estimate."""
+    """Approximate the posterior median: zero while that is likelier, then up to the estimate."""
     odds = unwatered / (1 - unwatered) * _WATERED_UP_TO_PCT / (sd_pct * np.sqrt(2 * np.pi))
     even_sds = np.sqrt(2 * np.log(max(odds, 1)))
     knots = sd_pct * np.array([even_sds, even_sds + 1])
@@ -137,7 +137,7 @@ def _likeliest(estimate: Program, sd_pct: float, unwatered: float) -> Program:
 
 
 def _best_ordering(signals: Sequence[Signal], water_pct: Floats) -> Signal:
-    """By rank, or a learner would win by flattening honest milk to zero, which shows no more."""
+    """Compare by rank, or a learner would win just by predicting zero for honest milk."""
 
     def merit(place: int) -> float:
         known = np.isfinite(signals[place].held_out + water_pct)

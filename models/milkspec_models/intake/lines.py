@@ -58,7 +58,7 @@ class LineFitter:
         rows = np.isfinite(table).all(axis=1) & (weights > 0)
         table = table[rows] * weights[rows, None]
         *slopes, per_water_pct, offset = line = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
-        # A mean that was taken without a sample's own group runs against that sample.
+        # A mean computed without a sample's own group correlates negatively with that sample.
         if slopes and slopes[0] <= 0:
             return self.fit(None, weights)
 

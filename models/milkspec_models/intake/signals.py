@@ -1,4 +1,4 @@
-"""The numbers that a spectrum is boiled down to, before they are calibrated."""
+"""Signals: the single numbers that a spectrum is reduced to, before they are calibrated."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +18,8 @@ from milkspec_models.validation.splits import as_splits, deal_folds
 
 LINEAR = "the direction in which it moves the spectrum"
 
-# Water is read as if fat swung by this share, so that skimmed milk does not pass for watered.
+# Water is estimated as if fat varied by this share, so that skimmed milk is not mistaken for
+# watered.
 _FAT_SWING_PCT = 30
 _PERCENT_TO_LOG = weighted_sum([0.01])
 _WITHIN_REASON = Clip(np.array([-3.0]), np.array([3.0]))
@@ -38,7 +39,7 @@ def believed_labels(fold: Fold, water: int, fat: int | None) -> Floats:
     labels: Floats = np.full_like(fold.labels, np.nan)
     for target in range(labels.shape[1]):
         labels[fold.trusted(target), target] = fold.labels[fold.trusted(target), target]
-    # Where few samples are watered, the fold's own test doubts the most watered of them.
+    # Where few samples are watered, the fold's own outlier test rejects the most watered ones.
     all_water: Floats = labels.copy()
     all_water[:, water] = water_pct = fold.labels[:, water]
     if not (signal := linear_signals(fold, all_water, water, fat).get(water)):

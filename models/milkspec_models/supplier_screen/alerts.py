@@ -1,4 +1,4 @@
-"""From the evidence to an alert, and to its end."""
+"""Raises and ends alerts from the evidence."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _MIN_DELIVERIES_TO_BE_OUTLYING = 18
 
 @dataclass(frozen=True)
 class Assessment:
-    """What the screen makes of a supplier after one delivery."""
+    """The screen's assessment of a supplier after one delivery."""
 
     alert: Alert | None = None  # it stands until the milk is as it was, or the lab clears it
     evidence: float = 0.0  # 0 is none, and an alert is raised at 1
@@ -81,7 +81,7 @@ def assess(
 
 
 def _mark_outlying(histories: Histories, axes: Axes) -> Floats:
-    """One who has always watered has no honest past, so each mean is set against the others'."""
+    """Compare each mean with the others', since one who always waters has no honest history."""
     sds = axes.among.sds(histories["mean"])
     was_outlying = histories["is_outlying"]
     limits = np.where(was_outlying, _NO_LONGER_OUTLYING_SD, _OUTLYING_SD)
@@ -92,5 +92,5 @@ def _mark_outlying(histories: Histories, axes: Axes) -> Floats:
 
 
 def _as_share_pct(size: float) -> float:
-    """Sizes are on the scale of logarithms, on which two halvings make twice one."""
+    """Convert a size on the logarithmic scale to a percentage."""
     return -100 * math.expm1(-max(size, 0) / 100)

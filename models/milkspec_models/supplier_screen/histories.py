@@ -40,7 +40,7 @@ def delivery_counts(histories: Histories) -> Floats:
 
 
 def remember(histories: Histories, spectra: Floats) -> None:
-    """Add a delivery to each. Milk that is under suspicion never joins a supplier's usual."""
+    """Add a delivery to each history. Suspect milk is kept out of the supplier's baseline."""
     recent = histories["recent"]
     moves_on = (histories["recent_count"] == RECENT) & ~histories["has_changed"]
     count = histories["earlier_count"] + moves_on

@@ -104,7 +104,7 @@ def compare_runs(histories: Histories, axes: Axes, variation: Variation) -> Runs
 
 
 def _unsteadiness(histories: Histories, scores: Floats) -> Floats:
-    """Each supplier's variance against the shift's, from steps, which a lasting change spares."""
+    """Each supplier's relative variance, from successive differences, to ignore a shift."""
     has_step = histories["recent_count"][:, None] > 1
     kept = 1 - has_step / _STEPS_REMEMBERED
     steps = kept * histories["steps"] + has_step
