@@ -20,7 +20,7 @@ from milkspec.simulator.mixing import WATER, Composition, density_g_ml, mix, wit
 from milkspec_head.errors import MilkspecError
 
 DEFAULT_MILKS, DEFAULT_MIXES, DEFAULT_CANS = 14, 3, 200
-DEFAULT_ML, DEFAULT_MOST_WATER_PCT = 100, 50
+DEFAULT_ML, DEFAULT_MAX_WATER_PCT = 100, 50
 MAX_MILKS, MAX_CANS = 500, 999
 _CAN_PREFIX, _CAN_FORM, _MILK_FORM = "C", "C{:03}", "M{:02}"
 # A milk's first mixes are two dilutions, and one with less fat or, for every other milk, more.
@@ -113,7 +113,7 @@ def extend_plan(
     milks: int,
     mixes: int = DEFAULT_MIXES,
     ml: int = DEFAULT_ML,
-    most_water_pct: float = DEFAULT_MOST_WATER_PCT,
+    max_water_pct: float = DEFAULT_MAX_WATER_PCT,
     cans: int = DEFAULT_CANS,
 ) -> list[Mix]:
     """Add to the plan until it has that many parent `milks` and `cans`, and return all of it."""
@@ -121,7 +121,7 @@ def extend_plan(
         ("milks", milks, 1, MAX_MILKS),
         ("mixes of each milk", mixes, 0, 50),
         ("mL in a mix", ml, 50, 5000),
-        ("percent of water at most", most_water_pct, _MIN_WATER_PCT, 75),
+        ("percent of water at most", max_water_pct, _MIN_WATER_PCT, 75),
         ("cans", cans, 0, MAX_CANS),
     ):
         if not least <= value <= most:
@@ -139,7 +139,7 @@ def extend_plan(
             return islice((name for name in names if name not in taken), max(wanted, 0))
 
         new_milks = free(_MILK_FORM, milks - len(parents))
-        added = _mixes(new_milks, len(parents), mixes, ml, most_water_pct)
+        added = _mixes(new_milks, len(parents), mixes, ml, max_water_pct)
         more_cans = cans - sum(each.is_can for each in plan)
         added += [Mix(can, can, ml) for can in free(_CAN_FORM, more_cans)]
         if added:
@@ -151,30 +151,30 @@ def default_plan() -> list[Mix]:
     """As `extend_plan` makes it in an empty home."""
     milks = map(_MILK_FORM.format, range(1, DEFAULT_MILKS + 1))
     cans = map(_CAN_FORM.format, range(1, DEFAULT_CANS + 1))
-    mixes = _mixes(milks, 0, DEFAULT_MIXES, DEFAULT_ML, DEFAULT_MOST_WATER_PCT)
+    mixes = _mixes(milks, 0, DEFAULT_MIXES, DEFAULT_ML, DEFAULT_MAX_WATER_PCT)
     return mixes + [Mix(can, can, DEFAULT_ML) for can in cans]
 
 
 def _mixes(
-    milks: Iterable[str], first: int, mixes: int, ml: int, most_water_pct: float
+    milks: Iterable[str], first: int, mixes: int, ml: int, max_water_pct: float
 ) -> list[Mix]:
     planned = []
     for place, milk in enumerate(milks, first):
         planned.append(Mix(milk, milk, ml))
-        for number, aim in enumerate(islice(_aims(place, mixes, most_water_pct), mixes), 1):
+        for number, aim in enumerate(islice(_aims(place, mixes, max_water_pct), mixes), 1):
             planned.append(_mix(f"{milk}-{number}", milk, ml, *aim))
     return planned
 
 
-def _aims(place: int, mixes: int, most_water_pct: float) -> Iterator[tuple[float, float]]:
+def _aims(place: int, mixes: int, max_water_pct: float) -> Iterator[tuple[float, float]]:
     """The fat before any water goes in, and the water, of each mix of the milk at this place."""
     for share in _FIRST_WATER_SHARES:
-        yield _MILK_FAT_PCT, share * most_water_pct
+        yield _MILK_FAT_PCT, share * max_water_pct
     yield _FIRST_FATS_PCT[place % 2], 0
     for number in count(place * mixes):
         richness, wetness = ((0.5 + number * stride) % 1 for stride in _STRIDES)
         share = (wetness - _UNWATERED) / (1 - _UNWATERED)
-        water_pct = _MIN_WATER_PCT + share * (most_water_pct - _MIN_WATER_PCT) if share > 0 else 0
+        water_pct = _MIN_WATER_PCT + share * (max_water_pct - _MIN_WATER_PCT) if share > 0 else 0
         lowest, highest = _FAT_RANGE_PCT
         yield (lowest + richness * (highest - lowest)) / (1 - water_pct / 100), water_pct
 

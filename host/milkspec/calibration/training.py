@@ -11,7 +11,7 @@ from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import ModelEntry, ModelStore
 from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
-from milkspec.records.tables import Table
+from milkspec.records.tables import ExportTable
 from milkspec.report.training import write_training_report
 from milkspec_models.model.file import model_id
 from milkspec_models.tables.reading import read_dataset
@@ -27,7 +27,7 @@ def train_from_records(
     table, models = training_table(store, assumed_milk=milk_kinds(home)[0]), ModelStore(home)
     with TemporaryDirectory(prefix=".", dir=home.private_folder("models")) as scratch:
         path = Path(scratch, "records.csv")
-        save_table(Table(table.header, table.rows), path)
+        save_table(ExportTable(table.header, table.rows), path)
         dataset = read_dataset(path, for_a_head=True)
     dataset = replace(dataset, notes=(*table.notes, *dataset.notes))
     model = train(

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from milkspec.fleet.home import Home
 from milkspec.records.spreadsheet import save_table
-from milkspec.records.tables import Table
+from milkspec.records.tables import ExportTable
 
 Ending = Literal["csv", "xlsx"]
 _TYPES = {
@@ -21,7 +21,7 @@ _TYPES = {
 }
 
 
-def download(home: Home, table: Table, stem: str, ending: Ending) -> StreamingResponse:
+def download(home: Home, table: ExportTable, stem: str, ending: Ending) -> StreamingResponse:
     """Written whole before it is sent, so that a failure never passes for a short file."""
     with TemporaryDirectory(prefix=".", dir=home.private_folder()) as scratch:
         path = Path(scratch, f"{re.sub(r'[^A-Za-z0-9-]+', '_', stem)}.{ending}")

@@ -30,13 +30,13 @@ _MAX_EVIDENCE_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Figure:
+class ChartFigure:
     title: str
     svg: Markup
     notes: Sequence[str] = ()
 
 
-def history_figures(records: Sequence[Record]) -> list[Figure]:
+def history_figures(records: Sequence[Record]) -> list[ChartFigure]:
     """Deliveries that did not pass stand out. One with no values is marked on the bottom edge."""
     figures = []
     all_s = np.array([record.time.timestamp() for record in records])
@@ -56,11 +56,11 @@ def history_figures(records: Sequence[Record]) -> list[Figure]:
         plot.dots(moments_s[~is_odd], values[~is_odd])
         plot.dots(moments_s[is_odd], values[is_odd], "alert")
         plot.dots(all_s[is_withheld], np.full(is_withheld.sum(), axis.start), "other")
-        figures.append(Figure(title, plot.svg()))
+        figures.append(ChartFigure(title, plot.svg()))
     return figures
 
 
-def evidence_figures(points: Sequence[ScreenPoint]) -> list[Figure]:
+def evidence_figures(points: Sequence[ScreenPoint]) -> list[ChartFigure]:
     """One for each head and kind of milk, since the screen keeps those apart."""
     series = defaultdict(list)
     for point in points:
@@ -76,11 +76,11 @@ def evidence_figures(points: Sequence[ScreenPoint]) -> list[Figure]:
         plot = Plot(title, _dates(moments_s), axis, height=_HEIGHT)
         plot.rule(1, "", "other").line(moments_s, evidence)
         plot.dots(moments_s[is_alerted], evidence[is_alerted], "other")
-        figures.append(Figure(title, plot.svg()))
+        figures.append(ChartFigure(title, plot.svg()))
     return figures
 
 
-def control_figure(chart: ControlChart) -> Figure:
+def control_figure(chart: ControlChart) -> ChartFigure:
     quantity = Quantity.of(chart.target, chart.sep)
     places = np.arange(len(chart.points))
     differences = np.array([point.difference for point in chart.points])
@@ -101,7 +101,7 @@ def control_figure(chart: ControlChart) -> Figure:
     for tone in dict.fromkeys(tones):
         chosen = np.array(tones) == tone
         plot.dots(places[chosen], differences[chosen], tone)
-    return Figure(title, plot.svg(), [chart.broken] if chart.broken else [])
+    return ChartFigure(title, plot.svg(), [chart.broken] if chart.broken else [])
 
 
 def moves_chart(account: TargetExplanation, quantity: Quantity) -> Markup:

@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from milkspec.output.csv_file import write_csv
-from milkspec.records.tables import Table
+from milkspec.records.tables import ExportTable
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import atomic_write
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
 
 
-def save_table(table: Table, path: Path, encoding: str = "utf-8") -> None:
+def save_table(table: ExportTable, path: Path, encoding: str = "utf-8") -> None:
     """In the form that the name's ending says. A failure leaves an earlier file there whole."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise MilkspecError(f"Cannot tell what to write in {path}: end its name in .csv or .xlsx.")
@@ -33,7 +33,7 @@ def save_table(table: Table, path: Path, encoding: str = "utf-8") -> None:
                 write_xlsx(table, file, scratch)
 
 
-def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None:
+def write_xlsx(table: ExportTable, file: BinaryIO, scratch: str | None = None) -> None:
     """Rows past Excel's limit go on to further sheets. `scratch` holds them meanwhile."""
     from xlsxwriter.exceptions import FileCreateError
 
@@ -47,7 +47,7 @@ def write_xlsx(table: Table, file: BinaryIO, scratch: str | None = None) -> None
         raise error.args[0] from None  # the OSError that it wraps, such as a full disk
 
 
-def _write_workbook(table: Table, file: BinaryIO, scratch: str | None) -> None:
+def _write_workbook(table: ExportTable, file: BinaryIO, scratch: str | None) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch}

@@ -36,17 +36,17 @@ _TOTALS_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Table:
+class ExportTable:
     header: Sequence[str]
     rows: Iterable[Sequence[object]]
 
 
-def records_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
+def records_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> ExportTable:
     """Oldest first. The rows are read as they are used, so any number takes little memory."""
     others = _other_targets(store, selection)
     # With a prefix, so that no target's name can be mistaken for one of our own columns.
     titles = [f"other_{name}{end}" for name in others for end in ("", "_low", "_high")]
-    return Table([*_RECORD_COLUMNS, *titles], _record_rows(store, selection, others, zone))
+    return ExportTable([*_RECORD_COLUMNS, *titles], _record_rows(store, selection, others, zone))
 
 
 def _other_targets(store: Store, selection: Selection) -> list[str]:
@@ -69,7 +69,7 @@ def _record_rows(
             yield time.astimezone(zone), *cells
 
 
-def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
+def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> ExportTable:
     """A row for each delivery that counts, oldest first, with what its last test measured."""
     tests = results.alias("tests")
     count = select(func.count()).where(tests.c.delivery == deliveries.c.id).scalar_subquery()
@@ -92,7 +92,7 @@ def deliveries_table(store: Store, selection: Selection, zone: tzinfo | None = N
             for time, supplier, *cells in connection.execute(query):
                 yield time.astimezone(zone), supplier, names.get(supplier), *cells
 
-    return Table(("time", "supplier", "name", *query.selected_columns.keys()[2:]), rows())
+    return ExportTable(("time", "supplier", "name", *query.selected_columns.keys()[2:]), rows())
 
 
 def _if_measured(target: str) -> Label[float]:
@@ -100,65 +100,67 @@ def _if_measured(target: str) -> Label[float]:
     return case((~is_range, results.c[target])).label(target)
 
 
-def corrections_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> Table:
+def corrections_table(
+    store: Store, selection: Selection, zone: tzinfo | None = None
+) -> ExportTable:
     rows = [
         (each.time.astimezone(zone), each.head, each.sequence, each.change, each.who, each.why)
         for each in correction_log(store, selection)
     ]
-    return Table(("time", "head", "sequence", "change", "who", "why"), rows)
+    return ExportTable(("time", "head", "sequence", "change", "who", "why"), rows)
 
 
-def shifts_table(store: Store, selection: Selection, shifts: Shifts) -> Table:
+def shifts_table(store: Store, selection: Selection, shifts: Shifts) -> ExportTable:
     rows = [
         (shift.day, shift.name, *_cells(totals), _changed_after(shift, totals, shifts.zone))
         for shift, totals in reversed(store.shift_summaries(selection, None, shifts))
     ]
-    return Table(("day", "shift", *_TOTALS_COLUMNS, "changed_after_close"), rows)
+    return ExportTable(("day", "shift", *_TOTALS_COLUMNS, "changed_after_close"), rows)
 
 
 def _changed_after(shift: Shift, totals: Totals, zone: tzinfo | None) -> datetime | None:
     return totals.changed.astimezone(zone) if shift.closed_before(totals.changed) else None
 
 
-def milk_table(store: Store, selection: Selection, shifts: Shifts) -> Table:
+def milk_table(store: Store, selection: Selection, shifts: Shifts) -> ExportTable:
     summaries = sorted(store.milk_summaries(selection, shifts), key=lambda row: row[0].since)
     rows = [(shift.day, shift.name, milk, *_cells(totals)) for shift, milk, totals in summaries]
-    return Table(("day", "shift", "milk", *_TOTALS_COLUMNS), rows)
+    return ExportTable(("day", "shift", "milk", *_TOTALS_COLUMNS), rows)
 
 
-def suppliers_table(store: Store, selection: Selection) -> Table:
+def suppliers_table(store: Store, selection: Selection) -> ExportTable:
     names = names_of(store)
     rows = [
         (supplier, *_cells(totals), names.get(supplier or ""))
         for supplier, totals in store.supplier_summaries(selection, None)
     ]
-    return Table(("supplier", *_TOTALS_COLUMNS, "name"), rows)
+    return ExportTable(("supplier", *_TOTALS_COLUMNS, "name"), rows)
 
 
-def register_table(store: Store) -> Table:
+def register_table(store: Store) -> ExportTable:
     """It can be imported again."""
     other_ids = defaultdict(list)
     for merge in merges(store):
         other_ids[merge.into].append(merge.id)
     rows = [(s.id, s.name, s.milk, "; ".join(other_ids[s.id])) for s in registered(store)]
-    return Table(("id", "name", "milk", "merged_ids"), rows)
+    return ExportTable(("id", "name", "milk", "merged_ids"), rows)
 
 
-def gaps_table(store: Store) -> Table:
+def gaps_table(store: Store) -> ExportTable:
     rows = [
         (g.head, g.journal, g.first, g.last, g.size, "lost" if g.lost else "awaited", g.boot)
         for g in store.gaps()
     ]
-    return Table(("head", "journal", "first", "last", "results", "state", "boot"), rows)
+    return ExportTable(("head", "journal", "first", "last", "results", "state", "boot"), rows)
 
 
-def set_aside_table(store: Store, zone: tzinfo | None = None) -> Table:
+def set_aside_table(store: Store, zone: tzinfo | None = None) -> ExportTable:
     rows = [
         # As Python writes bytes, so that nothing in one can act on a terminal.
         (message.arrived.astimezone(zone), message.topic, message.reason, repr(message.payload))
         for message in reversed(store.set_aside(limit=None))
     ]
-    return Table(("arrived", "topic", "reason", "payload"), rows)
+    return ExportTable(("arrived", "topic", "reason", "payload"), rows)
 
 
 def _cells(totals: Totals) -> tuple[Any, ...]:

@@ -5,10 +5,10 @@ from pathlib import Path
 from milkspec.calibration.lab_values import lab_values
 from milkspec.calibration.plan import (
     DEFAULT_CANS,
+    DEFAULT_MAX_WATER_PCT,
     DEFAULT_MILKS,
     DEFAULT_MIXES,
     DEFAULT_ML,
-    DEFAULT_MOST_WATER_PCT,
     extend_plan,
     planned_mixes,
 )
@@ -28,7 +28,7 @@ def plan(
     milks: int | None = None,
     mixes: int = DEFAULT_MIXES,
     ml: int = DEFAULT_ML,
-    most_water: float = DEFAULT_MOST_WATER_PCT,
+    most_water: float = DEFAULT_MAX_WATER_PCT,
     cans: int | None = None,
     options: StoreOptions = StoreOptions(),
 ) -> None:

@@ -19,7 +19,7 @@ from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
 from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
-from milkspec.records.tables import Table
+from milkspec.records.tables import ExportTable
 from milkspec_head.errors import MilkspecError
 
 
@@ -103,7 +103,7 @@ class SelectionOptions(StoreOptions):
             if count := store.set_aside_count():
                 say(f"Messages set aside: {count}. See `milkspec records --set-aside`.")
 
-    def write(self, table: Table) -> None:
+    def write(self, table: ExportTable) -> None:
         if self.out:
             save_table(table, self.out)
             say(f"Wrote {self.out}")

@@ -7,7 +7,7 @@ from milkspec.cli.options.selection import SelectionOptions
 from milkspec.output.terminal import say
 from milkspec.records.audit import Auditor
 from milkspec.records.tables import (
-    Table,
+    ExportTable,
 )
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -41,7 +41,7 @@ def audit(*, options: SelectionOptions = SelectionOptions()) -> None:
                     found.detail,
                 )
 
-        options.write(Table(_HEADER, rows()))
+        options.write(ExportTable(_HEADER, rows()))
     if not outcomes:
         raise MilkspecError("No stored result matches, so nothing was audited.")
     if outcomes["agrees"] < outcomes.total():

@@ -17,7 +17,7 @@ from milkspec.console.rendering import TheBackground, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
-from milkspec.records.tables import Table
+from milkspec.records.tables import ExportTable
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 
@@ -64,7 +64,7 @@ def list_for_the_lab(console: TheConsole, ending: Ending) -> Response:
     """With empty columns, so that the lab can fill it in and send it back."""
     bottles = calibration_progress(console.store, None).bottles_left
     rows = ([bottle, *[None] * len(MILK_TARGET_NAMES)] for bottle in bottles)
-    table = Table(("sample_id", *MILK_TARGET_NAMES), rows)
+    table = ExportTable(("sample_id", *MILK_TARGET_NAMES), rows)
     return download(console.home, table, "bottles-for-the-lab", ending)
 
 

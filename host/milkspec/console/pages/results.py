@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from milkspec.console import wording
 from milkspec.console.downloads import Ending, download
-from milkspec.console.figures import Figure, moves_chart
+from milkspec.console.figures import ChartFigure, moves_chart
 from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.explanation import explain_result, in_words, model_of
@@ -153,15 +153,17 @@ def _limits_in_words(console: ConsoleState, result: Result) -> list[tuple[str, s
     ]
 
 
-def _explained(console: ConsoleState, result: Result) -> Iterator[Figure]:
+def _explained(console: ConsoleState, result: Result) -> Iterator[ChartFigure]:
     model = model_of(console.home, result)
     explanation = explain_result(model, result, console.store)
     if explanation.unknown:
         heading, *notes = in_words(replace(explanation, targets={}), model)
-        yield Figure(heading, moves_chart(explanation.unknown, Quantity.of("novelty", 1)), notes)
+        yield ChartFigure(
+            heading, moves_chart(explanation.unknown, Quantity.of("novelty", 1)), notes
+        )
     for target in model.targets:
         if account := explanation.targets.get(target.name):
             heading, *notes = in_words(Explanation({target.name: account}), model)
-            yield Figure(
+            yield ChartFigure(
                 heading, moves_chart(account, Quantity.of(target.name, target.rmse)), notes
             )
