@@ -106,6 +106,8 @@ def test_a_transfer_is_made_and_its_hold_ends_at_a_rollback(tmp_path, page):
             "forms => forms.map(form => Object.fromEntries(new FormData(form)))"
         )
         for form in forms:
+            if "reference" in site.state.screen(form["on"]).status["needs"]:
+                site.client.post("checks/gate/white", data=form | {"task": "transfer"})
             tube = dairy.tube(form["sample"].replace("-", ""))
             site.holders[form["on"]].tubes.append(optics[form["on"]].seen(tube))
             assert site.client.post("checks/gate/transfer/read", data=form).status_code == 303

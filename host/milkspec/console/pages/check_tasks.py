@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.suggestions import suggestions
+from milkspec.console.acting import acting_on
 from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.results import Status
@@ -57,12 +58,12 @@ def read_white(
     on: Text = "",
     first: Text = "",
     day: Text = "",
+    at: Text = "",
 ) -> Response:
     """`on` is the head that reads it, if that is not this page's."""
-    with console.reach(on or head) as remote:
+    with acting_on(console, on or head) as remote:
         remote.read_white()
-        remote.status()  # by whose answer the head has published its new status
-    return go_to(f"/checks/{console.home.choose_head(head)}/{task}", first=first, day=day)
+    return go_to(f"/checks/{console.home.choose_head(head)}/{task}", first=first, day=day, at=at)
 
 
 @router.get("/lab")
@@ -143,10 +144,11 @@ def transfer_page(
 def read_shared(
     console: TheConsole, head: str, on: Text, sample: Text, first: Text, day: Text
 ) -> Response:
-    with console.reach(on) as remote:
-        if "reference" in remote.status()["needs"]:
-            raise MilkspecError(f"Read the white standard on {on} first: reload this page.")
-        measure_and_keep(console.home, console.store, remote, kind=CALIBRATION, sample_id=sample)
+    """If the white standard is due, nothing is read, and the page asks for that instead."""
+    with acting_on(console, on) as remote:
+        if "reference" not in remote.status()["needs"]:
+            details = {"kind": CALIBRATION, "sample_id": sample}
+            measure_and_keep(console.home, console.store, remote, **details)
     return go_to(
         f"/checks/{console.home.choose_head(head)}/transfer", first=first, day=day, at=sample
     )
