@@ -31,6 +31,7 @@ def test_the_labs_values_give_the_labels_of_what_was_poured(home, store, emulate
     plan = extend_plan(store, 2)
     lab = lab_values_of(simulated_lab_results(home, store))
     for mix in (mix for mix in plan[:10] if mix.labels(lab)):
+        emulated.remote.read_white()
         sequence = Scanner(home, store, emulated.remote).read(mix.sample_id)
         poured = poured_milks(home, "desk")[emulated.remote.status()["journal"], sequence]
         assert mix.labels(lab) == pytest.approx(vars(poured.composition), abs=0.01)

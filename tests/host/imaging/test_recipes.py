@@ -103,7 +103,7 @@ def test_watered_or_not_never_reaches_a_head(follow, capsys):
     answers = csv.DictReader(predicted.splitlines())
     assert {row["added_water_pct_above_0"] for row in answers} == {"no", "yes"}
     for command in ("export", "push"):
-        assert main([command, "watered.model"]) == 1
+        assert main([command, "watered.milkspec"]) == 1
         shown, said = capsys.readouterr()
         assert not shown
         assert "predicts classes" in said
