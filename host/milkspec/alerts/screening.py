@@ -174,7 +174,9 @@ def _next_shifts(
 
 
 def _is_ready(work: _Work) -> bool:
-    return work.shift.until <= now() or all(now() - can.time > _PAUSE for can in work.cans)
+    """A lab result does not wait for a pause, since somebody is waiting to see what it settles."""
+    is_paused = all(now() - can.time > _PAUSE for can in work.cans)
+    return work.shift.until <= now() or is_paused or bool(work.samples)
 
 
 def _with_spectra(store: Store, cans: list[Row[Any]]) -> Iterator[Can]:

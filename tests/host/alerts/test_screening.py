@@ -184,6 +184,13 @@ def test_an_open_shift_waits_for_a_pause_in_the_queue(centre, monkeypatch):
     assert checkpoints.drop_outdated(centre.store) == []
 
 
+def test_a_lab_result_settles_an_alert_while_the_queue_goes_on(centre):
+    assert centre.receive() == [(WATERER, "water")]
+    centre.store.add([arrival(9000, time=now(), supplier=WATERER, model=centre.model)])
+    (sentence,) = centre.analyse({"added_water_pct": 25.0})
+    assert "is confirmed" in sentence
+
+
 def test_few_checkpoints_are_kept_and_one_is_always_two_months_old():
     for newest in range(1, 1000):
         kept = [number for number in range(newest + 1) if checkpoints.is_kept(number, newest)]
