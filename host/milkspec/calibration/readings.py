@@ -89,7 +89,7 @@ def readings_where(store: Store, *conditions: ColumnElement[bool]) -> list[Label
 
 def live_model(home: Home, status: Status) -> Model:
     if not status["model"]:
-        raise MilkspecError(f"{status['head']} has no model yet: send one with `milkspec push`.")
+        raise MilkspecError(f"{status['head']} has no model yet: push one to it first.")
     return pushed_model(home, status["model"])
 
 
