@@ -24,5 +24,5 @@ def in_nm(wavelengths_nm: Sequence[float]) -> str:
     return listed([f"{nm:g} nm" for nm in wavelengths_nm], 4)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

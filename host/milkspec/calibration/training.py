@@ -9,9 +9,8 @@ from milkspec.calibration.training_table import training_table
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import ModelEntry, ModelStore
-from milkspec.records.spreadsheet import save_table
+from milkspec.output.spreadsheet import ExportTable, save_table
 from milkspec.records.store import Store
-from milkspec.records.tables import ExportTable
 from milkspec.report.training import write_training_report
 from milkspec_models.model.file import model_id
 from milkspec_models.tables.reading import read_dataset

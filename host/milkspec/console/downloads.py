@@ -10,8 +10,7 @@ from typing import BinaryIO, Literal
 from fastapi.responses import StreamingResponse
 
 from milkspec.fleet.home import Home
-from milkspec.records.spreadsheet import save_table
-from milkspec.records.tables import ExportTable
+from milkspec.output.spreadsheet import ExportTable, save_table
 
 Ending = Literal["csv", "xlsx"]
 _TYPES = {

@@ -10,6 +10,7 @@ from milkspec.output.quantities import Quantity
 from milkspec_head.messages import KEEP_A_SAMPLE
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
+from milkspec_models.wording import counted as counted  # the templates call it from here
 
 VERDICTS = {PASS: "Pass", RETEST: "Retest", SEND_TO_LAB: "Send to lab"}
 KINDS = {"sample": "Delivery", "check": "Check", "calibration": "Calibration"}
@@ -83,10 +84,6 @@ def number(value: float | None, quantity: Quantity) -> str:
 def litres(amount: float | None) -> str:
     """With the decimals that were entered, so that rows add up to their total."""
     return f"{amount:,.3f}".removesuffix("0").removesuffix("0") if amount else NO_VALUE
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def day(of: date) -> str:

@@ -1,13 +1,13 @@
 """Records and summaries as rows, for CSV and spreadsheets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
 from sqlalchemy import Label, case, func, select
 
+from milkspec.output.spreadsheet import ExportTable
 from milkspec.records.corrections import correction_log
 from milkspec.records.record import READING_COLUMNS
 from milkspec.records.register import merges, registered
@@ -33,12 +33,6 @@ _TOTALS_COLUMNS = (
     *("source", "deliveries", "litres", *MILK_TARGET_NAMES, *_VERDICTS),
     *("departures", "without_litres", "undated", "corrected", "voided"),
 )
-
-
-@dataclass(frozen=True)
-class ExportTable:
-    header: Sequence[str]
-    rows: Iterable[Sequence[object]]
 
 
 def records_table(store: Store, selection: Selection, zone: tzinfo | None = None) -> ExportTable:

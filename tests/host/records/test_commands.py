@@ -11,8 +11,9 @@ import pytest
 from python_calamine import CalamineWorkbook
 from sqlalchemy import update
 
+from milkspec.output import spreadsheet
 from milkspec.output.csv_file import write_csv
-from milkspec.records import schema, spreadsheet
+from milkspec.records import schema
 from milkspec.records.record import Arrival
 from milkspec.records.writer import SetAside
 from milkspec_models.model.file import model_id

@@ -12,14 +12,13 @@ from cyclopts import Parameter
 
 from milkspec.cli.options.records import StoreOptions
 from milkspec.output.csv_file import write_csv
+from milkspec.output.spreadsheet import ExportTable, save_table
 from milkspec.output.terminal import say
 from milkspec.records.health import collecting_problem
 from milkspec.records.record import Source
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
-from milkspec.records.spreadsheet import save_table
 from milkspec.records.store import Store
-from milkspec.records.tables import ExportTable
 from milkspec_head.errors import MilkspecError
 
 

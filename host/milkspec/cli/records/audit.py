@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from milkspec.cli.options.selection import SelectionOptions
+from milkspec.output.spreadsheet import ExportTable
 from milkspec.output.terminal import say
 from milkspec.records.audit import Auditor
-from milkspec.records.tables import (
-    ExportTable,
-)
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 

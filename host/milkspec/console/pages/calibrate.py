@@ -17,7 +17,7 @@ from milkspec.console.rendering import TheBackground, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
-from milkspec.records.tables import ExportTable
+from milkspec.output.spreadsheet import ExportTable
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 

@@ -3,6 +3,8 @@
 import io
 import os
 import traceback
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -10,11 +12,16 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from milkspec.output.csv_file import write_csv
-from milkspec.records.tables import ExportTable
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import atomic_write
 
 SHEET_ROWS = 1_048_575  # Excel's limit, less the header
+
+
+@dataclass(frozen=True)
+class ExportTable:
+    header: Sequence[str]
+    rows: Iterable[Sequence[object]]
 
 
 def save_table(table: ExportTable, path: Path, encoding: str = "utf-8") -> None:
