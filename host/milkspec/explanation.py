@@ -64,27 +64,27 @@ def in_words(explanation: Explanation, model: Model) -> Iterator[str]:
         yield f"Unlike any of the model's training samples, most of all at {listed(named)}."
         yield "  A head gives no numbers for such a sample. Measure again, or send it to the lab."
     for target in model.targets:
-        if account := explanation.targets.get(target.name):
-            yield from _account_in_words(account, Quantity.of(target.name, target.rmse))
+        if explained := explanation.targets.get(target.name):
+            yield from _target_in_words(explained, Quantity.of(target.name, target.rmse))
             if target.grade == UNUSABLE:
                 yield "  Do not rely on it: this target is graded unusable."
 
 
-def _account_in_words(account: TargetExplanation, quantity: Quantity) -> Iterator[str]:
+def _target_in_words(explained: TargetExplanation, quantity: Quantity) -> Iterator[str]:
     def effect(amount: float) -> str:
         size = quantity.number(abs(amount), finer=1)
         return f"{'raised' if amount > 0 else 'lowered'} it by {size}"
 
     yield (
-        f"{quantity.label} {quantity.amount(account.value)}, "
-        f"where the average spectrum reads {quantity.amount(account.base)}."
+        f"{quantity.label} {quantity.amount(explained.value)}, "
+        f"where the average spectrum reads {quantity.amount(explained.base)}."
     )
-    moves = [move for move in account.largest_first() if move.amount]
+    moves = [move for move in explained.largest_first() if move.amount]
     for move in moves[:_NAMED_MOVES]:
         yield f"  {move.part} is {_level(move)}, and {effect(move.amount)}."
     if rest := moves[_NAMED_MOVES:]:
         yield f"  The other {len(rest)} together {effect(sum(move.amount for move in rest))}."
-    regions = dict.fromkeys((move.region for move in account.moves), 0.0)
+    regions = dict.fromkeys((move.region for move in explained.moves), 0.0)
     for move in moves:
         regions[move.region] += move.amount
     if 1 < len(regions) <= len(moves) / 2:
@@ -106,6 +106,6 @@ def _height(deviations: float) -> str:
     return degree + ("high" if deviations > 0 else "low") if abs(deviations) > _NEAR else ""
 
 
-def _adjusted(account: TargetExplanation, slope: float, bias: float) -> TargetExplanation:
-    moves = tuple(replace(move, amount=slope * move.amount) for move in account.moves)
-    return TargetExplanation(slope * account.value + bias, slope * account.base + bias, moves)
+def _adjusted(explained: TargetExplanation, slope: float, bias: float) -> TargetExplanation:
+    moves = tuple(replace(move, amount=slope * move.amount) for move in explained.moves)
+    return TargetExplanation(slope * explained.value + bias, slope * explained.base + bias, moves)

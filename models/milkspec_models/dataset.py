@@ -45,7 +45,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what reading the table left out or assumed, for the user
     # If the targets are classes, their names by target. A label is then an index into them.
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    accounts: tuple[ColumnReport, ...] = ()  # of the columns of each file that was read
+    column_reports: tuple[ColumnReport, ...] = ()  # one for each file that was read
 
     @property
     def X(self) -> Floats:

@@ -27,7 +27,7 @@ class LabFile:
     name: str
     samples: dict[str, lab.Values]
     notes: list[str]
-    account: ColumnReport
+    column_report: ColumnReport
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_lab_file(
     """The columns that `targets` name, or else the milk targets that the file has."""
     values = read_lab_values(path, targets, layout, known_ids)
     table = values.samples.table
-    notes, account = list(table.notes), ColumnReport.of(table, values.meanings)
+    notes, column_report = list(table.notes), ColumnReport.of(table, values.meanings)
     samples = values.by_sample(notes)
     absent = [name for name in MILK_TARGET_NAMES if name not in values.targets]
     if own := [name for name in values.targets if name not in MILK_TARGET_NAMES]:
@@ -69,9 +69,9 @@ def read_lab_file(
             f"No limit applies to {named(own)}, which milkspec does not know as a value of milk. "
             f"If it is one, {how_to_give_a_meaning(absent, own[0])}."
         )
-    elif absent and account.numbers_left and not targets:
+    elif absent and column_report.unused_number_columns and not targets:
         notes.append(f"If a value of milk was missed, {how_to_give_a_meaning(absent)}.")
-    return LabFile(table.name, samples, notes, account)
+    return LabFile(table.name, samples, notes, column_report)
 
 
 def match_lab_file(store: Store, file: LabFile) -> Matching:

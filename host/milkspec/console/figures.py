@@ -104,8 +104,8 @@ def control_figure(chart: ControlChart) -> ChartFigure:
     return ChartFigure(title, plot.svg(), [chart.broken] if chart.broken else [])
 
 
-def moves_chart(account: TargetExplanation, quantity: Quantity) -> Markup:
-    moves = account.largest_first()[:_BARS]
+def moves_chart(explained: TargetExplanation, quantity: Quantity) -> Markup:
+    moves = explained.largest_first()[:_BARS]
     title = quantity.titled(f"Effect on {quantity.label}")
     return bar_chart(title, [move.part for move in moves], [move.amount for move in moves], title)
 

@@ -40,7 +40,7 @@ class ColumnReport:
         return cls(table.name, tuple(uses))
 
     @property
-    def numbers_left(self) -> list[str]:
+    def unused_number_columns(self) -> list[str]:
         return [use.heading for use in self.columns if use.holds_numbers and not use.meaning]
 
     def sentences(self) -> list[str]:
@@ -53,7 +53,7 @@ class ColumnReport:
         if plainly:
             taken.insert(0, f"{named(plainly, _MAX_NAMED)} as named")
         said = [f"In {self.name}, took {'; '.join(taken)}."] if taken else []
-        if left := self.numbers_left:
+        if left := self.unused_number_columns:
             said.append(f"Did not use the numbers in {named(left, _MAX_NAMED)} of {self.name}.")
         return said
 
@@ -61,9 +61,9 @@ class ColumnReport:
 class ColumnsError(MilkspecError):
     """An error that the user may fix by saying what a column means. It carries the report."""
 
-    def __init__(self, message: str, account: ColumnReport) -> None:
+    def __init__(self, message: str, column_report: ColumnReport) -> None:
         super().__init__(message)
-        self.account = account
+        self.column_report = column_report
 
 
 def _taken_as(meaning: str, headings: list[str]) -> str:

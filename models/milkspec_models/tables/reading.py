@@ -115,7 +115,7 @@ def read_dataset(
         groups=groups,
         columns=columns,
         classes={name: found.names for name, found in classes.items()},
-        accounts=tuple(ColumnReport.of(source.table, meanings[source]) for source in sources),
+        column_reports=tuple(ColumnReport.of(source.table, meanings[source]) for source in sources),
     )
     return without_empty_classes(
         clean_dataset(dataset, table.name, targets_asked=bool(named_targets))
@@ -129,7 +129,7 @@ def read_samples(path: Path, inputs: Inputs, *, layout: Layout = DEFAULT_LAYOUT)
     return replace(
         _average(samples, inputs, readings, notes),
         columns=_other_columns(_own_source(samples), meanings),
-        accounts=(ColumnReport.of(samples.table, meanings),),
+        column_reports=(ColumnReport.of(samples.table, meanings),),
     )
 
 
@@ -159,7 +159,7 @@ def read_log(
         labels={},
         simulated=kinds.is_simulated(samples.table),
         notes=tuple(notes),
-        accounts=(ColumnReport.of(samples.table, meanings),),
+        column_reports=(ColumnReport.of(samples.table, meanings),),
     )
     return Log(dataset, samples.table)
 

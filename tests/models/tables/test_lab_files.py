@@ -114,7 +114,8 @@ def test_a_refusal_says_what_was_understood(read):
     with pytest.raises(ColumnsError, match="say what a column means") as refusal:
         read("Probe,Fett\nK1,3.9\n")
     uses = [
-        (u.heading, u.meaning, u.holds_numbers, u.example) for u in refusal.value.account.columns
+        (u.heading, u.meaning, u.holds_numbers, u.example)
+        for u in refusal.value.column_report.columns
     ]
     assert uses == [("Probe", "sample_id", False, "K1"), ("Fett", None, True, "3.9")]
 

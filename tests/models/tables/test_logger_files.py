@@ -67,7 +67,7 @@ def test_positions_and_wavenumbers_never_pass_for_nanometres(train, form, number
 def test_wavelengths_past_either_end_are_left_and_named(train):
     dataset = train(curves([f"{nm} nm" for nm in range(100, 3000, 50)]))
     assert dataset.inputs.wavelengths_nm == tuple(range(200, 2601, 50))
-    assert dataset.accounts[0].numbers_left[:3] == ["100 nm", "150 nm", "2650 nm"]
+    assert dataset.column_reports[0].unused_number_columns[:3] == ["100 nm", "150 nm", "2650 nm"]
 
 
 @pytest.mark.parametrize("names", [WAVELENGTHS_NM, LETTERS, [f"cal_{n}" for n in WAVELENGTHS_NM]])
@@ -76,7 +76,7 @@ def test_numbers_in_other_headings_are_no_bands(train, names):
     others += [f"px{n}" for n in range(1, 9)]
     dataset = train(LABELLED | bands(names) | dict.fromkeys(others, FAT_PCT) | {"note": IDS})
     np.testing.assert_array_equal(dataset.rows, SPECTRA)
-    assert dataset.accounts[0].numbers_left == others
+    assert dataset.column_reports[0].unused_number_columns == others
 
 
 def test_a_second_series_at_the_same_wavelengths(train):
@@ -87,8 +87,8 @@ def test_a_second_series_at_the_same_wavelengths(train):
 
 
 def test_the_account_names_what_a_model_does_not_read(predict):
-    (account,) = predict(milks(), Inputs("reflectance", WAVELENGTHS_NM[:16])).accounts
-    assert account.sentences() == [
+    (column_report,) = predict(milks(), Inputs("reflectance", WAVELENGTHS_NM[:16])).column_reports
+    assert column_report.sentences() == [
         "In log.txt, took 'sample_id' as named; '410' to '860' as 16 bands.",
         "Did not use the numbers in 'fat_pct', '900' and '940' of log.txt.",
     ]
@@ -193,7 +193,9 @@ def test_the_chips_values_need_one_exposure_for_all_samples(train, predict):
 
 def test_a_blank_first_heading_gives_ids_but_not_row_numbers(predict):
     assert list(predict({"": IDS, **bands()}).sample_ids) == IDS
-    assert predict({"": range(12), **bands()}).accounts[0].numbers_left == ["column 1"]
+    assert predict({"": range(12), **bands()}).column_reports[0].unused_number_columns == [
+        "column 1"
+    ]
 
 
 def test_wavenumbers_are_known_by_the_corner_or_the_units_row(predict):

@@ -49,9 +49,9 @@ def lab(
     layout = dataclasses.replace(layout, meanings=load_meanings(home) | said)
     with records.open_store(home) as store:
         results = read_lab_file(file, target, layout, known_ids(store))
-        check_headings_exist(said, [results.account])
+        check_headings_exist(said, [results.column_report])
         remember_meanings(home, said)
-        for note in (*results.account.sentences(), *results.notes):
+        for note in (*results.column_report.sentences(), *results.notes):
             say(note)
         imported = import_lab_file(store, results, replace)
         print(

@@ -157,13 +157,13 @@ class TableOptions(LearningOptions):
 
         home, said = Home.at(self.home), parse_meanings(self.column)
         dataset = super()._read(table, classify, for_a_head, headings.load_meanings(home) | said)
-        headings.check_headings_exist(said, dataset.accounts)
+        headings.check_headings_exist(said, dataset.column_reports)
         headings.remember_meanings(home, said)
         return dataset
 
 
 def _with_notes_said(dataset: Dataset) -> Dataset:
-    accounts = [sentence for account in dataset.accounts for sentence in account.sentences()]
-    for note in (*accounts, *dataset.notes):
+    sentences = [each for report in dataset.column_reports for each in report.sentences()]
+    for note in (*sentences, *dataset.notes):
         say(note)
     return dataset

@@ -124,14 +124,14 @@ def preview(
     request: Request, console: TheConsole, draft: str, choices: Annotated[Choices, Query()]
 ) -> Response:
     name = draft_file(console.home, draft).name
-    file, matching, account, mistake = None, None, None, None
+    file, matching, column_report, mistake = None, None, None, None
     try:
         file = _read(console, draft, choices)
-        account = file.account
+        column_report = file.column_report
         matching = match_lab_file(console.store, file)
     except MilkspecError as error:
         mistake = _for_the_page(str(error))
-        account = error.account if isinstance(error, ColumnsError) else account
+        column_report = error.column_report if isinstance(error, ColumnsError) else column_report
     return render(
         request,
         "lab_preview.html",
@@ -139,7 +139,7 @@ def preview(
         name=name,
         is_typed=name == _TYPED,
         choices=choices,
-        account=account,
+        column_report=column_report,
         meanings=_MEANINGS,
         mistake=mistake,
         file=file,

@@ -162,8 +162,8 @@ def _explained(console: ConsoleState, result: Result) -> Iterator[ChartFigure]:
             heading, moves_chart(explanation.unknown, Quantity.of("novelty", 1)), notes
         )
     for target in model.targets:
-        if account := explanation.targets.get(target.name):
-            heading, *notes = in_words(Explanation({target.name: account}), model)
+        if explained := explanation.targets.get(target.name):
+            heading, *notes = in_words(Explanation({target.name: explained}), model)
             yield ChartFigure(
-                heading, moves_chart(account, Quantity.of(target.name, target.rmse)), notes
+                heading, moves_chart(explained, Quantity.of(target.name, target.rmse)), notes
             )
