@@ -4,6 +4,9 @@ Four heads send 10,000 simulated results through `milkspec serve`, and a ledger 
 pair of twelve faults is done once: a cloned or a restored card, a deleted or an emptied journal
 file, a power cut, a wrong clock, a flood, a damaged key, a full disk, a frozen or a killed broker,
 and a killed console.
+
+Between pairs it waits until the collector knows of every result. The results that are listed as
+lost were in journal files that the benchmark emptied.
 """
 
 import random
