@@ -47,11 +47,9 @@ def remember_meanings(home: Home, meanings: Mapping[str, str]) -> None:
         write_atomically(home.private_folder() / FILE_NAME, text)
 
 
-def check_headings_exist(
-    meanings: Mapping[str, str], column_reports: Iterable[ColumnReport]
-) -> None:
+def check_headings_exist(meanings: Mapping[str, str], reports: Iterable[ColumnReport]) -> None:
     """A mistyped heading would otherwise be remembered, and do nothing."""
-    headings = [use.heading for column_report in column_reports for use in column_report.columns]
+    headings = [use.heading for report in reports for use in report.columns]
     keys = set(map(heading_key, headings))
     for heading in meanings:
         if heading_key(heading) not in keys:

@@ -91,10 +91,8 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
             )
     list_suppliers(database, list(found.values()), keep_known=True)
     meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
-    column_report = ColumnReport.of(
-        table, {column: it for column, it in meanings if column is not None}
-    )
-    return len(found), [*column_report.sentences(), *table.notes]
+    report = ColumnReport.of(table, {column: it for column, it in meanings if column is not None})
+    return len(found), [*report.sentences(), *table.notes]
 
 
 def _as_meant(cell: str) -> str:
