@@ -16,5 +16,7 @@ def test_a_suppliers_number_is_the_same_with_a_decimal_point(tmp_path):
 
 
 def test_a_kind_of_milk_with_a_full_stop_is_refused():
-    with refused("line 1: name a kind of milk with one word"):
+    with refused("line 1: milk must be cow, buffalo, mixed or a kind with a table"):
         parse_limits(b'milk = "buffalo."\n[fat_pct]\nmin = 3\nresolution = 0.3\n', "limits.toml")
+    with refused("name a kind of milk with one word"):
+        parse_limits(b'["buffalo.".fat_pct]\nmin = 3\nresolution = 0.3\n', "limits.toml")
