@@ -31,7 +31,8 @@ def test_six_simulated_predictions_arrive_from_micropython(tmp_path):
     output = run_milkspec("demo", "--samples", 10, *options).stdout
     assert len(re.findall(r"/result #\d+ .* flags: simulated", output)) == 10
     for name in MILK_TARGET_NAMES:
-        assert len(re.findall(rf"{name} +-?[\d.]+ \(", output)) >= 9
+        shown = r"[\d.]+" if name == "fat_pct" else "range"
+        assert len(re.findall(rf"{name} +{shown} \(", output)) >= 9
     assert rmse(output, "fat_pct") < 0.9
     stored = csv.DictReader(run_milkspec("records", "--home", tmp_path).stdout.splitlines())
     assert [int(row["sequence"]) for row in stored] == list(range(1, 11))

@@ -39,7 +39,7 @@ def calibrate(
         progress=calibration_progress(console.store, chosen),
         default_milks=DEFAULT_MILKS,
         default_cans=DEFAULT_CANS,
-        most_milks=MAX_MILKS,
+        max_milks=MAX_MILKS,
         name=f"{date.today():%B %Y}",
         longest=MAX_NAME_CHARACTERS,
         **_training(console, background),

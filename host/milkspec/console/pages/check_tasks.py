@@ -83,7 +83,7 @@ def bias(request: Request, console: TheConsole, head: str) -> Response:
         tests=tests,
         change=adjustment.correction(console.store, status, tests),
         removal=status["adjustment"] and adjustment.removal(status),
-        least=adjustment.MIN_FOR_BIAS,
+        min_milks=adjustment.MIN_FOR_BIAS,
     )
 
 

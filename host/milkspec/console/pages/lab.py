@@ -82,7 +82,7 @@ def lab(
             screen.head for screen in console.screens() if screen.status and screen.status["hold"]
         ],
         is_rehearsing=bool(background.local_heads.emulated()),
-        most_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
+        max_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
     )
 
 

@@ -38,8 +38,8 @@ _model = lru_cache(4)(pushed_model)
 
 @router.get("")
 def models(request: Request, console: TheConsole) -> Response:
-    most_bytes = UPLOAD_LIMITS["/models/upload"]
-    return render(request, "models.html", most_bytes=most_bytes, **_overview(console))
+    max_bytes = UPLOAD_LIMITS["/models/upload"]
+    return render(request, "models.html", max_bytes=max_bytes, **_overview(console))
 
 
 @router.get("/live")

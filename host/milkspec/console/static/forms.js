@@ -58,7 +58,7 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("change", ({ target }) => {
   if (target.form?.matches("[data-sent-on-change]")) target.form.requestSubmit();
-  const most = target.dataset.mostBytes;
+  const most = target.dataset.maxBytes;
   if (!most) return;
   const isTooLarge = target.files[0]?.size > most;
   target.setCustomValidity(isTooLarge ? `That is past the limit of ${most / 1e6} MB.` : "");
