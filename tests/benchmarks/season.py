@@ -2,12 +2,13 @@
 
 Each calibration is the default plan on other simulated milks, and is judged in a season of other
 herds, at another time of year, by the head's own verdict code with the preset limits. A Retest gets
-a new tube of the same can. The seeds are from 1000 up; the method was tuned on lower ones. The
+a new tube of the same can. The seeds are from 2000 up; the method was tuned on lower ones. The
 first release runs from its own source, on its own plan and on that plan with 40 milks, which
 also serves its note on a supplier's history.
 
 For the supplier screen, suppliers deliver twice a day for 100 days, and a change starts between
-their 40th and 160th delivery. An alert that stands for several deliveries counts once.
+their 40th and 160th delivery. A tenth of 300 add 10 % water, and a tenth 20 %.
+An alert that stands for several deliveries counts once.
 """
 
 import csv
@@ -16,7 +17,6 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from dataclasses import astuple, replace
 from datetime import datetime, timedelta
@@ -37,7 +37,7 @@ from milkspec_models.training import train
 from tests.queues import final_verdicts, is_within_limits
 from tests.support import ROOT, run_milkspec
 
-SEEDS = range(1000, 1012)
+SEEDS = range(2000, 2012)
 RELEASED_SEEDS = SEEDS[:4]
 RELEASE = "4352bd6"
 DILUTIONS_PCT = (0, 10, 20, 30, 40)
@@ -50,28 +50,39 @@ TEN, TWENTY = partial(waters, 10), partial(waters, 20)
 # many follow it, and the alert that should come within so many deliveries.
 USUAL = [("10 % water", 30, TEN, "water", (14, 28)), ("20 % water", 30, TWENTY, "water", (6,))]
 SCENARIOS = {
-    "300 suppliers, a fifth of whom start to water": (6, 300, (40, 160), USUAL),
-    "The same, starting at their 20th to 40th delivery": (3, 300, (20, 40), USUAL),
+    "300 suppliers": (6, 300, (40, 160), USUAL),
+    "300, with changes from the 20th to 40th delivery": (3, 300, (20, 40), USUAL),
     "300 honest suppliers": (3, 300, (40, 160), []),
     "8 suppliers": (100, 8, (40, 160), [(name, 1, *rest) for name, _, *rest in USUAL]),
     "4 honest suppliers": (100, 4, (40, 160), []),
-    "A third start at once": (2, 300, (80, 81), [("10 % water", 100, TEN, "water", (14, 28))]),
-    "Other changes": (
+    "300, a third of whom start at once": (
+        2,
+        300,
+        (80, 81),
+        [("10 % water", 100, TEN, "water", (14, 28))],
+    ),
+    "300, with other changes": (
         3,
         300,
         (40, 60),
         [
-            ("a quarter of the fat skimmed", 20, partial(skims, 25), "skimmed", (14, 28)),
+            ("A quarter of the fat skimmed", 20, partial(skims, 25), "skimmed", (14, 28)),
             (
-                "water rising to 15 % in 140",
+                "Water rises to 15 % over 140 deliveries",
                 20,
                 partial(waters, 15, rising_for=140),
                 "water",
                 (100, 140),
             ),
-            ("one of two cows replaced (an alert is false)", 40, replaces_a_cow, "water", (60,)),
-            ("always 30 % water", 5, lambda start: waters(30, 0), "water", (1,)),
-            ("always 20 % water", 5, lambda start: waters(20, 0), "water", (1,)),
+            (
+                "One of two cows is replaced, so an alert is false",
+                40,
+                replaces_a_cow,
+                "water",
+                (60,),
+            ),
+            ("Always 30 % water", 5, lambda start: waters(30, 0), "water", (1,)),
+            ("Always 20 % water", 5, lambda start: waters(20, 0), "water", (1,)),
         ],
     ),
 }
@@ -164,16 +175,21 @@ def tube_figures(seasons, answers):
 
 
 def supplier_screen(models, release):
-    yield "\n| Supplier screen, simulated | False alerts a supplier-year | Caught, in deliveries |"
-    yield "|---|---|---|"
+    false = ["\n| Supplier screen, simulated | False alerts in a supplier's year |", "|---|---|"]
+    caught = ["\n| Centre | Change | Within, deliveries | Alert, % |", "|---|---|---|---|"]
     for number, (title, (count, suppliers, starts, practices)) in enumerate(SCENARIOS.items()):
         seeds = range(SEEDS[0] * (1 + number), SEEDS[0] * (1 + number) + count)
         seasons = [changing_season(suppliers, starts, practices, seed) for seed in seeds]
         alerts = [screened(models[n % len(models)], log) for n, (log, _) in enumerate(seasons)]
-        yield f"| {title} | {screen_figures(seasons, alerts)} |"
+        runs = {title: (seasons, alerts)}
         if not number:
-            alerts = in_first_release(release, 40, SEEDS[0], logs=[seasons[0][0]])["alerts"]
-            yield f"| The same, by the first release | {screen_figures(seasons[:1], alerts)} |"
+            theirs = in_first_release(release, 40, SEEDS[0], logs=[seasons[0][0]])["alerts"]
+            runs[f"{title}, first release"] = seasons[:1], theirs
+        for name, run in runs.items():
+            rate, shares = screen_figures(*run)
+            false.append(f"| {name} | {rate:.2f} |")
+            caught += [f"| {name} | {what} | {100 * share:.0f} |" for what, share in shares.items()]
+    yield from false + caught
 
 
 def changing_season(suppliers, starts, practices, seed):
@@ -206,21 +222,19 @@ def screen_figures(seasons, alerts):
             if place < len(changes):
                 (name, _, _, alert, limits), start = changes[place]
                 for limit in limits:
-                    within = (
-                        "by the 40th to 60th" if name.startswith("always") else f"within {limit}"
-                    )
-                    caught[f"{name}, {within}"].append(alert in own[start : start + limit])
-                honest = honest[: 0 if name.startswith("always") else start]
+                    within = "The first 40 to 60" if name.startswith("Always") else limit
+                    caught[f"{name} | {within}"].append(alert in own[start : start + limit])
+                honest = honest[: 0 if name.startswith("Always") else start]
             false += np.sum(honest[1:] & ~honest[:-1])
             deliveries += len(honest[FIRST_SCREENED:])
-    rates = "; ".join(f"{name}: {100 * np.mean(hits):.0f} %" for name, hits in caught.items())
-    return f"{false / deliveries * DELIVERIES_IN_YEAR:.2f} | {rates}"
+    shares = {what: np.mean(hits) for what, hits in caught.items()}
+    return false / deliveries * DELIVERIES_IN_YEAR, shares
 
 
 def command(model, data, folder):
     model.save(path := folder / "model.milkspec")
-    yield "\n| `milkspec screen` on 60,000 simulated deliveries | Seconds |\n|---|---|"
-    for suppliers in (300, 30):
+    yield "\n| `milkspec screen` on 60,000 simulated deliveries | CPU, s |\n|---|---|"
+    for suppliers in (300, 30, 8):
         log, first = (
             simulated_season(suppliers, 30_000 // suppliers, SEEDS[0]).read(),
             datetime(2027, 1, 1, 6),
@@ -231,9 +245,9 @@ def command(model, data, folder):
             for number, shift in enumerate(log.round(5).tolist()):
                 when = (first + timedelta(hours=12 * number)).isoformat()
                 writer.writerows([f"S{place}", when, *bands] for place, bands in enumerate(shift))
-        started = time.monotonic()
+        started_s = children_cpu_s()
         run_milkspec("screen", path, folder / "log.csv")
-        yield f"| {suppliers} suppliers | {time.monotonic() - started:.1f} |"
+        yield f"| {suppliers} suppliers | {children_cpu_s() - started_s:.1f} |"
     if not data:
         yield "\nThe real cows were not screened: give the folder of real spectra as DATA."
         return
@@ -253,6 +267,10 @@ def command(model, data, folder):
         f"on-farm sensor, 2017), of which {milkings} are a cow's 20th or later, it raised "
         f"{raised} alerts."
     )
+
+
+def children_cpu_s():
+    return os.times().children_user + os.times().children_system
 
 
 def in_first_release(source, milks, seed, tubes=None, logs=()):

@@ -17,6 +17,7 @@ from milkspec_models.supplier_screen.variation import Axes
 _ALERT_LOG_ODDS = 6.2
 _LOG_PRIORS = {"water": 0.0, "skimmed": -2.5}  # fat swings most by nature, and water lowers it too
 _RETURN_LOG_ODDS = 4.5
+_ENOUGH_SUPPLIERS = 8  # fewer show a shift's common part poorly, so they need more evidence
 # A supplier's mean is outlying from this many SDs among suppliers, until it is within the second.
 _OUTLYING_SD, _NO_LONGER_OUTLYING_SD = 2.8, 1.8
 _MIN_DELIVERIES_TO_BE_OUTLYING = 18
@@ -40,6 +41,7 @@ def assess(
     """Raise and end the histories' alerts, and say where each supplier stands."""
     everyone, odds = np.arange(len(histories)), runs.odds_of_change()
     log_odds = np.log(odds.sum(axis=1) + 1e-9) + [_LOG_PRIORS[alert] for alert in alerts]
+    log_odds += math.log(min(len(histories) / _ENOUGH_SUPPLIERS, 1))
     kinds = log_odds.argmax(axis=1)
     evidence = np.maximum(log_odds[everyone, kinds] / _ALERT_LOG_ODDS, 0)
     lengths = odds[everyone, :, kinds].argmax(axis=1) + 1
