@@ -1,8 +1,8 @@
 """The time and memory of each command, start-up included.
 
 Each runs in a process of its own, against Mosquitto and an emulated head, on simulated milk. Small
-is the default plan, a table of 5 rows, and 10,000 deliveries from 100 suppliers. Large is ten times
-the milks, a table of 2,000 rows, and 100,000 deliveries from 1,000 suppliers. The model is a
+is a plan of 10 milks, a table of 5 rows, and 10,000 deliveries from 100 suppliers. Large is 100
+milks, a table of 2,000 rows, and 100,000 deliveries from 1,000 suppliers. The model is a
 Gaussian process for six targets. The commands with a star run on records that hold those
 deliveries. A peak below the benchmark's own memory cannot be seen.
 """
@@ -155,7 +155,9 @@ def costs_at(size):
 
 def label_of(command):
     """Its name, and whatever tells it from another use of the same command."""
-    return re.match(r"summary \w+|(records|suppliers|measure) --\S+|\S+", command)[0]
+    return re.match(r"summary \w+|(records|suppliers|measure) --\S+|enrol \w+ --\S+|\S+", command)[
+        0
+    ]
 
 
 def run(data):
