@@ -65,6 +65,7 @@ BLOCK_WORDS = 512  # packed trees are read in blocks of this many 16-bit words
 MAX_THRESHOLDS_PER_RECORD = 256
 _CODED_NODES = 60_000
 _CODED_DEPTH = 24
+_SMALL_BUFFER_BYTES = 4_096
 _LISTED_FLOAT_BYTES = 40  # on the 64-bit Unix port; half of that on a board
 
 
@@ -223,7 +224,9 @@ def _packed_size(program: Program) -> Size:
     records = len(np.unique(distinct.real)) + len(distinct) // MAX_THRESHOLDS_PER_RECORD
     flash += 4 * len(distinct) + 12 * records
     buffers = 2 * max_words + 4 * max_floats + 4 * program.size + len(distinct) // 8
-    return Size(int(flash), int(6_000 + buffers + working))
+    # A fragmented heap may have no single gap for a large tree, so count its excess twice.
+    fragmentation = max(0, 2 * max_words - _SMALL_BUFFER_BYTES)
+    return Size(int(flash), int(6_000 + buffers + working + fragmentation))
 
 
 def _listed_floats(step: Step) -> int:

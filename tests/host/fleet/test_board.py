@@ -157,7 +157,7 @@ def derived_features(program, random):
 
 def deep_trees(program, random):
     forest = RandomForestRegressor(2, random_state=0)
-    forest.fit(random.random((2900, 18)), random.normal(size=2900))
+    forest.fit(random.random((2050, 18)), random.normal(size=2050))
     return [add_estimator(program, forest, tuple(range(18)))]
 
 
