@@ -28,7 +28,7 @@ _CENTRE_AS_DELIVERIES = 30  # a supplier's own steadiness counts against the cen
 _ORDINARY_AS_AXES = 10  # likewise for a run's change on the other axes
 _SHARE_CHANGED = 0.02  # of suppliers, before their runs are looked at
 _SHARE_AS_SUPPLIERS = 10
-_NO_DRIFT_AS_SUPPLIERS = 2
+_NO_DRIFT_AS_SUPPLIERS = 6  # or in a small centre, chance passes for a change that all share
 _MIXTURE_ROUNDS = 3
 
 
