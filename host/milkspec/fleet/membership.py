@@ -1,11 +1,11 @@
 """Adding a head to the home, changing it and retiring it, with its login on the home's broker."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from milkspec.fleet.enrolment import enrol_head, new_key
-from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.home import Home, save_private, signer_in
 from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
 from milkspec_head.documents import load
@@ -42,6 +42,11 @@ def admit_head(
         changes["wifi"] = {"name": wifi, "password": wifi_password or kept}
     if renew_key:
         changes["key"] = new_key()
+    elif earlier:
+        signer_in(earlier)  # installing a damaged key would replace the head's good one
+    if not earlier and not has_mosquitto(home):
+        # Whoever has a head can read its settings, so it is never given another head's login.
+        changes.setdefault("broker", asdict(replace(home.broker(), username=None, password=None)))
     if not earlier:
         set_local_place(home, name, None)  # an earlier head of this name may have been emulated
     enrol_head(home, name, board, **changes)

@@ -123,6 +123,21 @@ def test_enrolling_again_keeps_the_key_and_settings_and_both_stay_private(milksp
     assert stat.S_IMODE((home.head_folder("a") / "settings.json").stat().st_mode) == 0o600
 
 
+def test_a_further_head_gets_the_same_broker_but_not_the_same_login(milkspec, home):
+    milkspec("enrol", "a", "--broker", "mqtts://a:secret@127.0.0.1:4567")
+    milkspec("enrol", "b")
+    assert home.broker("b") == Broker.from_url("mqtts://127.0.0.1:4567")
+
+
+def test_a_damaged_key_is_replaced_or_refused_but_never_installed(milkspec, home):
+    milkspec("enrol", "a")
+    file, key = home.head_folder("a") / "settings.json", home.settings_of("a")["key"]
+    file.write_text(file.read_text().replace(key, "z" + key[1:]))
+    assert "is damaged" in milkspec("enrol", "a", status=1)
+    milkspec("enrol", "a", "--new-key")
+    assert len(bytes.fromhex(home.settings_of("a")["key"])) == 32
+
+
 def test_a_networks_name_and_password_change_one_at_a_time(milkspec, home):
     milkspec("enrol", "a", "--board", "pico", "--wifi", "dairy", "--wifi-password", "old")
     milkspec("enrol", "a", "--wifi-password", "new")
