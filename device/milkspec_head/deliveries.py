@@ -66,7 +66,7 @@ class Deliveries:
         if difference := _difference(first, record):
             raise refusal(
                 f"Result {number} is for {difference}. A retest must be of the same can. "
-                "If that result has a mistake, correct it in the records."
+                "If that result has a mistake, retest by its number alone, and correct the records."
             )
         for key in ("supplier", "litres", "milk"):
             record[key] = first.get(key) or record[key]

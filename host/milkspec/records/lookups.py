@@ -92,6 +92,25 @@ def question(records: Records, typed: str | None, litres: float | None) -> str |
     return " ".join(doubts) or None
 
 
+def reason_not_to_retest(records: Records, head: str, sequence: int) -> str | None:
+    """A head knows nothing of corrections, so it goes on offering a can whose delivery is void."""
+    if sequence.bit_length() > 31:  # no result has such a number, and SQLite could not look for it
+        return None
+    rows = records.rows(
+        "SELECT deliveries.void FROM results JOIN deliveries ON deliveries.id = results.delivery "
+        "WHERE results.head = :head AND results.sequence = :sequence AND results.verified "
+        "ORDER BY results.id DESC LIMIT 1",
+        head=head,
+        sequence=sequence,
+    )
+    if not (rows and rows[0][0]):
+        return None
+    return (
+        f"The delivery of result {sequence} is void, so a retest would count in no total. "
+        "Measure the milk as another can."
+    )
+
+
 def _doubt_of_litres(records: Records, supplier: Supplier | None, litres: float) -> str | None:
     own = _recent_litres(records, supplier) if supplier else []
     if len(own) >= _MIN_DELIVERIES:

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
+from milkspec.cli import main
 from milkspec.console.pages import results
 from milkspec.records.record import now
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -36,6 +37,21 @@ def worked(tmp_path_factory):
         shift = site.state.shifts.at(site.thin.time)
         site.shift = f"shifts/{shift.day}/{shift.name}"
         yield site
+
+
+def test_a_void_delivery_is_not_retested_until_it_counts_again(tmp_path, capsys):
+    with Site(tmp_path) as site:
+        home = ["--home", str(site.home.path)]
+        correct = ["correct", "desk#1", "--who", "Asha", "--why", "A slip", *home]
+        site.measure(supplier="17", litres=10)
+        assert main([*correct, "--void"]) == 0
+        assert "is void" in site.client.post("intake/desk/chosen", data={"retest_of": 1}).text
+        assert main(["measure", "--retest-of", "1", *home]) == 1
+        assert "is void" in capsys.readouterr().err
+        assert main(["measure", "--retest-of", "9" * 30, *home]) == 1
+        assert main([*correct, "--restore"]) == 0
+        assert main(["measure", "--retest-of", "1", *home]) == 0
+        assert "desk #2 17" in capsys.readouterr().out
 
 
 def test_every_page_fits_a_phone_and_keeps_text_as_text(worked, page):

@@ -1,13 +1,19 @@
 """Having a head read milk or the white standard."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from json import dumps
 
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import can_ask, confirm, say
-from milkspec.records.lookups import find_supplier, home_records, question
+from milkspec.records.lookups import (
+    Records,
+    find_supplier,
+    home_records,
+    question,
+    reason_not_to_retest,
+)
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
 from milkspec_head.verdict import RETEST
@@ -37,9 +43,12 @@ def measure(
         json: Print the whole result, raw counts included.
     """
     home, usual, doubt = options.open_home(), None, None
-    home.choose_head(options.head)
+    name = home.choose_head(options.head)
     sample_details({"supplier": supplier, "litres": litres})
-    if retest_of is None and (supplier or litres):
+    if retest_of is not None:
+        if reason := _reason_not_to_retest(home, records, name, retest_of):
+            raise MilkspecError(reason)
+    elif supplier or litres:
         usual, doubt = _look_up(home, records, supplier, litres)
     if doubt and can_ask():
         if not confirm(f"{doubt} Measure anyway?"):
@@ -77,8 +86,19 @@ def _look_up(
     home: Home, options: DatabaseOptions, supplier: str | None, litres: float | None
 ) -> tuple[str | None, str | None]:
     """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
-    open_records = options.open_store if options.database else home_records
-    with suppress(MilkspecError, OSError), open_records(home) as records:
+    with suppress(MilkspecError, OSError), _open_records(home, options) as records:
         known = find_supplier(records, supplier) if supplier else None
         return known.milk if known else None, question(records, supplier, litres)
     return None, None
+
+
+def _reason_not_to_retest(
+    home: Home, options: DatabaseOptions, head: str, sequence: int
+) -> str | None:
+    with suppress(MilkspecError, OSError), _open_records(home, options) as records:
+        return reason_not_to_retest(records, head, sequence)
+    return None
+
+
+def _open_records(home: Home, options: DatabaseOptions) -> AbstractContextManager[Records]:
+    return options.open_store(home) if options.database else home_records(home)

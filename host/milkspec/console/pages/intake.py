@@ -14,7 +14,7 @@ from milkspec.console.rendering import TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records.database import DatabaseError
-from milkspec.records.lookups import Supplier, find_supplier, question
+from milkspec.records.lookups import Supplier, find_supplier, question, reason_not_to_retest
 from milkspec.records.selection import Selection
 from milkspec.records.suppliers import names_of
 from milkspec_head.deliveries import chosen_retest, retests_like
@@ -187,6 +187,10 @@ def _start(console: ConsoleState, head: str, details: Message, journal: str) -> 
         details.setdefault("delivery", secrets.token_hex(6))  # so that another try is the same can
     elif journal and status and status["journal"] != journal:
         raise MilkspecError(f"{head} has been wiped since that result: measure it as a new one.")
+    if "retest_of" in details:
+        with suppress(DatabaseError):
+            if reason := reason_not_to_retest(console.store, head, details["retest_of"]):
+                raise MilkspecError(reason)
     if not console.is_repeat(head, details, was_scanned=False):
         console.measure(head, **details)
     return go_to("/intake", head=head)
