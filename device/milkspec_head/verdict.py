@@ -18,7 +18,7 @@ SEND_TO_LAB = "send_to_lab"
 UNDECIDED = "undecided"  # a finding: a pass that is not shown as green
 
 # A miss is how far an interval's middle is past its limit, in hundredths of half its width. So
-# from 100 the whole interval is outside. These stop under 1 in 100 sound milks.
+# from 100 the whole interval is outside. These send under 1 in 100 sound milks to the lab.
 _RETEST_MISS, _CONFIRMED_MISS, _LAB_MISS = 85, 100, 180
 _FAT_SHARE_PCT = 60  # of its miss, when added to another
 _FAT = "fat_pct"

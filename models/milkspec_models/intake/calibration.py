@@ -62,15 +62,15 @@ class Intake:
         reach = margins[self.water]
         ends = Linear(np.array([[1, 1], [-reach, _UPWARD_REACH * reach]], float), np.zeros(2))
         # An estimate far below 0 is chance, and no proof that there is less water than usual.
-        held = Clip(
-            np.array([0, min(reach, _MAX_WATER_PCT) / 2]), np.full(2, float(_MAX_WATER_PCT))
-        )
+        lowest_top = min(reach, _MAX_WATER_PCT) / 2
+        held = Clip(np.array([0, lowest_top]), np.full(2, float(_MAX_WATER_PCT)))
         dilutions = followed_by(side_by_side([self.estimate, factor]), ends, held)
         triples = []
         for target, line in enumerate(self.interval_lines):
             margin, slope = margins[target] * (target != self.water), line.per_water_pct
-            least, most = ([slope, 0], [0, slope])[:: 1 if slope > 0 else -1]
-            weights = np.array([[1, 1], least, most, [-margin, margin]], float)
+            up, down = max(slope, 0), min(slope, 0)
+            # The rows weigh the undiluted milk, the least water, the most water and the widening.
+            weights = np.array([[1, 1], [up, down], [down, up], [-margin, margin]], float)
             inputs = side_by_side([line.undiluted, dilutions, factor])
             interval = followed_by(inputs, Linear(weights, np.zeros(2)))
             triples.append(chained(side_by_side([self.value(target), interval]), _VALUE_HELD))
