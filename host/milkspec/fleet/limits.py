@@ -62,12 +62,15 @@ def own_limits(home: Home, head: str) -> Limits | None:
     return _kept(home, limits_id) if limits_id else None
 
 
-def note_sent_to_one(home: Home, head: str, limits: Limits) -> bool:
-    """Record limits sent to one head. Return whether they differ from the other heads'."""
+def note_sent_to_one(home: Home, head: str, limits: Limits, *, from_other_file: bool) -> bool:
+    """Record limits sent to one head. Return whether it keeps them as its own.
+
+    The only head of a home follows the home's file, even when it is sent that file by name.
+    """
     sent = _assignments(home)
     own = {name: limits_id for name, limits_id in sent.get("own", {}).items() if name != head}
     shared = sent.get("shared") or home.settings_of(head)["limits"]["id"]
-    if limits["id"] != shared and len(home.heads()) > 1:
+    if limits["id"] != shared and (from_other_file or len(home.heads()) > 1):
         own[head] = limits["id"]
     save_private(home.path / _ASSIGNMENTS, sent | {"own": own})
     return head in own

@@ -111,6 +111,21 @@ def test_a_model_judges_only_the_kinds_that_its_table_had_enough_of(tmp_path):
         assert ("milk_not_learnt" in bench.remote.measure(milk=milk)["flags"]) == (milk == "mixed")
 
 
+def test_an_only_head_keeps_another_files_limits_but_follows_the_homes(home, mosquitto, capsys):
+    def send(*arguments):
+        assert main(["limits", "--home", str(home.path), *map(str, arguments)]) == 0
+        return capsys.readouterr().out
+
+    enrol_head(home, "desk", broker=asdict(Broker.from_url(mosquitto.url)))
+    home.limits_file.write_text(FAT.replace("3", "4"))
+    (other := home.path / "other.toml").write_text(FAT)
+    with cpython_head(home, "desk", Holder()):
+        assert "its own" not in send("--head", "desk") + send(home.limits_file, "--head", "desk")
+        assert "as its own" in send(other, "--head", "desk")
+        assert "keeps its own" in send()
+        assert "its own" not in send("--all") + send()
+
+
 def test_a_head_that_was_given_its_own_limits_keeps_them(home, mosquitto, capsys):
     def send(*arguments, fat=None):
         if fat:

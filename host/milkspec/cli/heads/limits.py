@@ -36,7 +36,9 @@ def limits(
 
     def send_to_one(head: RemoteHead) -> str:
         head.configure(limits=current)
-        own = ", as its own" if note_sent_to_one(home, head.name, current) else ""
+        from_other_file = file is not None and file.resolve() != home.limits_file.resolve()
+        is_own = note_sent_to_one(home, head.name, current, from_other_file=from_other_file)
+        own = ", as its own" if is_own else ""
         return f"judges by limits {current['id']}{own}"
 
     def send_with_the_others(head: RemoteHead) -> str:
