@@ -31,7 +31,7 @@ class _SetBackClock(SystemClock):
 
 def measure_past(home: Home, name: str, suppliers: Sequence[str]) -> None:
     """Work each shift since the head's last result. The results wait in its journal."""
-    holder = DairyHolder(home, name, Suppliers(home).can)
+    holder = DairyHolder(home, name, Suppliers(home).can, seed=date.today().toordinal())
     clock, storage = _SetBackClock(), Folder(str(emulated_data(home, name)))
     analyser = Analyser(home.settings_of(name), holder.sensor, clock, storage, holder.place)
     newest = analyser.journal.newest

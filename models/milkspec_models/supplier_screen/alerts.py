@@ -16,6 +16,8 @@ from milkspec_models.supplier_screen.variation import Axes
 # Natural logarithms of odds. The first sets the rate of false alerts.
 _ALERT_LOG_ODDS = 6.2
 _LOG_PRIORS = {"water": 0.0, "skimmed": -2.5}  # fat swings most by nature, and water lowers it too
+# Where both fit, the alert says water: a lab that is asked only for the fat would not find it.
+_NAMING_WEIGHTS = {"water": 1.0, "skimmed": 0.9}
 _RETURN_LOG_ODDS = 4.5
 _ENOUGH_SUPPLIERS = 8  # fewer show a shift's common part poorly, so they need more evidence
 # A supplier's mean is outlying from this many SDs among suppliers, until it is within the second.
@@ -42,8 +44,8 @@ def assess(
     everyone, odds = np.arange(len(histories)), runs.odds_of_change()
     log_odds = np.log(odds.sum(axis=1) + 1e-9) + [_LOG_PRIORS[alert] for alert in alerts]
     log_odds += math.log(min(len(histories) / _ENOUGH_SUPPLIERS, 1))
-    kinds = log_odds.argmax(axis=1)
-    evidence = np.maximum(log_odds[everyone, kinds] / _ALERT_LOG_ODDS, 0)
+    kinds = (log_odds * [_NAMING_WEIGHTS[alert] for alert in alerts]).argmax(axis=1)
+    evidence = np.maximum(log_odds.max(axis=1) / _ALERT_LOG_ODDS, 0)
     lengths = odds[everyone, :, kinds].argmax(axis=1) + 1
     sizes = runs.changes_pct[everyone, lengths - 1, kinds]
 
