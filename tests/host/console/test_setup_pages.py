@@ -24,7 +24,7 @@ from milkspec.fleet.limits import milk_kinds, read_limits
 from milkspec.records.store import Store
 from milkspec_head.rules import limits_for
 from tests.console import client_of
-from tests.support import free_port, is_listening, wait_until
+from tests.support import free_pair_of_ports, free_port, is_listening, wait_until
 
 PASSWORD = {"password": "a long enough one", "again": "a long enough one"}
 
@@ -77,7 +77,7 @@ def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
 
 
 def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):
-    home, port = Home(tmp_path / "home"), wait_until(_two_free_ports)
+    home, port = Home(tmp_path / "home"), free_pair_of_ports()
     home.save_broker(Broker("127.0.0.1", free_port()))  # in place of the default one
     monkeypatch.setattr(logins, "HEADS_PORT", port)
     monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
@@ -106,11 +106,6 @@ def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_pa
         assert client.post("setup/heads/dock/retire", data=new).is_redirect
         assert state.screens() == [] and "Retired: dock" in client.get("setup").text
     assert not is_listening(port)
-
-
-def _two_free_ports():
-    port = free_port()
-    return not is_listening(port + 1) and port
 
 
 def test_limits_are_checked_saved_with_their_comments_and_sent(site):
