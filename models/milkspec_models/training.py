@@ -32,6 +32,7 @@ from milkspec_models.model.compose import followed_by, side_by_side, weighted_su
 from milkspec_models.model.model import example_places
 from milkspec_models.model.program import Program
 from milkspec_models.options import option
+from milkspec_models.parallel import run_fits
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.regressor import UNWATERED_PCT, Calibration, SpectralRegressor, regressor_for
 from milkspec_models.sources import Source, read_table
@@ -42,7 +43,6 @@ from milkspec_models.validation.cross_predict import (
     CrossPredictions,
     cross_predict,
     fit_clone,
-    in_threads,
 )
 from milkspec_models.validation.novelty import Distance, novelty_limit
 from milkspec_models.validation.splits import Split
@@ -161,15 +161,14 @@ def _fit_with_folds(
     held_out = cross_predict(regressor, data, sides)
     asked = set(chosen_to_save(regressor.learners, REGRESSORS))
     # Trees are slow. A Pi nearly always holds them all, so their folds need not wait for the size.
-    is_early = regressor.board == "pi" and asked and asked <= set(PAPER_LEARNERS)
-    for _ in in_threads([fit, *held_out.fits]) if is_early else [fit()]:
-        advance(len(sides))
+    is_early = regressor.board == "pi" and bool(asked) and asked <= set(PAPER_LEARNERS)
+    done = partial(advance, len(sides))
+    run_fits([fit, *held_out.fits] if is_early else [fit], is_early, done)
     final = fit()
     if final.size_ != SizeBudget(regressor.max_members, regressor.share):
         held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
     blended = {member.learner for own in final.calibrations_ for member in own.weights}
-    for _ in in_threads(held_out.fits) if blended & set(PAPER_LEARNERS) else held_out:
-        advance(len(sides))
+    run_fits(held_out.fits, not blended.isdisjoint(PAPER_LEARNERS), done)
     return final, held_out
 
 

@@ -1,3 +1,5 @@
+import gc
+import time
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -5,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from joblib import parallel_config
 from sklearn.ensemble import AdaBoostRegressor, IsolationForest, RandomForestRegressor
 
 from milkspec_head.bands import WAVELENGTHS_NM
@@ -249,6 +252,19 @@ def test_mistakes_are_refused_before_any_work(dataset, choices, message):
     with pytest.raises(MilkspecError, match=message):
         study(dataset, stages=stages, **choices)
     assert not stages
+
+
+def test_ctrl_c_while_a_result_is_being_kept_stops_the_workers_without_a_warning(recwarn):
+    def press_ctrl_c(share):
+        raise KeyboardInterrupt
+
+    runner = Runner(n_jobs=2, watch=lambda batch: nullcontext(press_ctrl_c))
+    for number in range(20):
+        runner.submit(time.sleep, 0.05 + number / 1000)
+    with parallel_config(backend="threading"), pytest.raises(KeyboardInterrupt):
+        runner.run("Counting")
+    gc.collect()  # joblib warns when its generator is dropped
+    assert not [warning for warning in recwarn if "task" in str(warning.message)]
 
 
 def fewer_bands(dataset):

@@ -9,12 +9,13 @@ import random
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
 from importlib.metadata import distributions
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ import joblib
 from milkspec_head import bands, features, formulas
 from milkspec_head.errors import MilkspecError
 from milkspec_models.learners.base import one_thread
+from milkspec_models.parallel import for_each
 
 _KEPT = timedelta(days=60)
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu", "jax", "optax")
@@ -77,14 +79,19 @@ class Runner:
         calls = [(key, call) for key, call in waiting.items() if key not in self._results]
         # In random order, the share that is done tells how long the rest will take.
         random.Random(0).shuffle(calls)
+        done = count(1)
+
+        def keep(finished: tuple[str, Any]) -> None:
+            key, result = finished
+            self._kept.call(key, result)
+            self._results[key] = result
+            advance(next(done) / len(calls))
+
         if waiting:
             with self._watch(Batch(title, len(waiting), len(waiting) - len(calls))) as advance:
-                for done, (key, result) in enumerate(self._finishing(list(calls)), 1):
-                    self._kept.call(key, result)
-                    self._results[key] = result
-                    advance(done / len(calls))
+                for_each(self._finishing(list(calls)), keep)
 
-    def _finishing(self, calls: list[tuple[str, Callable[[], Any]]]) -> Iterator[tuple[str, Any]]:
+    def _finishing(self, calls: list[tuple[str, Callable[[], Any]]]) -> Generator[Any, None, None]:
         while calls and self._n_jobs is None and self._busy_s < _ALONE_S:
             started = time.monotonic()
             yield _work(*calls.pop(), software_digest())

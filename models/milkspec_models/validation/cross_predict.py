@@ -5,7 +5,6 @@ from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -56,11 +55,6 @@ def cross_predict(
         for split in splits
     ]
     return CrossPredictions(len(data.X), folds)
-
-
-def in_threads(fits: Sequence[Callable[[], Any]]) -> Iterator[Any]:
-    """Run fits on every core. Threads help with trees, which release the GIL."""
-    yield from Parallel(-1, "threading", return_as="generator")(delayed(fit)() for fit in fits)
 
 
 def fit_clone(estimator: Any, data: TrainingData) -> Any:
