@@ -62,8 +62,13 @@ class Analyser:
             self._place({"kind": WHITE})
         return self.white.read(self._sensor, self._settings["exposure"], set_up)
 
-    def measure(self, request: "dict[str, Any]") -> "dict[str, Any]":
-        """Measure what is in the holder. The record that it returns is already on flash."""
+    def measure(
+        self, request: "dict[str, Any]", retest_chosen: "Callable[[], int | None] | None" = None
+    ) -> "dict[str, Any]":
+        """Measure what is in the holder. The record that it returns is already on flash.
+
+        `retest_chosen` is asked after the reading, so that nobody waits for a second tap.
+        """
         record = messages.sample_details(request)
         if record["supplier"] and not record["milk"] and record["retest_of"] is None:
             record["milk"] = self.usual_milks.of(record["supplier"])
@@ -85,6 +90,9 @@ class Analyser:
             about = {"journal": self.journal.id, "sequence": self.journal.last + 1}
             self._place(dict(record, time=self._clock.utc(), poured=request.get("poured"), **about))
         record["measurement"] = self._sensor.measure(white["exposure"])
+        if retest_chosen and (number := retest_chosen()):
+            record["retest_of"], record["delivery"] = number, None
+            self.deliveries.identify(record)
         record["reference"] = white
         record["time"] = self._clock.utc()
         record["uptime_s"] = self.uptime_s()

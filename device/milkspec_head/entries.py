@@ -19,10 +19,14 @@ def usage() -> str:
     )
 
 
+def asks_for_help(text: str) -> bool:
+    return text.strip().strip("* ").lower() in ("help", "?")
+
+
 def parse_entry(text: str) -> "dict[str, Any]":
     """Parse an entry into the keys that it gives. `retest` or `new` sets `is_retest`."""
     parts = [part.strip() for part in text.split("*")]
-    if parts[0].lower() in ("help", "?"):
+    if asks_for_help(parts[0]):
         raise refusal(usage())
     entry: dict[str, Any] = {"action": "measure"}
     if parts[0]:

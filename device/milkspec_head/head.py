@@ -54,6 +54,7 @@ class Head:
         self._published_status: Message = {}
         self._status_due_us = self._status_progress = 0
         self._cached_result: Message | None = None
+        self._is_clock_confirmed = False
 
     def step(self) -> bool:
         """Do what is waiting. Return whether there was anything, as more may follow at once."""
@@ -162,7 +163,7 @@ class Head:
     def _act(self, command: "Message") -> "Message":
         action, slots = command["action"], self._analyser.slots
         if command.get("unix_s"):
-            self._correct_clock(command["unix_s"])
+            self._set_clock(command["unix_s"], bool(command.get("set_clock")))
         for key, value in command.get("expect", {}).items():
             if self.status()[key] != value:
                 what = key.replace("_", " ")
@@ -199,12 +200,18 @@ class Head:
         for outbox in self._outboxes:
             outbox.close_reader()
 
-    def _correct_clock(self, unix_s: int) -> None:
-        """Set the clock from the latest command. The collector corrects it if that was wrong."""
-        before = self._clock.utc()
-        self._clock.set_utc(unix_s)
-        if self._clock.utc() != before:
-            self._published_status = {}
+    def _set_clock(self, unix_s: int, is_meant: bool) -> None:
+        """Any command carries its sender's time, which may be wrong.
+
+        So once two have agreed, only one that is meant to set the clock can move it.
+        """
+        if is_meant or not self._is_clock_confirmed:
+            before = self._clock.utc()
+            self._clock.set_utc(unix_s)
+            has_moved = self._clock.utc() != before
+            self._is_clock_confirmed = is_meant or not has_moved
+            if has_moved:
+                self._published_status = {}
 
     def _operate(self, request: "Message") -> "Message":
         """Use the sensor, and show the result or the fault on the panel and on `latest`."""
@@ -246,7 +253,7 @@ class Head:
         if request.get("is_retest") and "retest_of" not in request:
             offers = self._analyser.deliveries.open_retests()
             request["retest_of"] = chosen_retest(request, offers, self._journal.newest)
-        return self._analyser.measure(request)
+        return self._analyser.measure(request, self._panel.retest_chosen if self._panel else None)
 
     def _result(self, record: "Message") -> "Message":
         """The result message, cached: the panel, `latest` and the reply all need the same one."""

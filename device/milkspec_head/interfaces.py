@@ -28,6 +28,14 @@ class Pin(Protocol):
     def off(self) -> None: ...
 
 
+class PushButton(Protocol):
+    is_double: bool
+    """Whether the last press closely followed the one before."""
+
+    def take_press(self) -> int:
+        """For how many milliseconds the last press was held, once; 0 if there has been none."""
+
+
 class Clock(Protocol):
     """Time in whole numbers, since a board's floats have only seven digits."""
 

@@ -3,7 +3,7 @@
 It needs no network.
 """
 
-from milkspec_head.entries import parse_entry, usage
+from milkspec_head.entries import asks_for_help, parse_entry, usage
 from milkspec_head.errors import FaultError
 from milkspec_head.lines import LineReader
 from milkspec_head.messages import CHECK, summary_of
@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from milkspec_head.interfaces import Clock, Pin, SerialLine
+    from milkspec_head.interfaces import Clock, Pin, PushButton, SerialLine
 
 _LONG_PRESS_MS = 2_000
-_DOUBLE_TAP_US = 700_000
+_SECOND_TAP_US = 900_000  # by when a second tap is over
 _BLINK_US = 250_000
 # A light or a scanned ID that stayed longer could be taken for the next farmer's.
 _SHOWN_US = 30_000_000
@@ -36,13 +36,13 @@ class Panel:
         clock: "Clock",
         say: "Callable[[str], None]",
         keyboard: "SerialLine | None" = None,
-        take_press: "Callable[[], int] | None" = None,
+        button: "PushButton | None" = None,
         lights: "dict[str, Pin] | None" = None,
     ) -> None:
         self._clock = clock
         self._print = say
         self._keyboard = LineReader(keyboard, _MAX_LINE_BYTES) if keyboard else None
-        self._take_press = take_press
+        self._button = button
         self._lights = lights or {}
         self._scanned: dict[str, Any] = {}
         self._scanned_at_us = 0
@@ -50,7 +50,7 @@ class Panel:
         self._shown_at_us = 0
         self._wants_sample = False
         self._retest_of: int | None = None  # the newest result, if it asked for a retest
-        self._tapped_at_us: int | None = None
+        self._tapped_at_us: int | None = None  # if a second tap would choose that retest
         self._last_line = b""
         self._is_typed_ahead = False
 
@@ -58,6 +58,13 @@ class Panel:
         """What the operator has asked for, if anything."""
         self._light(needs_reference)
         return self._read_keyboard() or self._read_button()
+
+    def retest_chosen(self) -> "int | None":
+        """After the sensor has been read: the result to retest, if a second tap came meanwhile."""
+        if self._tapped_at_us is None or not self._button:
+            return None
+        self._clock.sleep_us(max(0, self._tapped_at_us + _SECOND_TAP_US - self._clock.now_us()))
+        return self._retest_of if self._button.is_double else None
 
     def show_busy(self) -> None:
         self._show(None)
@@ -109,12 +116,16 @@ class Panel:
         return self._enter(line)
 
     def _enter(self, line: bytes) -> "dict[str, Any] | None":
-        earlier = self._request()
         try:
+            if asks_for_help(line.decode()):
+                self._say(usage())
+                return None
             entry = parse_entry(line.decode())
         except (FaultError, UnicodeError) as error:
+            self._scanned = {}
             self.show_fault(str(error) if isinstance(error, FaultError) else usage())
             return None
+        earlier = self._request()
         if entry["action"] == "reference":
             return entry
         is_answer = False
@@ -122,38 +133,29 @@ class Panel:
             # Such as `*retest` from a printed card, which adds to the ID that was scanned before.
             is_answer, entry = self._shown == _QUESTION, dict(earlier, **entry)
         self._scanned, self._scanned_at_us = entry, self._clock.now_us()
-        if self._is_typed_ahead and not self._take_press:
+        if self._is_typed_ahead and not self._button:
             self._say("The last tube was still being measured. Put the next tube in, then type *")
             return None
         self._show(None)
-        return self._request() if is_answer or not self._take_press else None
+        return self._request() if is_answer or not self._button else None
 
     def _read_button(self) -> "dict[str, Any] | None":
-        held_ms = self._take_press() if self._take_press else 0
-        now_us, tapped_us = self._clock.now_us(), self._tapped_at_us
-        if held_ms >= _LONG_PRESS_MS:
-            self._tapped_at_us = None
-            return {"action": "reference"}
-        if tapped_us is None:
-            # Wait for a second tap only when a double tap would mean something.
-            if held_ms and (self._shown == _QUESTION or (self._retest_of and not self._scanned)):
-                self._tapped_at_us = now_us
-                return None
-            return self._request() if held_ms else None
-        if not held_ms and now_us - tapped_us < _DOUBLE_TAP_US:
+        if not (self._button and (held_ms := self._button.take_press())):
             return None
-        self._tapped_at_us, request = None, self._request()
-        if held_ms:
+        if held_ms >= _LONG_PRESS_MS:
+            return {"action": "reference"}
+        request = self._request()
+        if "supplier" in request and self._shown == _QUESTION and self._button.is_double:
             request["is_retest"] = True
-            if "supplier" not in request and self._retest_of:
-                request["retest_of"] = self._retest_of
+        elif self._retest_of and request == {"action": "measure"}:
+            self._tapped_at_us = self._clock.now_us()
         return request
 
     def _drop_press(self) -> None:
         """Discard a press made while the sensor was busy: it was meant for the last tube."""
         self._tapped_at_us = None
-        if self._take_press:
-            self._take_press()
+        if self._button:
+            self._button.take_press()
 
     def _request(self) -> "dict[str, Any]":
         scanned, self._scanned = self._scanned, {}

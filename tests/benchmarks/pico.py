@@ -108,7 +108,7 @@ def measure(folder, model):
     yield f"| Button to verdict, median of {len(times_s)} | {median(times_s):.2f} s |"
     yield f"| The first of them, and the slowest | {times_s[0]:.2f} s, {max(times_s):.2f} s |"
     if after_retest_s:
-        yield f"| After a Retest, with its wait for a second tap | {max(after_retest_s):.2f} s |"
+        yield f"| The slowest after a Retest | {max(after_retest_s):.2f} s |"
     yield f"| A prediction | {prediction_s:.2f} s |"
     yield f"| Its largest difference from the host's | {error:.2%} of the RMSE |"
     yield f"| `measure` by cable, to the whole result | {command_s:.2f} s |"

@@ -32,8 +32,8 @@ class Operator:
 
         def make_panel(clock):
             self.button = Button(lambda: self.pressed, lambda: clock.now_us() // 1000)
-            take_press = self.button.take_press if has_button else None
-            return Panel(clock, self.said.append, self, take_press, self.lights)
+            button = self.button if has_button else None
+            return Panel(clock, self.said.append, self, button, self.lights)
 
         self.bench = Bench(make_panel=make_panel)
         self.bench.set_up().pipe.session = 0
@@ -94,7 +94,6 @@ def test_an_id_serves_one_sample_and_not_for_long():
     operator.type("forgotten\n")
     operator.wait(300)
     operator.press()
-    operator.wait(1)  # after a Retest, the head waits to see whether a second tap follows
     assert [r["supplier"] for r in operator.journal.read(1, 3)] == ["first", None, None]
 
 
@@ -181,15 +180,47 @@ def test_a_card_that_says_retest_adds_to_the_scanned_id():
     assert operator.journal.newest["retest_of"] == 1
 
 
-@pytest.mark.parametrize(("taps", "retest_of"), [(1, None), (2, 1)])
-def test_with_only_a_button_two_taps_choose_the_retest(taps, retest_of):
+@pytest.mark.parametrize(("gap_s", "retest_of"), [(None, None), (0.2, 1), (0.5, 1), (0.9, None)])
+def test_a_second_tap_chooses_the_retest_and_nobody_waits_for_it(gap_s, retest_of):
     operator = Operator()
+    clock = operator.bench.holder.clock
     operator.bench.holder.tubes.append(WILD)
     operator.press()
-    for _ in range(taps):
-        operator.press(0.1)
-    operator.wait(1)
-    assert (operator.journal.last, operator.journal.newest["retest_of"]) == (2, retest_of)
+    first = operator.journal.newest
+    operator.wait(5)
+    if gap_s:
+        clock.after(int((0.1 + gap_s) * 1e6), lambda: operator.move_button(True))
+        clock.after(int((0.2 + gap_s) * 1e6), lambda: operator.move_button(False))
+    operator.press(0.1)
+    second = operator.journal.newest
+    assert (second["sequence"], second["retest_of"]) == (2, retest_of)
+    assert (second["delivery"] == first["delivery"]) == bool(retest_of)
+    operator.wait(5)
+    assert operator.journal.last == 2
+
+
+def test_only_two_quick_taps_answer_that_a_scanned_can_is_the_retest():
+    operator = Operator()
+    operator.serve("K1*40", WILD)
+    operator.press()
+    operator.serve("K1")
+    for _ in range(3):
+        operator.wait(2)
+        operator.press()
+    assert operator.journal.last == 1 and "is waiting for a retest" in operator.said[-1]
+    operator.press()
+    assert (operator.journal.newest["retest_of"], operator.journal.newest["litres"]) == (1, 40)
+
+
+@pytest.mark.parametrize("line", ["help", "?", " *HELP"])
+def test_help_is_no_fault_and_keeps_the_scanned_id(line):
+    operator = Operator()
+    operator.serve("F17")
+    operator.serve(line)
+    assert operator.said[-1].startswith("Scan or type") and operator.journal.last == 0
+    assert not any(operator.wait(0.25) or operator.lit() for _ in range(2))
+    operator.press()
+    assert operator.journal.newest["supplier"] == "F17"
 
 
 def test_a_dispute_needs_no_host():
@@ -216,7 +247,7 @@ def test_a_check_sample_needs_no_host_and_its_values_only_once():
 
 
 @pytest.mark.parametrize(
-    "line", ["help", "F1*12101", "F1*1,200", "F1*5*6", "F1*white", "F1*goat", "F1*nan", "x" * 42]
+    "line", ["F1*12101", "F1*1,200", "F1*5*6", "F1*white", "F1*goat", "F1*nan", "x" * 42]
 )
 def test_a_slip_stores_nothing(line):
     operator = Operator(has_button=False)

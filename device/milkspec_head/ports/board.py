@@ -165,11 +165,11 @@ def _open_button(number: int) -> Button:
 def _open_panel(settings: "dict[str, Any]", clock: "Clock") -> Panel:
     pins, pin = settings["pins"], machine.Pin
     lights = {v: pin(pins[v], pin.OUT, value=0) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
-    take_press = _open_button(pins["button"]).take_press if "button" in pins else None
+    button = _open_button(pins["button"]) if "button" in pins else None
     scanner = None
     if "scanner" in pins:
         scanner = machine.UART(settings["scanner_uart"], 9600, rx=pin(pins["scanner"]))
-    return Panel(clock, print, scanner, take_press, lights)
+    return Panel(clock, print, scanner, button, lights)
 
 
 def _collect_garbage() -> None:

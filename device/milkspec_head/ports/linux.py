@@ -150,11 +150,11 @@ def _open_button(number: int) -> Button:
 def _open_panel(settings: dict[str, Any], clock: Clock) -> Panel:
     pins = settings["pins"]
     lights = {v: _gpio().LED(pins[v]) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
-    take_press = _open_button(pins["button"]).take_press if "button" in pins else None
+    button = _open_button(pins["button"]) if "button" in pins else None
     keyboard: SerialLine = (
         ReconnectingSerial(settings["scanner"]) if settings["scanner"] else _Terminal()
     )
-    return Panel(clock, partial(print, flush=True), keyboard, take_press, lights)
+    return Panel(clock, partial(print, flush=True), keyboard, button, lights)
 
 
 def _lock(descriptor: Any, refusal: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from milkspec.connection import Inbox, Message
 from milkspec.fleet.home import HEAD_NAME, Home
-from milkspec.fleet.keyring import Keyring
+from milkspec.fleet.keyring import KeyMismatchError, Keyring
 from milkspec.fleet.results import STATUS, Result, parse_latest, parse_result, parse_status
 from milkspec_head.errors import MilkspecError
 from milkspec_head.signing import Signer
@@ -51,6 +51,8 @@ def decode(message: Message, keyring: Keyring) -> Decoded:
     if not HEAD_NAME.fullmatch(head):
         raise MilkspecError("its topic names no head")
     signer = keyring.signer_of(head)
+    if keyring.has_replaced_key(head, topic, message.payload):
+        raise KeyMismatchError("it is signed with the head's old key, so install the head again")
     if topic != "availability":
         body = _PARSERS[topic](head, message.payload, signer)
     elif message.payload in (b"online", b"offline"):

@@ -37,8 +37,9 @@ class RemoteHead:
         self._ticket: str | None = None
         self._saw_other_key = False
 
-    def status(self) -> "Status":
-        status: Status = self.ask("status")["status"]
+    def status(self, set_clock: bool = False) -> "Status":
+        """With `set_clock`, the head first takes this computer's time in place of its own."""
+        status: Status = self.ask("status", set_clock=set_clock)["status"]
         return status
 
     def read_white(self, set_up: bool = False) -> float:

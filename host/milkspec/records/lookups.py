@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any, Protocol
 
 from milkspec.fleet.home import RECORDS_FILE, Home
+from milkspec_head.deliveries import MAX_USUAL_LITRES
 from milkspec_head.errors import MilkspecError
 from milkspec_head.suppliers import supplier_key
 
@@ -21,6 +22,7 @@ _MIN_DELIVERIES = 3  # to know a supplier's usual litres
 _MAX_TIMES_USUAL, _MIN_TIMES_USUAL = 3, 1 / 8
 _SPARE_LITRES = 10
 _ORDINARY_LITRES = 200  # never questioned, if the supplier has no history
+_ABSURD_TIMES_USUAL = 8
 
 # An ID whose only deliveries are void, or were corrected to another's, was typed by mistake.
 IS_KNOWN = """(suppliers.listed OR EXISTS (
@@ -44,6 +46,13 @@ class _SQLiteFile:
 
     def rows(self, query: str, **values: object) -> Sequence[Sequence[Any]]:
         return self.connection.execute(query, values).fetchall()
+
+
+class NoRecords:
+    """In place of records that cannot be read, since milk is taken in all the same."""
+
+    def rows(self, query: str, **values: object) -> Sequence[Sequence[Any]]:
+        return []
 
 
 @contextmanager
@@ -90,6 +99,14 @@ def question(records: Records, typed: str | None, litres: float | None) -> str |
     if litres and (doubt := _doubt_of_litres(records, supplier, litres)):
         doubts.append(doubt)
     return " ".join(doubts) or None
+
+
+def are_absurd_litres(records: Records, supplier: Supplier | None, litres: float) -> bool:
+    """Whether they are so far out that they are refused where nobody can be asked."""
+    own = _recent_litres(records, supplier) if supplier else []
+    ordinary = _ORDINARY_LITRES if len(own) >= _MIN_DELIVERIES else MAX_USUAL_LITRES
+    usual = median(own or _recent_litres(records) or [0])
+    return litres > max(ordinary, _ABSURD_TIMES_USUAL * usual)
 
 
 def reason_not_to_retest(records: Records, head: str, sequence: int) -> str | None:

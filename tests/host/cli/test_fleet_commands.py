@@ -57,6 +57,15 @@ def test_status_is_words_at_a_terminal_and_json_in_a_pipe(milkspec, home, mosqui
         assert json.loads(milkspec("status", "--json"))["head"] == "desk"
 
 
+def test_the_broker_takes_the_port_that_the_heads_use(milkspec, home):
+    port = free_port()
+    milkspec("enrol", "desk", "--broker", f"mqtt://localhost:{port}")
+    with running_milkspec("broker", "--home", home.path) as process:
+        wait_until(lambda: is_listening(port) or process.poll() is not None)
+        with cpython_head(home, "desk", Holder()):
+            assert json.loads(milkspec("status"))["head"] == "desk"
+
+
 def test_enrol_push_measure_watch_and_roll_back(milkspec, home, url, tmp_path):
     for seed in (0, 1):
         save_model(quick_model(seed), tmp_path / f"{seed}.milkspec")

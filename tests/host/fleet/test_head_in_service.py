@@ -25,6 +25,7 @@ from tests.heads import quick_model
 from tests.relay import Relay
 from tests.support import wait_until
 
+YEAR_S = 365 * 86_400
 STRICT = {"id": "strict", "targets": {"fat_pct": {"min": 19, "resolution": 2}}}
 
 
@@ -100,17 +101,39 @@ def test_a_reboot_does_not_bring_back_the_result_from_before_a_fault(centre):
         assert centre.retained("latest")["supplier"] == "later"
 
 
-def test_a_date_from_a_host_that_was_a_year_out_does_not_stay(centre, monkeypatch):
-    with centre.running() as head:
-        if head.status()["clock_synchronised"]:
-            pytest.skip("this computer has a time server, which the head rightly prefers")
+def test_a_host_with_a_wrong_clock_misdates_nothing(centre, monkeypatch):
+    def status_from_a_host_out_by(error_s, **fields):
         with monkeypatch.context() as wrong:
-            a_year_out = SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + 3e7)
-            wrong.setattr(remote, "time", a_year_out)
-            wrong_date = head.status()["time"][:10]
-        wait_until(lambda: centre.retained("status")["time"].startswith(wrong_date))
-        measured = datetime.fromisoformat(head.measure()["time"])
-    assert measured.timestamp() == pytest.approx(time.time(), abs=120)
+            clock = SimpleNamespace(monotonic=time.monotonic, time=lambda: time.time() + error_s)
+            wrong.setattr(remote, "time", clock)
+            return head.status(**fields)
+
+    def error_of(message):
+        return datetime.fromisoformat(message["time"]).timestamp() - time.time()
+
+    with centre.running() as head:
+        if (first := status_from_a_host_out_by(YEAR_S))["clock_synchronised"]:
+            pytest.skip("this computer has a time server, which the head rightly prefers")
+        assert error_of(first) > YEAR_S / 2  # it knows no better
+        assert abs(error_of(head.measure())) < 120
+        for _ in range(3):  # the head takes two that agree to the second as proof
+            head.status()
+        for error_s in (YEAR_S, YEAR_S, -YEAR_S):
+            assert abs(error_of(status_from_a_host_out_by(error_s))) < 120
+        assert error_of(status_from_a_host_out_by(YEAR_S, set_clock=True)) > YEAR_S / 2
+        assert main(["status", "--set-clock", "--home", str(centre.home.path)]) == 0
+        assert abs(error_of(head.status())) < 120
+
+
+def test_a_script_must_confirm_absurd_litres(centre, capsys):
+    def measure(*more):
+        return main(["measure", "--home", str(centre.home.path), "--supplier", "new", *more])
+
+    with centre.running() as head:
+        assert measure("--litres", "12500") == 1 and "add --yes" in capsys.readouterr().err
+        assert head.status()["last_sequence"] == 1
+        assert measure("--litres", "450") == measure("--litres", "12500", "--yes") == 0
+        assert head.status()["last_sequence"] == 3
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,13 @@ from sqlalchemy import text
 from milkspec.fleet.home import Home
 from milkspec.records import grouping, register
 from milkspec.records.corrections import Amendment, correct_delivery
-from milkspec.records.lookups import Supplier, find_supplier, home_records, question
+from milkspec.records.lookups import (
+    Supplier,
+    are_absurd_litres,
+    find_supplier,
+    home_records,
+    question,
+)
 from milkspec.records.selection import Selection
 from milkspec.records.shifts import Shifts
 from milkspec_head.errors import MilkspecError
@@ -164,6 +170,18 @@ def test_an_unknown_id_and_absurd_litres_are_questioned(any_store):
     assert question(any_store, "71", 12101) == (
         "No supplier has the ID 71. 12,101 L is a lot for one delivery."
     )
+
+
+def test_litres_are_absurd_only_far_beyond_what_the_supplier_or_the_centre_usually_has(store):
+    def absurd(supplier):
+        known = find_supplier(store, supplier)
+        return [n for n in (125, 1250, 5000, 60_000) if are_absurd_litres(store, known, n)]
+
+    assert absurd("new") == [5000, 60_000]
+    store.add([arrival(n, supplier="can", litres=12) for n in (1, 2, 3)])
+    store.add([arrival(n, supplier="tanker", litres=4000) for n in (4, 5, 6, 7)])
+    assert (absurd("can"), absurd("tanker")) == ([1250, 5000, 60_000], [60_000])
+    assert absurd("new") == [60_000]
 
 
 def test_the_file_read_directly_gives_the_same_answers_and_is_never_made(home, store, tmp_path):

@@ -22,7 +22,7 @@ DAY_S = 86_400
 
 @pytest.fixture(scope="module")
 def centre(tmp_path_factory):
-    with ServedCentre(tmp_path_factory.mktemp("centre"), heads=12) as running:
+    with ServedCentre(tmp_path_factory.mktemp("centre"), heads=13) as running:
         yield running
         assert "Traceback" not in running.log.read_text()
 
@@ -153,6 +153,20 @@ def test_one_heads_damaged_key_costs_the_others_nothing(centre, head):
     path.write_text(whole)
     await_all(centre, head)
     other.switch_off()
+
+
+def test_a_new_key_is_asked_for_until_it_is_installed_and_then_leaves_no_alarm(centre, head):
+    earlier = centre.store.set_aside_count()
+    run_milkspec("enrol", head.name, "--new-key", "--home", centre.home.path)
+    head.measure(3)
+    wait_until(lambda: "old key, so install the head again" in centre.page())
+    wait_until(lambda: not head.journal.backlog)
+    head.switch_off()
+    installed = LiveHead(centre, head.name, head.image())
+    await_all(centre, head)
+    wait_until(lambda: "old key" not in centre.page())
+    installed.switch_off()
+    assert centre.store.set_aside_count() == earlier
 
 
 def test_a_flood_on_one_heads_topic_holds_up_no_other_while_it_lasts(centre, head):

@@ -1,14 +1,18 @@
 """Having a head read milk or the white standard."""
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from json import dumps
+from typing import TypeVar
 
 from milkspec.cli.options.fleet import HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.fleet.home import Home
 from milkspec.output.terminal import can_ask, confirm, say
 from milkspec.records.lookups import (
+    NoRecords,
     Records,
+    are_absurd_litres,
     find_supplier,
     home_records,
     question,
@@ -18,6 +22,8 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import sample_details, summary_of
 from milkspec_head.verdict import RETEST
 
+Answer = TypeVar("Answer")
+
 
 def measure(
     *,
@@ -26,6 +32,7 @@ def measure(
     milk: str | None = None,
     sample_id: str | None = None,
     retest_of: int | None = None,
+    yes: bool = False,
     json: bool = False,
     options: HeadOptions = HeadOptions(),
     records: DatabaseOptions = DatabaseOptions(),
@@ -33,6 +40,8 @@ def measure(
     """Have a head measure the milk in its holder.
 
     It is a new delivery unless you give --retest-of.
+    At a terminal, it asks about an unknown ID or unusual litres. In a script, it refuses only
+    litres that are absurd.
 
     Args:
         supplier: Whose milk it is.
@@ -40,20 +49,22 @@ def measure(
         milk: The kind of milk, such as buffalo. By default the supplier's usual kind.
         sample_id: The label on the bottle, if part of it goes to the lab.
         retest_of: The number of an earlier result for the same can. Both are kept.
+        yes: The ID and the litres are right, so do not question them.
         json: Print the whole result, raw counts included.
     """
     home, usual, doubt = options.open_home(), None, None
     name = home.choose_head(options.head)
     sample_details({"supplier": supplier, "litres": litres})
+    is_asked, is_scripted = not yes and can_ask(), not (yes or can_ask())
     if retest_of is not None:
-        if reason := _reason_not_to_retest(home, records, name, retest_of):
+        if reason := _ask(home, records, lambda book: reason_not_to_retest(book, name, retest_of)):
             raise MilkspecError(reason)
     elif supplier or litres:
-        usual, doubt = _look_up(home, records, supplier, litres)
-    if doubt and can_ask():
-        if not confirm(f"{doubt} Measure anyway?"):
+        usual, doubt, is_absurd = _ask(home, records, lambda book: _look_up(book, supplier, litres))
+        if doubt and is_asked and not confirm(f"{doubt} Measure anyway?"):
             raise MilkspecError("Nothing was measured.")
-        doubt = None
+        if is_absurd and is_scripted:
+            raise MilkspecError(f"{doubt} Nothing was measured: add --yes if it is right.")
     with options.reach() as head:
         result = head.measure(
             supplier=supplier,
@@ -63,7 +74,7 @@ def measure(
             retest_of=retest_of,
         )
     print(dumps(result) if json else summary_of(result))
-    if doubt:
+    if doubt and is_scripted:
         say(f"{doubt} If it is wrong, use `milkspec correct {head.name}#{result['sequence']}`.")
     if (milk or usual) and "milk" not in result:
         say(f"{head.name} knows no kinds of milk, and used its usual limits: enrol it again.")
@@ -83,22 +94,18 @@ def reference(*, set_up: bool = False, options: HeadOptions = HeadOptions()) -> 
 
 
 def _look_up(
-    home: Home, options: DatabaseOptions, supplier: str | None, litres: float | None
-) -> tuple[str | None, str | None]:
-    """The usual kind of milk, and any doubt. Milk is taken in even if the records cannot say."""
-    with suppress(MilkspecError, OSError), _open_records(home, options) as records:
-        known = find_supplier(records, supplier) if supplier else None
-        return known.milk if known else None, question(records, supplier, litres)
-    return None, None
+    records: Records, supplier: str | None, litres: float | None
+) -> tuple[str | None, str | None, bool]:
+    """The usual kind of milk, any doubt, and whether the litres are absurd."""
+    known = find_supplier(records, supplier) if supplier else None
+    is_absurd = litres is not None and are_absurd_litres(records, known, litres)
+    return known.milk if known else None, question(records, supplier, litres), is_absurd
 
 
-def _reason_not_to_retest(
-    home: Home, options: DatabaseOptions, head: str, sequence: int
-) -> str | None:
-    with suppress(MilkspecError, OSError), _open_records(home, options) as records:
-        return reason_not_to_retest(records, head, sequence)
-    return None
-
-
-def _open_records(home: Home, options: DatabaseOptions) -> AbstractContextManager[Records]:
-    return options.open_store(home) if options.database else home_records(home)
+def _ask(home: Home, options: DatabaseOptions, ask: Callable[[Records], Answer]) -> Answer:
+    with (
+        suppress(MilkspecError, OSError),
+        options.open_store(home) if options.database else home_records(home) as records,
+    ):
+        return ask(records)
+    return ask(NoRecords())

@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from milkspec.fleet.results import Status
 
 
-def status(*, json: bool = False, options: HeadOptions = HeadOptions()) -> None:
+def status(
+    *, json: bool = False, set_clock: bool = False, options: HeadOptions = HeadOptions()
+) -> None:
     """Show whether a head is ready, and what it needs.
 
     Args:
         json: Print all of it as JSON, as it does anyway into a pipe or a file.
+        set_clock: First set the head's clock to this computer's. The collector does so by itself.
     """
     with options.reach() as head:
-        answer = head.status()
+        answer = head.status(set_clock)
     if json or not sys.stdout.isatty():
         print(dumps(answer, indent=2, sort_keys=True))
     else:
@@ -47,6 +50,7 @@ def _lines(home: Home, status: "Status") -> Iterator[str]:
         "Adjustment": status["adjustment"] or "none",
         "Limits": status["limits"],
         "White standard": wording.when(status["reference_time"]) if has_white else "never read",
+        "Its clock": wording.when(status.get("time")),
         "Results": f"{status['last_sequence']:,} made, {status['backlog']:,} still to send",
     }
     yield ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from milkspec.broker.embedded import embedded_broker
 from milkspec.cli.options.fleet import BrokerOptions
 from milkspec.cli.options.home import HomePath
+from milkspec.connection import DEFAULT_URL, Broker, is_loopback
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
@@ -15,14 +16,20 @@ from milkspec.output.terminal import say
 from milkspec_head.ports.signals import stop_on_signal
 
 
-def broker(*, port: int = 1883) -> None:
+def broker(*, port: int | None = None, home: HomePath = None) -> None:
     """Run a broker for this computer alone, until Ctrl-C.
 
     It has no logins, so other computers cannot reach it. For them, use `milkspec mosquitto`.
 
     Args:
-        port: The TCP port to listen on.
+        port: The TCP port to listen on. By default the one that the heads use, or else 1883.
     """
+    if port is None:
+        theirs = Home.at(home).broker()
+        if theirs.tls or not is_loopback(theirs.host):
+            say(f"The heads use {theirs}, so they will not reach this broker.")
+            theirs = Broker.from_url(DEFAULT_URL)
+        port = theirs.port
     stop = stop_on_signal()
     with embedded_broker(port) as address:
         say(f"Listening on {address}")

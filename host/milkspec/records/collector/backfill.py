@@ -135,7 +135,7 @@ class Backfill:
             for first, last in request.ranges:
                 head.resend(first, last)
             if not request.ranges:
-                head.status()
+                head.status(set_clock=True)
             request.answered = True
         except (MilkspecError, OSError):
             pass  # it is asked again later, and its gaps show until then

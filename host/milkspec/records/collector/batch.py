@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from milkspec.fleet.arrivals import decode
-from milkspec.fleet.keyring import Keyring
+from milkspec.fleet.keyring import KeyMismatchError, Keyring
 from milkspec.records.collector.queue import Heard
 from milkspec.records.heads import Report
 from milkspec.records.record import Arrival
@@ -38,7 +38,8 @@ class BatchReader:
             try:
                 self._read(heard, batch)
             except MilkspecError as error:
-                if not (heard.message.retain and head in self.refusing):  # said already
+                is_said_already = heard.message.retain and head in self.refusing
+                if not (is_said_already or isinstance(error, KeyMismatchError)):
                     batch.refused.append(set_aside(heard, str(error)))
                 if head in self._keyring and topic != "availability":
                     self.refusing[head] = str(error)
