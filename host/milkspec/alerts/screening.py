@@ -51,18 +51,16 @@ def screen_deliveries(
     is_stopped: Callable[[], bool] = lambda: False,
 ) -> None:
     """Bring every supplier's standing up to date. It is quick when nothing has changed."""
-    samples_as_of = lru_cache(maxsize=1)(
-        lambda _seen: lab_samples(store)
-    )  # read once for all heads
+    samples_as_of = lru_cache(1)(lambda _seen: lab_samples(store))  # once for all heads
     for stream in checkpoints.drop_outdated(store):
         while not is_stopped() and _advance(home, store, shifts, stream, samples_as_of):
             pass
 
 
-def settle_alerts(home: Home, store: Store) -> list[str]:
+def settle_alerts(home: Home, store: Store, shifts: Shifts = Shifts()) -> list[str]:  # noqa: B008
     """Apply new lab results. Return a sentence for each alert that they confirm or clear."""
     before = {standing.finding for standing in standings_of(store)}
-    screen_deliveries(home, store)
+    screen_deliveries(home, store, shifts)
     return [
         f"The alert for supplier {each.supplier} is {each.outcome}. {each.finding}"
         for each in standings_of(store)

@@ -23,6 +23,7 @@ from milkspec.console.pages import (
     login,
     models,
     register,
+    rehearsal,
     results,
     setup,
     shifts,
@@ -35,7 +36,7 @@ from milkspec_head.errors import MilkspecError
 
 _PAGES = (
     *(intake, results, suppliers, register, shifts, checks, heads),
-    *(login, setup, head_setup, calibrate, lab, models),
+    *(login, setup, head_setup, rehearsal, calibrate, lab, models),
 )
 _CODES: dict[type, int] = {
     UnavailableError: 409,

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from milkspec.connection import Connection
 from milkspec.console.own_broker import OwnBroker
 from milkspec.console.periodic import periodically
+from milkspec.emulated_head.dairy import DairyHolder
+from milkspec.emulated_head.on_cpython import run_emulated
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
@@ -41,6 +43,13 @@ class LocalHeads:
         with self._lock:
             set_local_place(self._home, head, place)
             self._follow(local_places(self._home))
+
+    @contextmanager
+    def switched_off(self, head: str) -> Iterator[None]:
+        with self._lock:
+            places = local_places(self._home)
+            self._follow({name: at for name, at in places.items() if name != head})
+            yield  # `running` starts it again
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -90,9 +99,6 @@ class LocalHeads:
             stop.wait(_RETRY_S)
 
     def _emulate(self, head: str, stop: threading.Event) -> None:
-        from milkspec.emulated_head.dairy import DairyHolder
-        from milkspec.emulated_head.on_cpython import run_emulated
-
         holder = DairyHolder(self._home, head)
         self.problems.pop(head, None)
         run_emulated(self._home, self._home.settings_of(head), holder, stop, attended=False)

@@ -12,7 +12,7 @@ from milkspec.console import wording
 from milkspec.console.access import DeniedError
 from milkspec.console.background import Background
 from milkspec.console.state import ConsoleState
-from milkspec.console.steps import next_step
+from milkspec.console.steps import head_without_past, next_step
 from milkspec.output.quantities import Quantity
 from milkspec.output.templating import templates_of
 
@@ -49,7 +49,7 @@ NeedsPassword = Depends(_require_password)  # for whatever enrols, shows a key o
 def link(path: str, query: Mapping[str, Any] | None = None, /, **more: Any) -> str:
     """Whatever is empty is left out."""
     given = {name: value for name, value in {**(query or {}), **more}.items() if value}
-    return f"{path}?{urlencode(given)}" if given else path
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 _TEMPLATES = templates_of(__package__)
@@ -63,6 +63,7 @@ def render(request: Request, template: str, code: int = 200, /, **values: Any) -
         "problem": state.console.problem,
         "has_login": state.access.has_password,
         "next_step": lambda: next_step(state.console, state.background, state.access.has_password),
+        "head_without_past": lambda: head_without_past(state.console, state.background),
     }
     return HTMLResponse(_TEMPLATES.get_template(template).render(shared | values), code)
 

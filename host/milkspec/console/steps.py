@@ -6,6 +6,7 @@ from milkspec.calibration.progress import calibration_progress
 from milkspec.console.background import Background
 from milkspec.console.state import ConsoleState
 from milkspec.console.wording import counted
+from milkspec.emulated_head.suppliers import Suppliers
 from milkspec.fleet.deployment import refusal_of
 from milkspec.fleet.limits_form import limits_are_checked
 from milkspec.fleet.model_store import ModelStore, pushed_model
@@ -68,6 +69,16 @@ def next_step(console: ConsoleState, background: Background, has_password: bool)
     except MilkspecError:  # such as a database that is away, which pages report for themselves
         return None
     return next((step for step in steps if not step.is_done), None)
+
+
+def head_without_past(console: ConsoleState, background: Background) -> str | None:
+    """The calibrated head of a rehearsal that has had no simulated weeks of deliveries yet."""
+    emulated = background.local_heads.emulated()
+    if any(Suppliers(console.home, head).has_past for head in emulated):
+        return None
+    return next(
+        (s.head for s in map(console.screen, emulated) if s.status and s.status["model"]), None
+    )
 
 
 def _calibration_step(console: ConsoleState, background: Background, head: str) -> Step:

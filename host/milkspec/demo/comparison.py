@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 
-from milkspec.demo.milks import DemoTube
 from milkspec.fleet.results import Result
 from milkspec.output.quantities import Quantity
 from milkspec_head.messages import topic_of
@@ -17,15 +16,15 @@ class ResultPrinter:
         self._known_by = known_by
         self._errors: dict[str, list[float]] = defaultdict(list)
 
-    def describe(self, result: Result, tube: DemoTube) -> str:
+    def describe(self, result: Result, in_tube: dict[str, float]) -> str:
         verdict = (result["verdict"] or "").replace("_", " ").upper()
         lines = [
             f"{topic_of(result['head'], 'result')} #{result['sequence']}  {result['supplier']}  "
             f"{verdict}  flags: {', '.join(result['flags'])}"
         ]
-        order = [*tube.known, *result["values"]]
+        order = [*in_tube, *result["values"]]
         for name in sorted(result["values"], key=order.index):
-            value, known = result["values"][name], tube.known.get(name)
+            value, known = result["values"][name], in_tube.get(name)
             ends = result["intervals"][name]
             if value is None or ends is None:
                 shown, interval = "withheld", ""

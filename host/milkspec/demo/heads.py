@@ -8,7 +8,6 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from milkspec.connection import Connection
-from milkspec.demo.suppliers import Suppliers
 from milkspec.emulated_head.dairy import DairyHolder
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head
@@ -47,7 +46,7 @@ def demo_head(
     """The last of `models` is live. A table is played against a steady white standard."""
     wifi = {} if board == "pi" else {"wifi": {"name": "emulated", "password": ""}}
     enrol_head(home, name, board, broker=asdict(connection.broker), **wifi)
-    holder = Holder() if plays_a_table else DairyHolder(home, name, Suppliers(home).can)
+    holder = Holder() if plays_a_table else DairyHolder(home, name)
     running: AbstractContextManager[object] = (
         cpython_head(home, name, holder) if board == "pi" else MicroPythonHead(home, name, holder)
     )

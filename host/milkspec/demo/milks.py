@@ -1,13 +1,11 @@
 """What the demo trains on, and the unseen tubes that it then measures."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass, replace
 from itertools import count, cycle
 
 import numpy as np
 
-from milkspec.demo.suppliers import NEWCOMERS, flooded_or_honest_can
 from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.emulator.playback import as_reflectances, bands_of
 from milkspec.emulator.readings import as_measured
@@ -18,12 +16,14 @@ from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
 from milkspec_models.validation.splits import deal_folds, find_grouping
 
+NEWCOMERS = ("301", "302", "303")
+
 
 @dataclass(frozen=True, eq=False)
 class DemoTube:
     name: str
     reflectance: Floats | None  # None for a simulated supplier's can, which the holder pours itself
-    known: dict[str, float]  # what the lab or the simulator says is in it
+    known: dict[str, float]  # what the lab says is in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,7 @@ class Milks:
 
 
 def simulated_milks() -> Milks:
-    suppliers = map(str, count(int(NEWCOMERS[0])))
-    cans = ((name, flooded_or_honest_can(name, datetime.now())) for name in suppliers)
-    tubes = (DemoTube(name, None, asdict(milk.composition)) for name, milk in cans)
+    tubes = (DemoTube(str(supplier), None, {}) for supplier in count(int(NEWCOMERS[0])))
     return Milks(simulated_calibration(), tubes, "simulated")
 
 

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 
 from milkspec.connection import Broker, Connection
 from milkspec.demo.comparison import ResultPrinter
 from milkspec.demo.heads import DemoHead, demo_head
 from milkspec.demo.milks import Milks, simulated_milks
+from milkspec.emulated_head.dairy import DairyHolder
+from milkspec.emulated_head.suppliers import WATERED, WATERED_PCT
 from milkspec.fleet.arrivals import arriving_results
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import ModelStore
@@ -57,7 +59,6 @@ class Demo:
         from milkspec.console.service import serving
         from milkspec.console.state import ConsoleState
         from milkspec.demo.deliveries import DeliverySimulator
-        from milkspec.demo.suppliers import WATERED, WATERED_PCT
 
         home, simulated = self.home, simulated_milks()
         milks = self.table or simulated
@@ -109,5 +110,9 @@ class Demo:
                 bottle = None if tube.reflectance is None else label
                 asked = head.measure(tube.reflectance, supplier=label, sample_id=bottle)
                 result = next(r for r in arriving if r["sequence"] == asked["sequence"])
-                print(printer.describe(result, tube), flush=True)
+                known = tube.known
+                if isinstance(head.holder, DairyHolder):
+                    poured = head.holder.poured[result["journal"], result["sequence"]]
+                    known = asdict(poured.composition)
+                print(printer.describe(result, known), flush=True)
         print(printer.summary(), flush=True)

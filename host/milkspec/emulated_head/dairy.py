@@ -1,7 +1,8 @@
 """A tube holder for an emulated head, which simulates whatever milk the head is asked for."""
 
 import json
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -9,23 +10,17 @@ from typing import Any
 import numpy as np
 
 from milkspec.emulated_head.holder import Holder
+from milkspec.emulated_head.suppliers import Suppliers
 from milkspec.emulator.optics import Optics
 from milkspec.fleet.home import Home
 from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
 from milkspec.simulator.bottles import milk_labelled, milk_poured, milk_with
-from milkspec.simulator.herds import Herd, shift_of
 from milkspec.simulator.milk import Milk
 from milkspec.simulator.mixing import Composition
 from milkspec_head.analyser import WHITE
 from milkspec_head.messages import SAMPLE
 
-Can = Callable[[str, datetime], Milk]  # what a supplier brings at a time
-
 _FILE = "poured-1.jsonl"  # the number is the format's version
-
-
-def honest_can(supplier: str, time: datetime) -> Milk:
-    return Herd(supplier).milk(shift_of(time))
 
 
 class DairyHolder(Holder):
@@ -35,18 +30,15 @@ class DairyHolder(Holder):
     """
 
     def __init__(
-        self,
-        home: Home,
-        head: str,
-        can: Can = honest_can,
-        seed: int | None = None,
-        optics: Optics | None = None,
+        self, home: Home, head: str, seed: int | None = None, optics: Optics | None = None
     ) -> None:
-        self._hand = np.random.default_rng(seed)
-        super().__init__(int(self._hand.integers(2**16)), optics)
-        self._can = can
+        self.suppliers = Suppliers(home, head)
+        self.poured = poured_milks(home, head)
         self._file = home.private_folder("emulated", head) / _FILE
-        self._poured = poured_milks(home, head)
+        # The same steps give the same readings, but a restart does not repeat earlier ones.
+        own_seed = [zlib.crc32(head.encode()), len(self.poured)]
+        self._hand = np.random.default_rng(own_seed if seed is None else seed)
+        super().__init__(int(self._hand.integers(2**16)), optics)
 
     def place(self, sample: Mapping[str, Any]) -> None:
         if sample["kind"] == WHITE:
@@ -58,8 +50,8 @@ class DairyHolder(Holder):
 
     def _pour(self, sample: Mapping[str, Any]) -> Milk:
         key = sample["journal"], sample["sequence"]
-        milk = self._poured.get((sample["journal"], sample["retest_of"])) or self._milk_of(sample)
-        self._poured[key] = milk
+        milk = self.poured.get((sample["journal"], sample["retest_of"])) or self._milk_of(sample)
+        self.poured[key] = milk
         with self._file.open("a") as file:
             file.write("\n" + json.dumps([*key, asdict(milk)]))
         return milk
@@ -71,7 +63,7 @@ class DairyHolder(Holder):
             return milk_poured(sample["poured"])
         if sample["supplier"] and sample["kind"] == SAMPLE:
             time = datetime.fromisoformat(sample["time"]) if sample["time"] else datetime.now()
-            return self._can(sample["supplier"], time.astimezone())
+            return self.suppliers.can(sample["supplier"], time.astimezone())
         if sample["sample_id"]:
             return milk_labelled(sample["sample_id"])
         return Milk.natural(self._hand)

@@ -26,7 +26,7 @@ def simulated_lab_results(
     The home is marked, so that these values never label real milk.
     """
     if any(store.records(Selection(source="real"), limit=1)):
-        raise MilkspecError(f"{home.path} has readings of real milk: use another --home.")
+        raise MilkspecError(f"{home.path} has readings of real milk, so it has no simulated lab.")
     bottles = (label for mix in planned_mixes(store) for label in mix.bottles)
     milks = {label: milk_labelled(label) for label in bottles}
     poured_at = cache(partial(poured_milks, home))
@@ -35,10 +35,7 @@ def simulated_lab_results(
         if record and (milk := poured_at(record.head).get((record.journal, record.sequence))):
             milks[each.label] = milk
     if not milks:
-        raise MilkspecError(
-            "There is no plan, and no recent milk from an emulated head: make a plan with "
-            "`milkspec plan`, or measure some deliveries."
-        )
+        raise MilkspecError("No bottle is waiting for the lab: make a plan, or measure some milk.")
     simulated_lab_mark(home).touch()
     return [[label, "true", *_found(label, milk)] for label, milk in milks.items()]
 

@@ -19,6 +19,11 @@ def remember_keys(home: Home, head: str, *keys: str) -> None:
         save_private(home.private_folder(_FOLDER) / f"{head}.json", {"keys": known + new})
 
 
+def forget_keys(home: Home, head: str) -> None:
+    """For a retired head of which no result is left."""
+    (home.path / _FOLDER / f"{head}.json").unlink(missing_ok=True)
+
+
 def all_signers(home: Home, head: str) -> list[Signer]:
     """Newest first. A home from before keys were remembered has only the present one."""
     keys = list(reversed(_keys(home, head)))

@@ -26,6 +26,7 @@ from milkspec.quality.holds import (
 )
 from milkspec.records.record import Record
 from milkspec.records.selection import Selection
+from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK
@@ -56,9 +57,14 @@ def enforce_rules(home: Home, store: Store, head: RemoteHead) -> str | None:
     return why
 
 
-def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
+def after_lab_results(
+    home: Home,
+    store: Store,
+    reach: Reach,
+    shifts: Shifts = Shifts(),  # noqa: B008 (it is frozen)
+) -> list[str]:
     """Settle alerts and hold each head that has drifted. Return a sentence for each action."""
-    done, failures = settle_alerts(home, store), []
+    done, failures = settle_alerts(home, store, shifts), []
     for name in home.heads():
         if breaks_a_rule(home, store, name):
             try:
@@ -68,7 +74,7 @@ def after_lab_results(home: Home, store: Store, reach: Reach) -> list[str]:
             except MilkspecError as error:
                 failures.append(f"{name} has drifted, but could not be put on hold ({error})")
     if failures:
-        advice = "Import the results again once the head answers, or keep `milkspec serve` running."
+        advice = "Enter the results again when the head answers, or leave the console running."
         raise MilkspecError(" ".join(["The results are stored.", *done, *failures, advice]))
     return done
 

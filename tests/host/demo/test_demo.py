@@ -11,9 +11,9 @@ import sysconfig
 import venv
 
 import pytest
-
 from milkspec.demo.history import measure_past
 from milkspec.demo.suppliers import WATERED
+
 from milkspec.emulated_head.on_cpython import emulated_data
 from milkspec.emulated_head.programs import find_program
 from milkspec.fleet.home import Home

@@ -12,12 +12,11 @@ from typing import Annotated, Any, BinaryIO, Literal
 from fastapi import APIRouter, Form, Request, Response
 from serial.tools.list_ports import comports
 
-from milkspec.calibration.discard import discard_rehearsal, has_real_readings
+from milkspec.calibration.discard import has_real_readings
 from milkspec.connection import is_loopback
 from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
 from milkspec.console.downloads import download_zip
-from milkspec.console.local_heads import EMULATED
 from milkspec.console.own_broker import mosquitto_program
 from milkspec.console.rendering import NeedsPassword, TheBackground, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
@@ -30,7 +29,6 @@ from milkspec_head.errors import MilkspecError
 router = APIRouter(prefix="/setup")
 Field = Annotated[str, Form()]
 Tick = Annotated[bool, Form()]
-_EMULATED_NAME = "rehearsal"
 
 
 @router.get("/add-head")
@@ -40,7 +38,7 @@ def ask_about_a_head(request: Request, console: TheConsole, background: TheBackg
         request,
         "setup_add_head.html",
         is_rehearsing=bool(background.local_heads.emulated()),
-        can_rehearse=_can_rehearse(console, background),
+        can_rehearse=can_rehearse(console, background),
         needs_address=is_loopback(background.broker.address.host),
         address="" if is_loopback(own_address) else own_address,
     )
@@ -69,31 +67,8 @@ def add_head(
         changes = {"wifi": wifi, "wifi_password": wifi_password}
     if link == "network" and is_loopback(background.broker.address.host):
         _open_the_broker_to_the_network(home, background, address.strip())
-    _admit(home, background, name, board, **changes)
+    admit(home, background, name, board, **changes)
     return go_to(f"/setup/heads/{name}")
-
-
-@router.post("/rehearse", dependencies=[NeedsPassword])
-def add_emulated_head(console: TheConsole, background: TheBackground) -> Response:
-    if not _can_rehearse(console, background):
-        raise MilkspecError("This console has real heads or readings. Try `milkspec demo` instead.")
-    number = len(console.home.heads()) + 1
-    while (name := _EMULATED_NAME + f"-{number}" * (number > 1)) in console.home.heads():
-        number += 1
-    _admit(console.home, background, name, "pi")
-    background.local_heads.put(name, EMULATED)
-    return go_to(f"/setup/heads/{name}")
-
-
-@router.post("/end-rehearsal", dependencies=[NeedsPassword])
-def end_rehearsal(console: TheConsole, background: TheBackground) -> Response:
-    if not (emulated := background.local_heads.emulated()):
-        raise MilkspecError("The rehearsal has ended already.")
-    for head in emulated:
-        _retire(console, background, head)
-    background.trainer.stop()
-    discard_rehearsal(console.home, console.store)
-    return go_to("/setup")
 
 
 @router.get("/heads/{head}")
@@ -168,7 +143,7 @@ def retire(
     console: TheConsole, background: TheBackground, head: str, fingerprint: Field
 ) -> Response:
     _require_same_key(console.home, head, fingerprint)
-    _retire(console, background, head)
+    let_go(console, background, head)
     return go_to("/setup")
 
 
@@ -183,7 +158,7 @@ def _state(console: ConsoleState, background: Background, head: str) -> dict[str
     }
 
 
-def _can_rehearse(console: ConsoleState, background: Background) -> bool:
+def can_rehearse(console: ConsoleState, background: Background) -> bool:
     is_all_emulated = background.local_heads.emulated() == console.home.heads()
     return is_all_emulated and not has_real_readings(console.store)
 
@@ -219,13 +194,13 @@ def _is_own_network_address(address: str) -> bool:
     return not (bound.is_loopback or bound.is_unspecified)
 
 
-def _admit(home: Home, background: Background, name: str, board: str, **changes: Any) -> None:
+def admit(home: Home, background: Background, name: str, board: str, **changes: Any) -> None:
     if not has_mosquitto(home):
         changes["broker"] = asdict(background.broker.address)
     admit_head(home, name, board, **changes)
 
 
-def _retire(console: ConsoleState, background: Background, head: str) -> None:
+def let_go(console: ConsoleState, background: Background, head: str) -> None:
     background.local_heads.put(head, None)
     retire_head(console.home, head)
     console.forget(head)

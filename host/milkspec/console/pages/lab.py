@@ -16,15 +16,18 @@ from milkspec.calibration.lab_files import (
     match_lab_file,
     read_lab_file,
 )
+from milkspec.calibration.lab_values import lab_values
 from milkspec.calibration.progress import calibration_progress
 from milkspec.calibration.suggestions import suggestions
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.lab_drafts import draft_file, keep_rows, keep_upload
-from milkspec.console.rendering import TheBackground, TheConsole, TheForm, go_to, render
+from milkspec.console.rendering import TheConsole, TheForm, go_to, render
 from milkspec.console.state import ConsoleState
+from milkspec.console.steps import last_statuses
 from milkspec.console.wording import MILK
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
 from milkspec.quality.enforcement import after_lab_results
+from milkspec.records.standings import alerts_of, standings_of
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import options_spelled
@@ -37,6 +40,7 @@ router = APIRouter(prefix="/calibrate/lab")
 _TYPED = "typed in the console"
 _MAX_TYPED = 9  # bottles on one page
 _MIN_TYPED = 3
+_MAX_SETTLED = 50
 _MEANINGS = {of.name: of.label for of in MILK} | {SAMPLE_ID: "Bottle's label", IGNORE: "Not used"}
 
 
@@ -63,11 +67,12 @@ class Confirmation(Choices):
 def lab(
     request: Request,
     console: TheConsole,
-    background: TheBackground,
+    alerted: Annotated[list[str], Query(default_factory=list)],
     stored: int = -1,
     edit: str = "",
 ) -> Response:
-    progress = calibration_progress(console.store, None)
+    """The suppliers in `alerted` were waiting for the lab before these results were `stored`."""
+    progress, screens = calibration_progress(console.store, None), console.screens()
     typed = _read(console, edit, Choices()).samples if edit else {}
     bottles = list(dict.fromkeys([*typed, *progress.bottles_left]))[: max(_MAX_TYPED, len(typed))]
     return render(
@@ -78,10 +83,14 @@ def lab(
         layers=set(progress.bottles) - set(progress.milks),
         typed=typed,
         stored=stored,
-        held=[
-            screen.head for screen in console.screens() if screen.status and screen.status["hold"]
+        settled=[
+            each
+            for each in standings_of(console.store)
+            if each.finding and each.supplier in alerted
         ],
-        is_rehearsing=bool(background.local_heads.emulated()),
+        held=[screen.head for screen in screens if screen.status and screen.status["hold"]],
+        has_model=any(screen.status and screen.status["model"] for screen in screens),
+        is_rehearsing=_is_rehearsing(console),
         max_bytes=UPLOAD_LIMITS["/calibrate/lab/upload"],
     )
 
@@ -112,10 +121,13 @@ def type_in(console: TheConsole, form: TheForm) -> Response:
 
 
 @router.post("/simulated")
-def simulate(console: TheConsole, background: TheBackground) -> Response:
-    if not background.local_heads.emulated():
-        raise MilkspecError("Only a rehearsal has a simulated lab.")
-    rows = simulated_lab_results(console.home, console.store, suggestions(console.store))
+def simulate(console: TheConsole) -> Response:
+    if not _is_rehearsing(console):
+        raise MilkspecError("Only emulated heads have a simulated lab.")
+    known = lab_values(console.store)
+    found = simulated_lab_results(console.home, console.store, suggestions(console.store))
+    if not (rows := [row for row in found if row[0] not in known]):
+        raise MilkspecError("No bottle is waiting for the lab. Measure some milk first.")
     return go_to(f"/calibrate/lab/{keep_rows(console.home, 'simulated lab', LAB_HEADER, rows)}")
 
 
@@ -154,11 +166,17 @@ def store(console: TheConsole, draft: str, given: Annotated[Confirmation, Form()
     file = _read(console, draft, given)
     if _digest(match_lab_file(console.store, file)) != given.previewed:
         raise MilkspecError("Something has changed since this preview was made: reload the page.")
+    alerted = [each.supplier for each in alerts_of(console.store) if each.wants_sample]
     with options_spelled(_on_the_page):
         imported = import_lab_file(console.store, file, given.replace)
     remember_meanings(console.home, given.meanings)
-    after_lab_results(console.home, console.store, console.reach)
-    return go_to("/calibrate/lab", stored=str(imported.stored))
+    after_lab_results(console.home, console.store, console.reach, console.shifts)
+    return go_to("/calibrate/lab", stored=str(imported.stored), alerted=alerted[:_MAX_SETTLED])
+
+
+def _is_rehearsing(console: ConsoleState) -> bool:
+    statuses = last_statuses(console).values()
+    return bool(statuses) and all(status and status["simulated"] for status in statuses)
 
 
 def _read(console: ConsoleState, draft: str, choices: Choices) -> LabFile:
