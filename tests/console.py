@@ -1,5 +1,6 @@
 """A console in this process, with a real broker and emulated heads behind it."""
 
+import re
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
@@ -23,6 +24,7 @@ from milkspec.simulator.mixing import Composition
 from tests.heads import quick_model
 from tests.support import Mosquitto, wait_until
 
+PASSWORD = {"password": "a long enough one", "again": "a long enough one"}
 MILK = Milk(Composition(4.5, 3.4, 9.2, 1.031, -0.55))
 SOUND, WATERED = reflectance_of(MILK), reflectance_of(MILK.diluted(60))
 
@@ -81,5 +83,24 @@ class Site:
         return wait_until(lambda: self.store.find(name, result["journal"], result["sequence"]))
 
 
+@contextmanager
+def logged_in(home):
+    """A console that is left to find or start the home's own broker."""
+    access = Access(home)
+    with Store(home) as store:
+        state = ConsoleState(home, store)
+        with serving(state, None, Address(port=0), access=access) as url, client_of(url) as client:
+            assert client.post("password", data=PASSWORD | {"code": access.code}).is_redirect
+            yield state, client
+
+
 def client_of(url, **options):
-    return httpx.Client(base_url=url, timeout=60, trust_env=False, **options)
+    hooks = {"response": [_names_no_option]}
+    return httpx.Client(base_url=url, timeout=60, trust_env=False, event_hooks=hooks, **options)
+
+
+def _names_no_option(answer):
+    """Somebody on a phone cannot type an option, so no page or refusal may advise one."""
+    if answer.headers.get("content-type", "").startswith(("text/html", "text/plain")):
+        words = re.sub(r"<(code|style)>.*?</\1>|<[^>]*>", "", answer.read().decode(), flags=re.S)
+        assert not re.search(r" --[a-z]|`milkspec (?!serve`)", words), words

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def check_inputs(inputs: "dict[str, Any]", exposure: "Any", holder: str) -> None:
     """Refuse a model whose inputs differ from what this head measures."""
     if inputs["kind"] not in ("reflectance", "counts", "calibrated"):
-        problem = "does not say what its inputs are: train it with --inputs"
+        problem = "does not say what its inputs are: train it again, and name them"
     elif inputs["features"] or any(nm not in WAVELENGTHS_NM for nm in inputs["wavelengths_nm"]):
         problem = "needs inputs other than the sensor's 18 bands"
     elif inputs["kind"] != "reflectance" and inputs["exposure"] != exposure:

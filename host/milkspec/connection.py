@@ -20,6 +20,7 @@ from paho.mqtt.matcher import MQTTMatcher
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import topic_of
 from milkspec_head.ports.paho_transport import new_client
+from milkspec_models.options import with_terminal_hint
 
 log = logging.getLogger(__name__)
 
@@ -117,14 +118,18 @@ class Connection:
         try:
             self._dial()
         except ssl.SSLCertVerificationError as error:
-            raise MilkspecError(
-                f"The certificate of {self.broker} is not trusted ({error.verify_message}): "
-                "give its authority with --ca-file."
+            raise with_terminal_hint(
+                MilkspecError(
+                    f"The certificate of {self.broker} is not trusted ({error.verify_message})."
+                ),
+                "Give its authority with --ca-file.",
             ) from error
         except OSError as error:
-            raise MilkspecError(
-                f"Cannot reach the broker at {self.broker} ({error.strerror or error}): "
-                "start one with `milkspec broker`, or name yours with --broker."
+            raise with_terminal_hint(
+                MilkspecError(
+                    f"Cannot reach the broker at {self.broker} ({error.strerror or error})."
+                ),
+                "Start one with `milkspec broker`, or name yours with --broker.",
             ) from error
         self._client.loop_start()
         try:

@@ -19,6 +19,16 @@ def option(name: str, value: object = None) -> str:
     return _spelling.get()(name, value)
 
 
+def with_terminal_hint(error: Exception, hint: str) -> Exception:
+    """Add advice that names a command or an option. A terminal shows it, and a page does not."""
+    error.add_note(hint)
+    return error
+
+
+def told_at_a_terminal(error: Exception) -> str:
+    return " ".join([str(error), *getattr(error, "__notes__", ())])
+
+
 @contextmanager
 def options_spelled(spelling: Spelling) -> Iterator[None]:
     token = _spelling.set(spelling)

@@ -13,7 +13,7 @@ from milkspec.cli.catalogue import COMMANDS
 from milkspec.cli.help import every_command, overview
 from milkspec.cli.options.spelling import as_flag
 from milkspec_head.errors import MilkspecError
-from milkspec_models.options import options_spelled
+from milkspec_models.options import options_spelled, told_at_a_terminal
 
 
 def build_app() -> App:
@@ -67,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except MilkspecError as error:
-        print(f"milkspec: {error}", file=sys.stderr)
+        print(f"milkspec: {told_at_a_terminal(error)}", file=sys.stderr)
         return 1
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

@@ -29,6 +29,7 @@ from milkspec.console.pages import (
     shifts,
     suppliers,
 )
+from milkspec.console.phones import Phones
 from milkspec.console.rendering import render
 from milkspec.console.state import ConsoleState
 from milkspec.records.database import DatabaseError
@@ -47,11 +48,15 @@ _CODES: dict[type, int] = {
 
 
 def console_app(
-    console: ConsoleState, background: Background, access: Access, names: Collection[str] = ()
+    console: ConsoleState,
+    background: Background,
+    access: Access,
+    phones: Phones,
+    names: Collection[str],
 ) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     app.state.console, app.state.background, app.state.access = console, background, access
-    app.state.is_private = not names
+    app.state.phones = phones
     for part in _PAGES:
         app.include_router(part.router)
     app.get("/static/charts.css")(lambda: Response(str(STYLE), media_type="text/css"))

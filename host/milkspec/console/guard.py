@@ -59,7 +59,7 @@ class Guard:
     def _refusal(self, request: Request, is_public: bool) -> Response | None:
         headers = request.headers
         if not self._is_ours(headers.get("host", "")):
-            words = "The console does not answer to that name: add it with --name."
+            words = "The console does not answer to that name. Use its computer's address instead."
             return PlainTextResponse(words, 421)
         if _is_from_another_site(request):
             return PlainTextResponse("Another site cannot use the console.", 403)

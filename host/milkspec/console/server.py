@@ -19,6 +19,7 @@ from milkspec.console.access import Access
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import PRIVATE, write_atomically
+from milkspec_models.options import with_terminal_hint
 
 DEFAULT_PORT = 8265
 _EVERYWHERE = ("0.0.0.0", "::")
@@ -82,8 +83,9 @@ class Address:
         except (OSError, OverflowError, TypeError) as error:
             if self.port is None and getattr(error, "errno", None) == errno.EADDRINUSE:
                 return socket.create_server((self.host, 0), family=family)
-            raise MilkspecError(
-                f"Cannot listen on {self.host}, port {port}: choose another --host or --port."
+            raise with_terminal_hint(
+                MilkspecError(f"Cannot listen on {self.host}, port {port}, which may be in use."),
+                "Choose another --host or --port.",
             ) from error
 
     def url(self, listener: socket.socket) -> str:

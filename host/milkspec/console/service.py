@@ -12,6 +12,7 @@ from milkspec.console.access import Access
 from milkspec.console.app import console_app
 from milkspec.console.background import Background
 from milkspec.console.listener import CollectorListener
+from milkspec.console.phones import Phones
 from milkspec.console.server import Address, web_server
 from milkspec.console.state import ConsoleState
 from milkspec.service.collecting import Collecting
@@ -32,7 +33,8 @@ def serving(
     access = access or Access(console.home)
     address.check(access)
     background = Background(console.home, console.store, broker)
-    app = console_app(console, background, access, address.known_as())
+    phones = Phones(console.home, access, address)
+    app = console_app(console, background, access, phones, address.known_as())
     with (
         address.listen() as listener,
         background.running(),
@@ -45,5 +47,6 @@ def serving(
             console.shifts,
         ),
         web_server(app, address, listener),
+        phones.running(app, listener.getsockname()[1]),
     ):
         yield address.url(listener)

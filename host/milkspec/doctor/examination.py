@@ -15,6 +15,7 @@ from milkspec_head.sensor.checks import NOISE_COUNTS
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE, LEDS, full_scale
 from milkspec_head.sensor.spectrum import mean_counts, spread_counts
 from milkspec_head.sensor.triad import Triad
+from milkspec_models.options import told_at_a_terminal
 
 _CHECK_OF_FAULT = {"missing_die": "dies", "old_firmware": "firmware"}
 # Dim enough not to saturate, which would hide where an LED is brightest.
@@ -52,7 +53,7 @@ def examine_broker(broker: Broker) -> Finding:
         with Connection(broker):
             return Finding("broker", "ok", f"{broker} accepts this computer.")
     except MilkspecError as error:
-        return Finding("broker", "FAULT", str(error))
+        return Finding("broker", "FAULT", told_at_a_terminal(error))
 
 
 class _Examination:

@@ -15,6 +15,7 @@ from milkspec.fleet.limits import read_limits
 from milkspec.fleet.pins import SCANNER_PIN, merged_pins
 from milkspec_head import settings as head_settings
 from milkspec_head.errors import MilkspecError
+from milkspec_models.options import with_terminal_hint
 
 HOLDER = "A"  # the revision in hardware/
 
@@ -115,12 +116,14 @@ def install_command(home: Home, name: str) -> str:
 
 def _check_board_broker(broker: dict[str, Any]) -> None:
     if broker["tls"] and not broker["authority"]:
-        raise MilkspecError(
-            "A board has no list of certificate authorities: give the broker's with --ca-file."
+        raise with_terminal_hint(
+            MilkspecError("A board needs the certificate authority of this broker."),
+            "Give it with --ca-file.",
         )
     if broker["tls"] and broker["authority"].count("BEGIN CERTIFICATE") > 1:
-        raise MilkspecError(
-            "A board holds one certificate authority: give only the broker's with --ca-file."
+        raise with_terminal_hint(
+            MilkspecError("A board holds one certificate authority, and this broker has several."),
+            "Give only the broker's own with --ca-file.",
         )
     if broker["host"].endswith(".local") or ":" in broker["host"]:
         raise MilkspecError(

@@ -17,6 +17,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 from milkspec_models.atomic import PRIVATE, write_atomically
+from milkspec_models.options import with_terminal_hint
 
 if TYPE_CHECKING:
     from milkspec_models.model import Board
@@ -71,7 +72,9 @@ class Home:
         """The head that is named, or else the only one there is."""
         heads = self.heads()
         if not heads:
-            raise MilkspecError(f"No head is enrolled in {self.path}: run `milkspec enrol NAME`.")
+            raise with_terminal_hint(
+                MilkspecError(f"No head is enrolled in {self.path}."), "Run `milkspec enrol NAME`."
+            )
         if name is None and len(heads) == 1:
             return heads[0]
         if name is None or name not in heads:
@@ -115,7 +118,7 @@ def signer_in(settings: dict[str, Any]) -> Signer:
     except (KeyError, TypeError, ValueError):
         raise MilkspecError(
             f"The key of {settings['head']} in its {head_settings.NAME} is damaged: restore that "
-            "file from a backup, or enrol the head again with --new-key."
+            "file from a backup, or give the head a new key."
         ) from None
 
 

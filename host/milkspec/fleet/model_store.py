@@ -13,6 +13,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_models.model import Model
 from milkspec_models.model.file import load_model, model_id, save_model
+from milkspec_models.options import with_terminal_hint
 
 if TYPE_CHECKING:
     from milkspec.fleet.results import Status
@@ -110,9 +111,9 @@ class ModelStore:
 
 def pushed_model(home: Home, model_id: str) -> Model:
     if not (path := home.model_file(model_id)).exists():
-        raise MilkspecError(
-            f"Model {model_id} is not in {home.path}: give the --home that pushed it, or push it "
-            "from here."
+        raise with_terminal_hint(
+            MilkspecError(f"Model {model_id} is not in {home.path}. Push a model from here."),
+            "Or give the --home that pushed it.",
         )
     return load_model(path)
 

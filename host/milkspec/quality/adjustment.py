@@ -33,6 +33,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.arrays import Floats
+from milkspec_models.options import with_terminal_hint
 
 Adjustment = dict[str, Any]
 
@@ -165,7 +166,10 @@ def adjustment_of(store: Store, status: Status) -> Adjustment:
     try:
         return find_adjustment(store, status["adjustment"])
     except UnknownAdjustmentError as error:
-        raise MilkspecError(f"{error} Or use `milkspec adjust --remove`.") from None
+        raise with_terminal_hint(
+            MilkspecError(f"{error} Remove it from {status['head']}."),
+            "Use `milkspec adjust --remove`, or give the --home that made it.",
+        ) from None
 
 
 def send_adjustment(store: Store, head: RemoteHead, change: Change, who: str, why: str) -> str:

@@ -18,6 +18,7 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CHECK, sample_details
 from milkspec_models.model import Model
+from milkspec_models.options import with_terminal_hint
 from milkspec_models.tables.lab import parse_lab_value
 from milkspec_models.wording import listed, quoted
 
@@ -96,9 +97,12 @@ def register_check_sample(
     sample_details({"kind": CHECK, "sample_id": name})
     _, conflicts = keep_lab_values(database, {name: values}, "milkspec check", replace)
     if conflicts and not replace:
-        raise MilkspecError(
-            f"That would change {listed(list(map(str, conflicts)))}: give a new batch a new name, "
-            "or choose to replace this one's values (--replace)."
+        raise with_terminal_hint(
+            MilkspecError(
+                f"That would change {listed(list(map(str, conflicts)))}. Give a new batch a new "
+                "name, or choose to replace the earlier values."
+            ),
+            "To replace them, give --replace.",
         )
     return check_values(database, name)
 
@@ -107,7 +111,9 @@ def check_values(database: Database, name: str) -> Values:
     """The known values of a check sample. Any sample that has lab values can be one."""
     if values := lab_values(database, [name]).get(name):
         return values
-    raise MilkspecError(
-        f"{quoted(name)} has no known values: give them once (--value fat=3.62), or import them "
-        "as lab results."
+    raise with_terminal_hint(
+        MilkspecError(
+            f"{quoted(name)} has no known values. Give them the first time that you read it."
+        ),
+        "For example, give --value fat=3.62, or import them as lab results.",
     )

@@ -21,6 +21,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import UNUSABLE
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
+from milkspec_models.options import with_terminal_hint
 from milkspec_models.wording import named
 
 MIN_SHARED = 8
@@ -60,7 +61,10 @@ def plan_transfer(home: Home, store: Store, first: str, status: Status) -> Trans
     """Make the head of this `status` read as `first` does under the same model."""
     new = status["head"]
     if new == first:
-        raise MilkspecError("Name the new head with --head, and another one with --from.")
+        raise with_terminal_hint(
+            MilkspecError("A transfer needs two different heads."),
+            "Name the new head with --head, and the other with --from.",
+        )
     model = live_model(home, status)
     logged = (entry.adjustment for entry in adjustment_log(store, first))
     standard = next((each for each in logged if each["model"] == status["model"]), {})
@@ -111,7 +115,7 @@ def fit_transfer(
     if model.inputs.kind != "reflectance" or first.shape[1] < _MIN_BANDS:
         raise MilkspecError(
             f"Only a model of {_MIN_BANDS} or more bands of reflectance can be transferred: "
-            "train one from `milkspec table`."
+            "train one on this centre's own readings."
         )
     fitter, kept, left_out = BandFitter(model), list(samples), []
     while (misfits := fitter.misfits(first, new)).max() > _MISFIT:
@@ -126,9 +130,12 @@ def fit_transfer(
     after = _each_left_out(fitter, first, new) if differ else new
     agreements = _agreements(model, first, new, after)
     if apart := [each.target for each in agreements if each.after > _MAX_DIFFERENCE_SEP * each.sep]:
-        raise MilkspecError(
-            f"The heads would still differ by over {_MAX_DIFFERENCE_SEP} SEP in {named(apart)}: "
-            "check that they read the same milks, and run `milkspec doctor` on the new one."
+        raise with_terminal_hint(
+            MilkspecError(
+                f"The heads would still differ too much in {named(apart)}. Check that both read "
+                "the same milks, and that the new sensor and its holder are clean."
+            ),
+            "`milkspec doctor` examines a sensor.",
         )
     lines: Adjustment = {"targets": target_lines} if target_lines else {}
     if differ:

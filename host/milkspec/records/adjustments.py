@@ -10,6 +10,7 @@ from milkspec.records.database import Database
 from milkspec.records.record import now
 from milkspec.records.schema import adjustments
 from milkspec_head.errors import MilkspecError
+from milkspec_models.options import with_terminal_hint
 
 
 class UnknownAdjustmentError(MilkspecError):
@@ -62,8 +63,9 @@ def find_adjustment(database: Database, adjustment_id: str | None) -> dict[str, 
         query = select(adjustments.c.adjustment).filter_by(id=adjustment_id).limit(1)
         adjustment: dict[str, Any] | None = connection.scalar(query)
     if adjustment is None:
-        raise UnknownAdjustmentError(
-            f"Adjustment {adjustment_id!r} is not in these records: give the --home that made it."
+        raise with_terminal_hint(
+            UnknownAdjustmentError(f"Adjustment {adjustment_id!r} is not in these records."),
+            "Give the --home that made it.",
         )
     return adjustment
 

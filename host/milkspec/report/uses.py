@@ -74,5 +74,5 @@ def _misuses(model: Model) -> Iterator[str]:
         yield f"Acting on the exact number for {screening}: confirm it in the lab."
     yield "Samples unlike its training samples, or outside the ranges given here."
     if model.inputs.kind == "unstated" and model.inputs.wavelengths_nm:
-        yield "Running on a head, until it is trained with --inputs to say what its bands are."
+        yield "Running on a head, until it is trained again with its kind of inputs stated."
     yield "Hygiene, antibiotics or any adulterant that it was not trained on."

@@ -19,6 +19,7 @@ from milkspec.records.shifts import Shifts
 from milkspec.records.store import Store
 from milkspec.service.home_assistant import Announcer
 from milkspec_head.errors import MilkspecError
+from milkspec_models.options import told_at_a_terminal
 
 log = logging.getLogger(__name__)
 
@@ -74,10 +75,11 @@ class Collecting:
             try:
                 self._collect(self._address())
             except (MilkspecError, OSError) as error:
-                self._fail(str(error))
+                self._fail(error)
             except Exception as error:
                 log.exception("The collector failed.")
-                self._fail(f"The collector failed ({type(error).__name__}): see its log.")
+                failure = f"The collector failed ({type(error).__name__}): see its log."
+                self._fail(MilkspecError(failure))
             self._stop.wait(_RETRY_S)
 
     def _collect(self, broker: Broker) -> None:
@@ -110,11 +112,12 @@ class Collecting:
             with listener.joined(line, collector) if listener else nullcontext(), collector:
                 yield line, collector
 
-    def _fail(self, failure: str) -> None:
+    def _fail(self, error: Exception) -> None:
+        failure = told_at_a_terminal(error)
         if failure != self._failure and (self._listener or self._tried.is_set()):
             log.warning("%s New results wait on the heads.", failure)
         self._failure = failure
-        self._tell(failure)
+        self._tell(str(error))
         self._tried.set()
 
     def _tell(self, problem: str | None) -> None:

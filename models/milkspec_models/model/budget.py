@@ -27,7 +27,7 @@ from milkspec_models.model.stages import (
     Scale,
     Trees,
 )
-from milkspec_models.options import option
+from milkspec_models.options import option, with_terminal_hint
 
 Comparisons: TypeAlias = NDArray[np.complex128]
 
@@ -103,11 +103,14 @@ def require_fit(program: Program, board: Board) -> None:
     else:
         return
     others = " or ".join(other for other in LIMITS if fits(program, other))
-    raise MilkspecError(
-        f"This model needs {-(-needed // 1000):,} KB of {what} and the limit on {board} is "
-        f"{allowed // 1000:,} KB, so about {allowed / needed:.0%} of its trees or stored samples "
-        f"would fit: train it again with {option('board', board)}"
-        + (f", or run it as it is on {others}." if others else ".")
+    raise with_terminal_hint(
+        MilkspecError(
+            f"This model needs {-(-needed // 1000):,} KB of {what} and the limit on {board} is "
+            f"{allowed // 1000:,} KB, so about {allowed / needed:.0%} of its trees or stored "
+            f"samples would fit: train it again for {board}"
+            + (f", or run it as it is on {others}." if others else ".")
+        ),
+        f"Train it with {option('board', board)}.",
     )
 
 

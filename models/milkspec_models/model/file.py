@@ -25,6 +25,7 @@ from milkspec_models.model import Inputs, Model, Target
 from milkspec_models.model.checks import check_model
 from milkspec_models.model.program import Program, Step
 from milkspec_models.model.stages import Stage
+from milkspec_models.options import with_terminal_hint
 
 FORMAT = 1
 MAX_BYTES = 256_000_000  # unpacked; six of the paper's largest forests take about 30 MB
@@ -90,8 +91,9 @@ def load(path: str | os.PathLike[str]) -> Model:
             RuntimeError,
             MemoryError,
         ) as error:
-            raise MilkspecError(
-                f"{path} is not a milkspec model, or is damaged: make one with `milkspec train`."
+            raise with_terminal_hint(
+                MilkspecError(f"{path} is not a milkspec model, or is damaged."),
+                "Make one with `milkspec train`.",
             ) from error
     return model
 

@@ -12,6 +12,7 @@ from milkspec_models.arrays import Floats, Indices
 from milkspec_models.columns import as_inputs
 from milkspec_models.errors import InputError
 from milkspec_models.model.program import Program
+from milkspec_models.options import with_terminal_hint
 from milkspec_models.preprocessing.imputation import fill_gaps
 
 InputKind = Literal["reflectance", "counts", "calibrated", "unstated"]
@@ -153,9 +154,9 @@ class Model:
 
     def require_amounts(self, name: str = "This model") -> None:
         if self.is_classifier:
-            raise InputError(
-                f"{name} predicts classes, and heads and exports give only amounts: use it on "
-                "this computer, with `milkspec inspect` and `milkspec predict`."
+            raise with_terminal_hint(
+                InputError(f"{name} predicts classes, and heads and exports give only amounts."),
+                "Use it on this computer, with `milkspec inspect` and `milkspec predict`.",
             )
 
     def _name_classes(self, scores: Floats) -> NDArray[Any]:

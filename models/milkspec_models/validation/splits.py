@@ -12,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
-from milkspec_models.options import option
+from milkspec_models.options import option, with_terminal_hint
 from milkspec_models.preprocessing.features import feature_program, standardising
 from milkspec_models.preprocessing.imputation import complete
 from milkspec_models.wording import named
@@ -77,19 +77,24 @@ def inner_splits(groups: Indices) -> list[Split]:
 
 def require_enough_rows(splits: list[Split], needed: int, subject: str) -> None:
     if (left := min(len(train) for train, _ in splits)) < needed:
-        raise InputError(
-            f"One split of {subject} leaves {left} samples to train on, and {needed} are needed: "
-            f"add samples, or choose smaller groups with {option('group')}."
+        raise with_terminal_hint(
+            InputError(
+                f"One split of {subject} leaves {left} samples to train on, and {needed} are "
+                "needed: add samples."
+            ),
+            f"Or choose smaller groups with {option('group')}.",
         )
 
 
 def require_testable(dataset: Dataset, folds: Indices) -> None:
     for name, labels in dataset.labels.items():
         if len(np.unique(folds[np.isfinite(labels)])) < _MIN_FOLDS:
-            raise InputError(
-                f"{name} has lab values in too few groups to be tested on unseen ones: add samples "
-                f"until {_MIN_FOLDS} or more groups have them, or choose smaller groups with "
-                f"{option('group')}."
+            raise with_terminal_hint(
+                InputError(
+                    f"{name} has lab values in too few groups to be tested on unseen ones: add "
+                    f"samples until {_MIN_FOLDS} or more groups have them."
+                ),
+                f"Or choose smaller groups with {option('group')}.",
             )
         require_variation(name, labels)
 

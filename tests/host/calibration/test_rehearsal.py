@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from milkspec.cli.options.records import StoreOptions
 from milkspec.cli.simulation.lab import simulate_lab
 from milkspec.emulated_head.dairy import DairyHolder, poured_milks
 from milkspec.emulated_head.lab import LAB_HEADER, simulated_lab_results
+from milkspec.emulated_head.suppliers import WATERED, Suppliers
 from milkspec_head.errors import MilkspecError
 from tests.centre import Station
 from tests.heads import quick_model
@@ -56,6 +59,20 @@ def test_a_retest_sees_the_same_milk_and_the_lab_analyses_what_is_suggested(home
     found = lab_values_of(simulated_lab_results(home, store, sent))
     assert list(found) == [each.label for each in sent] and len(found) == 3
     assert found["desk#3"]["fat_pct"] == pytest.approx(others[0].composition.fat_pct, abs=0.001)
+
+
+def test_the_suppliers_past_is_the_same_at_any_date_and_hour(home):
+    def past(now):
+        suppliers = Suppliers(home, f"head-{now:%y%m%d%H}", now)
+        times = suppliers.begin_past()
+        assert len(times) == 70 and timedelta(hours=1) < now - times[-1] < timedelta(hours=23)
+        return [(suppliers.can(WATERED, time), suppliers.litres("17", time)) for time in times]
+
+    moments = ("2027-01-01 00:00", "2027-07-15 11:59", "2028-02-29 12:00", "2031-10-26 23:59")
+    first, *others = (past(datetime.fromisoformat(moment)) for moment in moments)
+    assert all(other == first for other in others)
+    water = [milk.composition.added_water_pct for milk, _ in first]
+    assert water == pytest.approx([0] * 42 + [15] * 28)
 
 
 def test_the_white_standard_never_stands_the_same_way_twice(emulated):

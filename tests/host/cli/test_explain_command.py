@@ -94,7 +94,7 @@ def test_an_unknown_sample_gets_its_reason_and_still_no_numbers(home, bench):
     [
         ({"values": {"fat_pct": 19.0}}, "changed after it was measured: fat_pct works out as"),
         ({"model": None}, "had no model"),
-        ({"model": "0" * 12}, "give the --home"),
+        ({"model": "0" * 12}, "Or give the --home"),
         ({"model": "../model"}, "not a model's ID"),
         ({"measurement": None}, "one whole result"),
     ],

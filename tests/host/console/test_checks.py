@@ -1,5 +1,7 @@
 """Holds and the week's tasks, from a phone."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -41,6 +43,8 @@ def test_the_page_follows_a_hold_from_a_failed_check_to_its_clearing(pair, page)
     expect(task(page, "Check sample")).to_contain_text("To do")
     page.get_by_role("link", name="Read a check sample").click()
     page.get_by_label("Name of the batch").fill(MARKUP)
+    page.get_by_role("button", name="Read the check sample").click()
+    expect(page.get_by_role("alert")).to_have_text(re.compile(r"first time that you read it\.$"))
     page.get_by_label("Fat, %").fill("much")
     page.get_by_role("button", name="Read the check sample").click()
     expect(page.get_by_role("alert")).to_contain_text("not a number")

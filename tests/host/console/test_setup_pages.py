@@ -6,14 +6,15 @@ import os
 import re
 import tty
 import zipfile
-from contextlib import contextmanager
+from dataclasses import replace
+
+import httpx
+import pytest
 
 from milkspec.connection import Broker
-from milkspec.console.access import Access
+from milkspec.console import phones
 from milkspec.console.pages import head_setup
 from milkspec.console.server import Address
-from milkspec.console.service import serving
-from milkspec.console.state import ConsoleState
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head
 from milkspec.emulated_head.on_micropython import MicroPythonHead
@@ -21,27 +22,13 @@ from milkspec.emulated_head.programs import find_program
 from milkspec.fleet import logins
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, read_limits
-from milkspec.records.store import Store
 from milkspec_head.rules import limits_for
-from tests.console import client_of
+from tests.console import PASSWORD, client_of, logged_in
 from tests.support import free_pair_of_ports, free_port, is_listening, wait_until
-
-PASSWORD = {"password": "a long enough one", "again": "a long enough one"}
 
 
 def field(page, name):
     return re.search(rf'name="{re.escape(name)}" value="([^"]*)"', page.text)[1]
-
-
-@contextmanager
-def logged_in(home):
-    """A console that is left to find or start the home's own broker."""
-    access = Access(home)
-    with Store(home) as store:
-        state = ConsoleState(home, store)
-        with serving(state, None, Address(port=0), access=access) as url, client_of(url) as client:
-            assert client.post("password", data=PASSWORD | {"code": access.code}).is_redirect
-            yield state, client
 
 
 def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
@@ -51,6 +38,7 @@ def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
     assert key not in page.text and code not in client.get("password").text
     form = {"name": "new", "board": "pi", "link": "direct", "fingerprint": "", "port": ""}
     posts = ("add-head", "rehearse", "end-rehearsal", "heads/desk/new-key", "heads/desk/retire")
+    posts += ("simulate-deliveries", "phones/let-in", "phones/shut-out")
     downloads = ("backup.zip", "backups/daily-2027-01-01.zip", "heads/desk/files.zip")
 
     def codes(client):
@@ -74,6 +62,42 @@ def test_keys_and_backups_need_the_password_which_the_link_sets_once(site):
         for wanted, given in ((then, "/results?day=2027-01-01"), ("//elsewhere.example", "/")):
             answer = stranger.post("login", data=PASSWORD | {"then": wanted})
             assert answer.headers["location"] == given
+
+
+def test_phones_are_let_in_with_a_password_over_https_until_they_are_shut_out(site, monkeypatch):
+    listen = Address.listen  # the test itself stays on loopback
+    monkeypatch.setattr(Address, "listen", lambda self: listen(replace(self, host="127.0.0.1")))
+    monkeypatch.setattr(phones, "network_addresses", lambda: ["127.0.0.1"])
+
+    def address(client):
+        found = re.search(r"https://127.0.0.1:\d+", client.get("setup").text)
+        return found and found[0]
+
+    def restarted():
+        site.console.close()
+        site.serve()
+        return client_of(site.url)
+
+    assert site.client.post("setup/phones/let-in").status_code == 403
+    site.client.post("password", data=PASSWORD | {"code": site.access.code})
+    assert not address(site.client) and site.client.post("setup/phones/let-in").is_redirect
+    with client_of(address(site.client), verify=False) as phone:
+        assert phone.get("results").headers["location"] == "/login"
+        assert "Secure" in phone.post("login", data=PASSWORD).headers["set-cookie"]
+        assert "Shut phones out" not in phone.get("setup").text
+
+    with restarted() as client:
+        client.post("login", data=PASSWORD)
+        url = address(client)
+        assert client.post("setup/phones/shut-out").is_redirect and not address(client)
+        with client_of(url, verify=False) as phone, pytest.raises(httpx.TransportError):
+            phone.get("login")
+        client.post("setup/phones/let-in")
+
+    (site.home.path / "console.json").unlink()
+    with restarted() as client:
+        client.post("password", data=PASSWORD | {"code": site.access.code})
+        assert not address(client)
 
 
 def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):

@@ -9,13 +9,12 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from datetime import datetime
 
 import pytest
-from milkspec.demo.history import measure_past
-from milkspec.demo.suppliers import WATERED
 
-from milkspec.emulated_head.on_cpython import emulated_data
 from milkspec.emulated_head.programs import find_program
+from milkspec.emulated_head.suppliers import WATERED, Suppliers
 from milkspec.fleet.home import Home
 from milkspec_head.targets import MILK_TARGET_NAMES
 from tests.console import client_of
@@ -42,6 +41,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
     def rows(path):
         return list(csv.DictReader(client.get(path).content.decode("utf-8-sig").splitlines()))
 
+    started = datetime.now()
     monkeypatch.setenv("MILKSPEC_HOME", str(tmp_path / "real"))
     with running_milkspec("demo", "--port", 0, "--interval", 0) as process:
         lines = []
@@ -53,6 +53,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
             assert {row["source"] for row in rows("results.csv")} == {"simulated"}
             suppliers = {row["supplier"]: row for row in rows("suppliers.csv")}
             assert int(suppliers["101"]["deliveries"]) >= 40
+            assert "wanted from 1 supplier" in client.get("suppliers").text
             assert "has looked thinner" in client.get(f"suppliers/history?id={WATERED}").text
             assert client.get("checks?head=demo-dock").text.count('class="chart"') == 6
             wait_until(lambda: rows("results.csv?supplier=301"))
@@ -66,10 +67,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
     home = Home(tmp_path / "real-demo")
     assert "visitor" in run_milkspec("records", "--home", home.path).stdout
     assert not (tmp_path / "real").exists()
-    journal = emulated_data(home, "demo-dock")
-    before = sum(path.stat().st_size for path in journal.iterdir())
-    measure_past(home, "demo-dock", ["101"])
-    assert sum(path.stat().st_size for path in journal.iterdir()) == before
+    assert Suppliers(home, "demo-dock", started).begin_past() == []
 
 
 def test_real_milk_through_mosquitto_is_read_by_mosquitto_sub(real_data, mosquitto):

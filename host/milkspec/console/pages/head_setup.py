@@ -18,6 +18,7 @@ from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
 from milkspec.console.downloads import download_zip
 from milkspec.console.own_broker import mosquitto_program
+from milkspec.console.phones import network_addresses
 from milkspec.console.rendering import NeedsPassword, TheBackground, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.enrolment import install_command
@@ -33,14 +34,13 @@ Tick = Annotated[bool, Form()]
 
 @router.get("/add-head")
 def ask_about_a_head(request: Request, console: TheConsole, background: TheBackground) -> Response:
-    own_address = request.scope["server"][0]
     return render(
         request,
         "setup_add_head.html",
         is_rehearsing=bool(background.local_heads.emulated()),
         can_rehearse=can_rehearse(console, background),
         needs_address=is_loopback(background.broker.address.host),
-        address="" if is_loopback(own_address) else own_address,
+        addresses=network_addresses(),
     )
 
 
@@ -167,8 +167,8 @@ def _open_the_broker_to_the_network(home: Home, background: Background, address:
     """The embedded broker has no logins, so Mosquitto takes its place."""
     if background.broker.is_named:
         raise MilkspecError(
-            "A head on the network cannot reach this broker. Start `milkspec serve` without "
-            "--broker, or give it the broker's network address."
+            "A head on the network cannot reach the broker that this console was started with. "
+            "Start the console again with no broker named, or with the broker's network address."
         )
     if not mosquitto_program():
         raise MilkspecError(
@@ -176,10 +176,8 @@ def _open_the_broker_to_the_network(home: Home, background: Background, address:
             "or Raspberry Pi OS with `sudo apt install mosquitto`, and try again."
         )
     if not _is_own_network_address(address):
-        raise MilkspecError(
-            "That is not this computer's address on the network. Look in its network settings, "
-            "or run `hostname -I`."
-        )
+        own = " or ".join(network_addresses()) or "none, as it is on no network"
+        raise MilkspecError(f"That is not this computer's address on the network. It has {own}.")
     set_up_mosquitto(home, address)
 
 

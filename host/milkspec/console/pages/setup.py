@@ -50,9 +50,22 @@ def setup(request: Request, console: TheConsole, background: TheBackground) -> R
         emulated=background.local_heads.emulated(),
         backups=[(name, datetime.fromtimestamp(f.st_mtime, UTC), f.st_size) for name, f in files],
         backup_problem=background.backups.problem,
-        is_on_loopback=request.app.state.is_private,
+        phones=request.app.state.phones,
+        is_on_a_phone=request.scope["server"][1] == request.app.state.phones.port,
         has_records=console.store.engine.dialect.name == "sqlite",
     )
+
+
+@router.post("/setup/phones/let-in", dependencies=[NeedsPassword])
+def let_phones_in(request: Request) -> Response:
+    request.app.state.phones.let_in()
+    return go_to("/setup")
+
+
+@router.post("/setup/phones/shut-out", dependencies=[NeedsPassword])
+def shut_phones_out(request: Request) -> Response:
+    request.app.state.phones.shut_out()
+    return go_to("/setup")
 
 
 @router.get("/setup/backup.zip", dependencies=[NeedsPassword])
