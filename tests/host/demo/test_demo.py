@@ -7,9 +7,9 @@ import re
 import signal
 import subprocess
 import sys
-import sysconfig
 import venv
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
@@ -92,7 +92,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     install = ["--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl")]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     # The libraries are borrowed, but not the .pth file that points at the checkout.
-    environment = os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")}
+    environment = os.environ | {"PYTHONPATH": str(Path(pytest.__file__).parents[1])}
     table = ["simulate", "--samples", "60", "--out", "milk.csv"]
     demo = ["demo", "--data", "milk.csv", "--target", "fat_pct", "--samples", "1"]
     demo += ["--home", "home"]
