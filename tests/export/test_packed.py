@@ -151,5 +151,5 @@ def test_a_later_format_is_named():
 
 
 def test_a_model_too_large_is_refused_with_what_would_fit(paper_sized):
-    with pytest.raises(MilkspecError, match=r"130 KB, so about \d+% of .*board=.pico.* on pi\."):
+    with pytest.raises(MilkspecError, match=r"130 KB, so about \d+% of .* on pi\.\n.*board=.pico"):
         pack(replace(paper_sized.model, board="pico"))
