@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from milkspec_head.features import derived_names
 from milkspec_models.arrays import Floats
 from milkspec_models.explanations.inputs import shares
 from milkspec_models.model import Inputs
@@ -72,7 +71,7 @@ def _value_names(program: Program, inputs: Inputs) -> list[str]:
     names = [f"{nm:g} nm" for nm in inputs.wavelengths_nm] + list(inputs.features)
     for step in program.steps:
         if isinstance(step.stage, Derived):
-            names += derived_names(step.stage.wavelengths_nm.tolist())
+            names += step.stage.names
         elif isinstance(step.stage, Apply | Clip | Scale):
             names += [names[value] for value in step.reads]
         else:

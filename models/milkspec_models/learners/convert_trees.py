@@ -6,6 +6,8 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import depth_first_order
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.model.stages import LEAF, Trees
@@ -59,27 +61,16 @@ def xgboost_trees(estimator: Any) -> Trees:
 def _depth_first(
     sizes: Indices, left: Indices, right: Indices, feature: Indices, value: Floats
 ) -> tuple[Indices, Indices, Indices, Floats]:
-    """Renumber all trees at once, a level at a time, leaving out nodes that were pruned."""
-    roots = np.cumsum(sizes) - sizes
-    is_split = left >= 0
+    """Renumber the nodes of all trees, leaving out any that were pruned."""
+    roots, is_split, nodes = np.cumsum(sizes) - sizes, left >= 0, len(left)
     left, right = left + np.repeat(roots, sizes), right + np.repeat(roots, sizes)
-    levels = [roots[is_split[roots]]]
-    while len(levels[-1]):
-        children = np.concatenate([left[levels[-1]], right[levels[-1]]])
-        levels.append(children[is_split[children]])
-
-    subtree = np.ones(len(left), dtype=int)
-    for splits in reversed(levels):
-        subtree[splits] += subtree[left[splits]] + subtree[right[splits]]
-    place = np.full(len(left), -1)
-    place[roots] = np.cumsum(subtree[roots]) - subtree[roots]
-    for splits in levels:
-        place[left[splits]] = place[splits] + 1
-        place[right[splits]] = place[splits] + 1 + subtree[left[splits]]
-
-    reached = np.flatnonzero(place >= 0)
-    order = np.empty_like(reached)
-    order[place[reached]] = reached
+    # One more node, whose children are the roots, lets a single walk cover every tree.
+    children = np.append(np.column_stack([left, right])[is_split], roots)
+    ends = np.cumsum(np.r_[0, 2 * is_split, len(roots)])
+    forest = csr_array((np.ones(len(children)), children, ends), shape=(nodes + 1, nodes + 1))
+    order = depth_first_order(forest, nodes, return_predecessors=False)[1:]
+    place = np.zeros(nodes, dtype=int)
+    place[order] = np.arange(len(order))
     return (
         place[roots].astype(np.int32),
         np.where(is_split, feature, LEAF)[order].astype(np.int32),

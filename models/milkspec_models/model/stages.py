@@ -5,6 +5,7 @@ m2cgen's syntax tree and into packed tables, so a learner that is built from the
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -30,8 +31,12 @@ class Derived:
 
     wavelengths_nm: Floats
 
+    @cached_property
+    def names(self) -> list[str]:
+        return derived_names(self.wavelengths_nm.tolist())
+
     def width(self, inputs: int) -> int:
-        return len(derived_names(self.wavelengths_nm.tolist()))
+        return len(self.names)
 
     def run(self, x: Floats) -> Floats:
         features = derived(list(x.T), self.wavelengths_nm.tolist(), np)
