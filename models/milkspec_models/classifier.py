@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.dataset import Dataset, TrainingData
+from milkspec_models.dataset import TrainingData
 from milkspec_models.errors import InputError
 from milkspec_models.extras import require_extra
 from milkspec_models.learners.base import SpectralEstimator, one_thread
@@ -24,18 +24,11 @@ from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.validation.class_metrics import macro_f1
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
-from milkspec_models.validation.splits import (
-    Split,
-    as_splits,
-    deal_by_class,
-    require_enough_rows,
-    target_folds,
-)
+from milkspec_models.validation.splits import as_splits, deal_by_class
 
 USUAL_FEATURES = ("raw", "whitened")
 USUAL_LEARNERS = ("lda", "knn", "svm-linear", "svm")
 MIN_BANDS_TO_SMOOTH = 8
-MIN_TO_LEARN_FROM = 4
 
 _INNER_FOLDS = 3
 _MAX_TO_CHOOSE_ON = 1_000  # samples; the winner is then fitted to all
@@ -143,13 +136,6 @@ def class_candidates(
         for learner in learners
         for settings in CLASSIFIERS[learner].grid
     ]
-
-
-def class_splits(dataset: Dataset, groups: Indices, target: str) -> list[Split]:
-    """The grouped folds on which `train` tests a classifier."""
-    splits = as_splits(target_folds(dataset, groups, target))
-    require_enough_rows(splits, MIN_TO_LEARN_FROM, target)
-    return splits
 
 
 class BestOfEach(BaseEstimator):  # type: ignore[misc]

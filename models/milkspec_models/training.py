@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import clone
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.classifier import SpectralClassifier, class_candidates, class_splits
+from milkspec_models.classifier import SpectralClassifier, class_candidates
 from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
@@ -180,7 +180,8 @@ def _train_classes(
 ) -> Model:
     targets, programs = [], list[Program]()
     for name, classes in dataset.classes.items():
-        data, sides = dataset.training_data(groups, name), class_splits(dataset, groups, name)
+        data = dataset.training_data(groups, name)
+        sides = splits.target_splits(dataset, groups, name)
         held_out = cross_predict(classifier, data, sides)
         for _ in held_out:
             advance(len(sides))

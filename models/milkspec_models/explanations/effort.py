@@ -7,8 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from milkspec_head.formulas import KERNELS
-from milkspec_models.arrays import Floats
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import Kernel, Neighbours, Trees
 
@@ -17,18 +15,6 @@ _PER_VALUE = 12
 _PER_KERNEL_POINT = 10
 _PER_NEIGHBOUR = 60
 _PER_TREE_LEVEL = 35
-
-
-class _QuickKernel(Kernel):
-    """Distances from dot products: several times faster, and the same to about seven digits."""
-
-    def run(self, x: Floats) -> Floats:
-        squared = x @ (-2 * self.points.T)
-        squared += (self.points**2).sum(axis=1)
-        squared += (x**2).sum(axis=1, keepdims=True)
-        np.maximum(squared, 0, out=squared)
-        scales = zip(self.rates, self.weights, strict=True)
-        return np.asarray(sum(KERNELS[self.shape](squared * rate, np) @ w for rate, w in scales))
 
 
 def narrowed(program: Program, outputs: Sequence[int]) -> Program:
@@ -44,8 +30,7 @@ def narrowed(program: Program, outputs: Sequence[int]) -> Program:
     smaller = Program(program.inputs)
     numbers = {value: value for value in range(program.inputs)}
     for step, made in reversed(kept):
-        stage = _QuickKernel(**vars(step.stage)) if type(step.stage) is Kernel else step.stage
-        renumbered = smaller.add(stage, [numbers[value] for value in step.reads])
+        renumbered = smaller.add(step.stage, [numbers[value] for value in step.reads])
         numbers.update(zip(made, renumbered, strict=True))
     smaller.outputs = tuple(numbers[value] for value in wanted)
     return smaller

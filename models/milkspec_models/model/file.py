@@ -11,7 +11,6 @@ import math
 import os
 import typing
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -78,19 +77,9 @@ def load(path: str | os.PathLike[str]) -> Model:
                 raise ValueError("the file has been edited")
             model = _model(description, members)
             check_model(model)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ArithmeticError,
-            EOFError,
-            LookupError,
-            AttributeError,
-            TypeError,
-            ValueError,
-            OSError,
-            RuntimeError,
-            MemoryError,
-        ) as error:
+        except MilkspecError:
+            raise
+        except Exception as error:  # a damaged zip, array or description can raise nearly anything
             raise with_terminal_hint(
                 MilkspecError(f"{path} is not a milkspec model, or is damaged."),
                 "Make one with `milkspec train`.",

@@ -2,11 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from milkspec_models.arrays import Floats
-from milkspec_models.model.stages import Stage
+from milkspec_models.model.stages import (
+    Apply,
+    Clip,
+    Derived,
+    Kernel,
+    Linear,
+    Neighbours,
+    Scale,
+    Stage,
+)
 
 # Bounds the memory of the stages that compare every row with every tree or stored point.
 _BATCH_ROWS = 512
@@ -17,9 +27,17 @@ class Step:
     stage: Stage
     reads: tuple[int, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return self.stage.width(len(self.reads))
+        """How many values it makes."""
+        match self.stage:
+            case Apply() | Scale() | Clip():
+                return len(self.reads)
+            case Derived(names=names):
+                return len(names)
+            case Linear(weights=last) | Kernel(weights=last) | Neighbours(values=last):
+                return int(last.shape[-1])
+        return 1
 
 
 @dataclass

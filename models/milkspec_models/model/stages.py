@@ -15,14 +15,7 @@ from milkspec_head.formulas import FUNCTIONS, KERNELS, REDUCTIONS
 from milkspec_models.arrays import Floats, Indices
 
 LEAF = -1
-
-
-def squared_distances(rows: Floats, points: Floats) -> Floats:
-    """From differences rather than dot products, so that a row is exactly 0 from itself."""
-    squared = np.zeros((len(rows), len(points)))
-    for column in range(rows.shape[1]):
-        squared += np.subtract.outer(rows[:, column], points[:, column]) ** 2
-    return squared
+_ROUNDING = 1e-14  # of a squared length; a square root would make so small an error visible
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +28,6 @@ class Derived:
     def names(self) -> list[str]:
         return derived_names(self.wavelengths_nm.tolist())
 
-    def width(self, inputs: int) -> int:
-        return len(self.names)
-
     def run(self, x: Floats) -> Floats:
         features = derived(list(x.T), self.wavelengths_nm.tolist(), np)
         return np.column_stack([value for _, value in features])
@@ -49,9 +39,6 @@ class Apply:
 
     function: str
 
-    def width(self, inputs: int) -> int:
-        return inputs
-
     def run(self, x: Floats) -> Floats:
         return np.asarray(FUNCTIONS[self.function](x, np))
 
@@ -61,9 +48,6 @@ class Reduce:
     """One of `formulas.REDUCTIONS`, over all inputs."""
 
     function: str
-
-    def width(self, inputs: int) -> int:
-        return 1
 
     def run(self, x: Floats) -> Floats:
         return np.asarray(REDUCTIONS[self.function](list(x.T), np))[:, None]
@@ -76,9 +60,6 @@ class Scale:
     centre: Floats
     factor: Floats
 
-    def width(self, inputs: int) -> int:
-        return inputs
-
     def run(self, x: Floats) -> Floats:
         return (x - self.centre) * self.factor
 
@@ -90,9 +71,6 @@ class Clip:
     low: Floats
     high: Floats
 
-    def width(self, inputs: int) -> int:
-        return inputs
-
     def run(self, x: Floats) -> Floats:
         return np.clip(x, self.low, self.high)
 
@@ -103,9 +81,6 @@ class Linear:
 
     weights: Floats  # inputs × outputs
     offset: Floats
-
-    def width(self, inputs: int) -> int:
-        return len(self.offset)
 
     def run(self, x: Floats) -> Floats:
         return x @ self.weights + self.offset
@@ -120,15 +95,13 @@ class Kernel:
     rates: Floats  # each multiplies the squared distance
     weights: Floats  # rates × points × outputs
 
-    def width(self, inputs: int) -> int:
-        return int(self.weights.shape[2])
-
     def run(self, x: Floats) -> Floats:
-        squared = squared_distances(x, self.points)
-        sums = np.zeros((len(x), self.weights.shape[2]))
-        for rate, weights in zip(self.rates, self.weights, strict=True):
-            sums += KERNELS[self.shape](squared * rate, np) @ weights
-        return sums
+        # From dot products, which are several times faster than differences.
+        lengths = (x**2).sum(axis=1, keepdims=True)
+        squared = x @ (-2 * self.points.T) + (self.points**2).sum(axis=1) + lengths
+        squared[squared < _ROUNDING * lengths] = 0
+        scales = zip(self.rates, self.weights, strict=True)
+        return np.asarray(sum(KERNELS[self.shape](squared * rate, np) @ w for rate, w in scales))
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +115,10 @@ class Neighbours:
     values: Floats  # points × outputs
     count: int
 
-    def width(self, inputs: int) -> int:
-        return int(self.values.shape[1])
-
     def run(self, x: Floats) -> Floats:
-        squared = squared_distances(x, self.points)
+        # From differences rather than dot products, so that a row is exactly 0 from itself.
+        columns = zip(x.T, self.points.T, strict=True)
+        squared = np.asarray(sum(np.subtract.outer(*pair) ** 2 for pair in columns))
         nearest = np.argsort(squared, axis=1, kind="stable")[:, : self.count]
         distances = np.sqrt(np.take_along_axis(squared, nearest, axis=1))
         exact = distances == 0
@@ -171,9 +143,6 @@ class Trees:
     value: Floats  # a leaf's value, or a threshold that float32 holds exactly
     offset: float = 0.0
     votes: Floats | None = None
-
-    def width(self, inputs: int) -> int:
-        return 1
 
     def leaves(self, x: Floats) -> Floats:
         """The value that each sample reaches in each tree."""

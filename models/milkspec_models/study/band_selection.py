@@ -17,7 +17,6 @@ from milkspec_models.learners.search import fit_candidate
 from milkspec_models.preprocessing.features import standardising
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.preprocessing.imputation import fill_gaps
-from milkspec_models.study.experiment import MIN_TO_LEARN_FROM
 from milkspec_models.study.results import BandCount, DieChoice, FewerBands
 from milkspec_models.study.runner import Runner
 from milkspec_models.validation import splits
@@ -40,11 +39,9 @@ def submit_fewer_bands(
     bands_nm, pending = dataset.inputs.wavelengths_nm, {}
     if len(bands_nm) < 2:
         raise InputError("Fewer bands can be tried only on a table with two bands or more.")
-    for name, labels in dataset.labels.items():
+    for name in dataset.labels:
         data = dataset.training_data(groups, name)
-        sides = splits.as_splits(splits.target_folds(dataset, groups, name))
-        splits.require_variation(name, labels)
-        splits.require_enough_rows(sides, MIN_TO_LEARN_FROM, name)
+        sides = splits.target_splits(dataset, groups, name)
         held_out = cross_predict(_EachSensor(bands_nm), data, sides, runner.submit)
         ranked = runner.submit(rank_bands, data, bands_nm)
         pending[name] = partial(_summarise, bands_nm, data.y, held_out, ranked)

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from milkspec_models import classifier
 from milkspec_models.arrays import Floats, Indices
+from milkspec_models.classifier import BestOfEach
 from milkspec_models.dataset import Dataset, TrainingData
 from milkspec_models.learners.catalogue import REGRESSORS, Candidate
 from milkspec_models.preprocessing.features import feature_program
@@ -23,7 +23,6 @@ from milkspec_models.validation.cross_predict import CrossPredictions, Submit, c
 from milkspec_models.validation.metrics import score
 from milkspec_models.validation.splits import Split, as_splits, require_enough_rows
 
-MIN_TO_LEARN_FROM = 7  # the paper's number of neighbours
 _ISOLATION_TREES = 1000
 
 Pending = Iterator[Callable[[], Row]]  # to be called once the fits have been made
@@ -39,12 +38,11 @@ class Experiment:
         self._isolation_scores: dict[str, list[Callable[[], Floats]]] = {}
 
     def require_enough_rows(self, candidates: Iterable[Candidate], subject: str) -> None:
-        needed = classifier.MIN_TO_LEARN_FROM if self.dataset.classes else MIN_TO_LEARN_FROM
-        require_enough_rows(self.splits, needed, subject)
+        require_enough_rows(self.dataset, self.splits, subject)
         most = max(candidate.contamination for candidate in candidates)
         # Any distinct scores remove the same number of rows.
         sides = [(own[~is_outlier(own.astype(float), most)], test) for own, test in self.splits]
-        require_enough_rows(sides, needed, subject)
+        require_enough_rows(self.dataset, sides, subject)
 
     def screen(self, candidates: Iterable[Candidate], submit: Submit) -> None:
         """One isolation forest serves every contamination, learner and target of a split."""
@@ -90,7 +88,7 @@ class Experiment:
         seen, features = self._inputs(name)
         by_learner = groupby(candidates, lambda candidate: candidate.learner)
         choices = [[replace(own, features=features) for own in grid] for _, grid in by_learner]
-        each = classifier.BestOfEach(choices, seen.inputs.wavelengths_nm)
+        each = BestOfEach(choices, seen.inputs.wavelengths_nm)
         data = seen.training_data(self.groups, self.target)
         held_out = cross_predict(each, data, self.splits, submit)
         for at, grid in enumerate(choices):

@@ -37,9 +37,6 @@ class _Estimator:
 
     fitted: Any
 
-    def width(self, inputs: int) -> int:
-        return 1
-
     def run(self, x: Floats) -> Floats:
         return np.asarray(self.fitted.predict(x), dtype=float).reshape(-1, 1)
 

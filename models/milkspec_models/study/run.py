@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from milkspec_models.arrays import Floats, Indices
-from milkspec_models.classifier import SpectralClassifier, class_splits
+from milkspec_models.classifier import SpectralClassifier
 from milkspec_models.dataset import Dataset
 from milkspec_models.errors import InputError
 from milkspec_models.regressor import regressor_for
@@ -58,8 +58,8 @@ def run_study(dataset: Dataset, design: Design, runner: Runner) -> Study:
     runner.run("Comparing learners")
 
     ranked = {name: rows[name]() for name in main}
-    winners = {name: [ranked[name][0].candidate] for name in grouped if design.compare}
-    winners = {} if of_classes else winners
+    to_retest = grouped if design.compare and not of_classes else {}
+    winners = {name: [ranked[name][0].candidate] for name in to_retest}
     for name, winner in winners.items():
         grouped[name].screen(winner, runner.submit)
     runner.run("Finding outliers for the winners")
@@ -93,7 +93,8 @@ def _submit_train(dataset: Dataset, groups: Indices, runner: Runner) -> Callable
     if dataset.classes:
         classifier, each = SpectralClassifier(wavelengths_nm=bands_nm), {}
         for name in names:
-            data, sides = dataset.training_data(groups, name), class_splits(dataset, groups, name)
+            data = dataset.training_data(groups, name)
+            sides = splits.target_splits(dataset, groups, name)
             each[name] = cross_predict(classifier, data, sides, runner.submit)
         return lambda name: each[name].predicted
     folds, data = splits.deal_folds(groups), dataset.training_data(groups)

@@ -19,6 +19,8 @@ from milkspec_models.wording import named
 
 FOLDS = 5
 _MIN_FOLDS = 3
+_MIN_FOR_AMOUNTS = 7  # samples to learn from: the paper's number of neighbours
+_MIN_FOR_CLASSES = 4
 _NEIGHBOURS = 10
 _TWIN_DISTANCE = 0.25  # of the usual distance to the last of those neighbours
 _MAX_FAMILY = 0.2  # of the samples; a larger one is a common label, such as no added water
@@ -75,7 +77,16 @@ def inner_splits(groups: Indices) -> list[Split]:
     return as_splits(deal_folds(groups if np.ptp(groups) else np.arange(len(groups))))
 
 
-def require_enough_rows(splits: list[Split], needed: int, subject: str) -> None:
+def target_splits(dataset: Dataset, groups: Indices, target: str) -> list[Split]:
+    """Those of `target_folds`, which are refused if they cannot test the target."""
+    require_variation(target, dataset.labels[target])
+    splits = as_splits(target_folds(dataset, groups, target))
+    require_enough_rows(dataset, splits, target)
+    return splits
+
+
+def require_enough_rows(dataset: Dataset, splits: list[Split], subject: str) -> None:
+    needed = _MIN_FOR_CLASSES if dataset.classes else _MIN_FOR_AMOUNTS
     if (left := min(len(train) for train, _ in splits)) < needed:
         raise with_terminal_hint(
             InputError(
