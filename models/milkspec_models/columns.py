@@ -9,8 +9,9 @@ import numpy as np
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.arrays import Floats
 from milkspec_models.errors import InputError
-from milkspec_models.tables.bands import channels_misnamed, find_bands, names_a_band
-from milkspec_models.tables.table import Table
+from milkspec_models.tables.bands import channels_misnamed, find_bands, wavelength_named
+from milkspec_models.tables.column_report import FEATURE
+from milkspec_models.tables.table import TextTable
 from milkspec_models.wording import counted, in_nm
 
 
@@ -22,7 +23,8 @@ def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[
     if names := column_names(spectra):
         table = _header_only(names)
         others = [table.require(name) for name in features]
-        bands = find_bands(table, others) if wavelengths_nm else {}
+        table.taken = dict.fromkeys(others, FEATURE)
+        bands = find_bands(table) if wavelengths_nm else {}
         bands |= {centre: bands[stray] for stray, centre in channels_misnamed(bands).items()}
         if absent_nm := [nm for nm in wavelengths_nm if nm not in bands]:
             raise InputError(f"The model needs {in_nm(absent_nm)}, and no column has that name.")
@@ -47,8 +49,8 @@ def find_columns(
     range. The other names are None unless every column could later be found by name.
     """
     names = [str(name) for name in column_names(X)]
-    do_names_tell = wavelengths_nm is None or any(map(names_a_band, names))
-    bands = find_bands(_header_only(names), ()) if names and do_names_tell else {}
+    do_names_tell = wavelengths_nm is None or any(map(wavelength_named, names))
+    bands = find_bands(_header_only(names)) if names and do_names_tell else {}
     if names and (wavelengths_nm is None or set(bands) == set(wavelengths_nm)):
         others = sorted(set(range(width)) - set(bands.values()))
         return tuple(bands), [names[at] for at in others], [*bands.values(), *others]
@@ -69,8 +71,8 @@ def column_names(spectra: Any) -> list[Any]:
     return [] if names == list(range(len(names))) else names
 
 
-def _header_only(names: Sequence[Any]) -> Table:
-    return Table("The data", tuple(map(str, names)), (), ())
+def _header_only(names: Sequence[Any]) -> TextTable:
+    return TextTable("The data", tuple(map(str, names)), ((),) * len(names), ())
 
 
 def _as_numbers(values: Any) -> Floats:

@@ -12,6 +12,7 @@ from milkspec_models.model import Inputs
 from milkspec_models.tables.column_report import ColumnReport
 from milkspec_models.tables.kinds import MILK_KIND_HEADINGS
 from milkspec_models.tables.table import plain
+from milkspec_models.wording import folded
 
 MIN_SAMPLES_OF_A_KIND = 20
 
@@ -65,7 +66,7 @@ class Dataset:
         """The kinds of milk with enough samples to train on. "" stands for rows that name none."""
         titles = (title for title in self.columns if plain(title) in MILK_KIND_HEADINGS)
         cells = self.columns.get(next(titles, ""), ("",))
-        counts = Counter(cell.strip().lower() for cell in cells)
+        counts = Counter(folded(cell) for cell in cells)
         enough = min(MIN_SAMPLES_OF_A_KIND, max(counts.values()))
         return sorted(kind for kind, count in counts.items() if count >= enough)
 

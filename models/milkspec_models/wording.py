@@ -1,8 +1,14 @@
-"""Users' names and values, as messages quote them."""
+"""Users' names and values, as they are compared and as messages quote them."""
 
+import unicodedata
 from collections.abc import Sequence
 
 _MAX_QUOTED = 40
+
+
+def folded(text: str) -> str:
+    """The same in either letter case, and in the full-width letters of East Asian keyboards."""
+    return unicodedata.normalize("NFKC", text).lower()
 
 
 def quoted(text: str) -> str:

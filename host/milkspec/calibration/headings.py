@@ -8,7 +8,7 @@ from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
 from milkspec_models.atomic import write_atomically
 from milkspec_models.tables.column_report import ColumnReport
-from milkspec_models.tables.meanings import MEANINGS
+from milkspec_models.tables.layout import MEANINGS
 from milkspec_models.tables.table import heading_key
 from milkspec_models.wording import named, quoted
 

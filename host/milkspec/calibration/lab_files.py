@@ -1,5 +1,6 @@
 """A file of results as a lab sends it, matched to the bottles by their labels."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,10 +16,17 @@ from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.options import option
-from milkspec_models.tables.column_report import ColumnReport
-from milkspec_models.tables.identifiers import match_ids
-from milkspec_models.tables.lab import how_to_give_a_meaning, read_lab_values
+from milkspec_models.tables.column_report import ColumnReport, ColumnsError
+from milkspec_models.tables.identifiers import lab_id_column, match_ids
+from milkspec_models.tables.lab import no_ids, open_lab
 from milkspec_models.tables.layout import DEFAULT_LAYOUT, Layout
+from milkspec_models.tables.samples import Samples, group_rows
+from milkspec_models.tables.targets import (
+    how_to_give_a_meaning,
+    no_targets,
+    read_labels,
+    take_targets,
+)
 from milkspec_models.wording import counted, listed, named
 
 
@@ -58,13 +66,21 @@ def read_lab_file(
     layout: Layout = DEFAULT_LAYOUT,
     known_ids: Collection[str] = (),
 ) -> LabFile:
-    """The columns that `targets` name, or else the milk targets that the file has."""
-    values = read_lab_values(path, targets, layout, known_ids)
-    table = values.samples.table
-    notes, column_report = list(table.notes), ColumnReport.of(table, values.meanings)
-    samples = values.by_sample(notes)
-    absent = [name for name in MILK_TARGET_NAMES if name not in values.targets]
-    if own := [name for name in values.targets if name not in MILK_TARGET_NAMES]:
+    """The columns that `targets` name, or else the milk targets that the file has.
+
+    If no heading names the sample IDs, they are in the column that holds `known_ids`.
+    """
+    table = open_lab(path, targets, layout)
+    try:
+        columns = take_targets(table, targets)
+        if (id_column := lab_id_column(table, layout.sample_id, known_ids)) is None:
+            raise no_ids(table) if columns else no_targets(table)
+        samples = _values_by_label(group_rows(table, id_column), columns)
+    except MilkspecError as error:
+        raise ColumnsError(str(error), ColumnReport.of(table)) from None
+    notes, column_report = table.notes, ColumnReport.of(table)
+    absent = [name for name in MILK_TARGET_NAMES if name not in columns]
+    if own := [name for name in columns if name not in MILK_TARGET_NAMES]:
         notes.append(
             f"No limit applies to {named(own)}, which milkspec does not know as a value of milk. "
             f"If it is one, {how_to_give_a_meaning(absent, own[0])}."
@@ -72,6 +88,27 @@ def read_lab_file(
     elif absent and column_report.unused_number_columns and not targets:
         notes.append(f"If a value of milk was missed, {how_to_give_a_meaning(absent)}.")
     return LabFile(table.name, samples, notes, column_report)
+
+
+def _values_by_label(samples: Samples, columns: dict[str, int]) -> dict[str, lab.Values]:
+    table = samples.table
+    if not columns:
+        raise no_targets(table)
+    read = {name: samples.label(c, read_labels(table, c)).tolist() for name, c in columns.items()}
+    found, nameless, empty = {}, [], []
+    for at, label in enumerate(samples.text(samples.id_column or 0)):
+        values = {name: each[at] for name, each in read.items() if math.isfinite(each[at])}
+        if values and label and label.isprintable():
+            found[label] = values
+        elif values:
+            nameless.append(samples.ids[at])
+        elif label:
+            empty.append(label)
+    if nameless:
+        table.notes.append(f"Left out values with no usable sample ID: {named(nameless)}.")
+    if empty:
+        table.notes.append(f"{table.name} gives no value for {named(empty)}.")
+    return found
 
 
 def match_lab_file(store: Store, file: LabFile) -> Matching:

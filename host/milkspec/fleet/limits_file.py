@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from milkspec_head.errors import MilkspecError
 from milkspec_head.rules import USUAL_MILKS, are_numbers
 from milkspec_head.targets import MILK_TARGET_NAMES
+from milkspec_models.wording import folded
 
 FORMAT = 1
 MAX_BYTES = 100_000
@@ -29,15 +30,15 @@ def parse_limits(content: bytes, name: str) -> Limits:
     if len(content) > MAX_BYTES:
         raise MilkspecError(f"{name} is past the limit of {MAX_BYTES // 1000} kB.")
     try:
-        text = content.decode("utf-8-sig")
-        tables = tomllib.loads(text.lower())
+        text = folded(content.decode("utf-8-sig"))
+        tables = tomllib.loads(text)
     except UnicodeError:
         raise MilkspecError(f"{name} is not UTF-8 text: save it again as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise MilkspecError(
             f"{name} cannot be read: {error}. Write each limit like this: min = 3.2"
         ) from error
-    return _Reader(name, text.lower()).limits(tables)
+    return _Reader(name, text).limits(tables)
 
 
 def plausible_range(target: str) -> tuple[float, float]:

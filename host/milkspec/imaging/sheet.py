@@ -10,8 +10,9 @@ from milkspec_models.tables.bands import find_bands
 from milkspec_models.tables.column_report import LABEL, ColumnReport
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.identifiers import named_id_column, names_the_id
+from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.numbers import DecimalMark, parse_number
-from milkspec_models.tables.table import Table, plain
+from milkspec_models.tables.table import TextTable, plain
 from milkspec_models.wording import counted, named, quoted
 
 _KEYS = ("file", "filename", "path", "image", "imagename", "photo", "cube", "folder")
@@ -25,18 +26,15 @@ def read_sheet(
     notes: list[str],
 ) -> list[tuple[str, list[str | float]]]:
     """Each further column's title and its cells, in the order of the images."""
-    table = read_table(
-        path,
-        expected=lambda title: plain(title) in _KEYS or names_the_id(title),
-        sheet=sheet,
-        decimal=decimal,
-    )
+    layout = Layout(sheet, decimal)
+    table = read_table(path, layout, expected=lambda t: plain(t) in _KEYS or names_the_id(t))
     notes += table.notes
     key = table.find(*_KEYS)
     key = named_id_column(table) if key is None else key
     if key is None:
         raise MilkspecError(f"{table.name} does not name the images: add a column named file.")
-    for column in find_bands(table, {key}).values():
+    table.taken[key] = "the names of the images"
+    for column in find_bands(table).values():
         raise MilkspecError(
             f"{quoted(table.header[column])} in {table.name} would be read as a band: rename it."
         )
@@ -61,8 +59,8 @@ def read_sheet(
         ),
     )
     titles = dict(enumerate(table.header))
-    meanings = {column: LABEL for column, title in titles.items() if title}
-    notes += ColumnReport.of(table, meanings | {key: "the names of the images"}).sentences()
+    table.taken |= {column: LABEL for column in table.untaken() if titles[column]}
+    notes += ColumnReport.of(table).sentences()
     if len(used) == len(images) - len(lost):  # the names of files, which the table has already
         del titles[key]
     elif not names_the_id(titles[key]):
@@ -71,7 +69,7 @@ def read_sheet(
     return [(title, ["" if r is None else cells[r] for r in rows]) for title, cells in columns]
 
 
-def _match(table: Table, key: int, images: Sequence[Path]) -> list[int | None]:
+def _match(table: TextTable, key: int, images: Sequence[Path]) -> list[int | None]:
     """Each image's row: the one that names it most closely."""
     rows: dict[str, int] = {}
     for row, cell in enumerate(table.columns[key]):
@@ -106,7 +104,7 @@ def _comparable(name: str) -> str:
     return (name.lstrip("0") or "0") if name.isdigit() else name.casefold()
 
 
-def _cells(table: Table, column: int) -> Sequence[str | float]:
+def _cells(table: TextTable, column: int) -> Sequence[str | float]:
     """Parse numbers here, where the sheet's other cells can show which decimal mark is used."""
     cells, title = table.columns[column], table.header[column]
     is_name = plain(title) in ("group", *_KEYS) or names_the_id(title)

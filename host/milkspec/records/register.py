@@ -16,6 +16,7 @@ from milkspec.records.schema import deliveries, suppliers
 from milkspec.records.settling import settle
 from milkspec.records.suppliers import checked_id, ids_of
 from milkspec_head.errors import MilkspecError
+from milkspec_models.wording import folded
 
 MAX_SUPPLIERS = 100_000
 _MAX_NAME_CHARACTERS = 100
@@ -39,7 +40,7 @@ class Merge:
 
 
 def checked_milk(typed: str, kinds: Sequence[str]) -> str:
-    if (milk := typed.strip().lower()) not in kinds:
+    if (milk := folded(typed).strip()) not in kinds:
         raise MilkspecError(
             f"{typed!r} is not a kind of milk here. Choose {', '.join(kinds)}, "
             "or add it to limits.toml."
@@ -91,8 +92,8 @@ def import_suppliers(database: Database, path: Path, kinds: Sequence[str]) -> tu
             )
     list_suppliers(database, list(found.values()), keep_known=True)
     meanings = zip(columns, ("the ID", "the name", "the kind of milk"), strict=True)
-    report = ColumnReport.of(table, {column: it for column, it in meanings if column is not None})
-    return len(found), [*report.sentences(), *table.notes]
+    table.taken = {column: meaning for column, meaning in meanings if column is not None}
+    return len(found), [*ColumnReport.of(table).sentences(), *table.notes]
 
 
 def _as_meant(cell: str) -> str:

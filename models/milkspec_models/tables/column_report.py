@@ -1,10 +1,9 @@
 """Tells the user how each column of a table was read, and which columns were not used."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from milkspec_head.errors import MilkspecError
-from milkspec_models.tables.table import Table
+from milkspec_models.tables.table import TextTable
 from milkspec_models.wording import named, quoted
 
 # The meanings that a column can have, besides being a target.
@@ -28,15 +27,12 @@ class ColumnReport:
     columns: tuple[ColumnUse, ...]
 
     @classmethod
-    def of(cls, table: Table, meanings: Mapping[int, str]) -> "ColumnReport":
-        """The report for every column that has a heading or a value."""
+    def of(cls, table: TextTable) -> "ColumnReport":
         uses = []
-        for column, cells in enumerate(table.columns):
-            example = next(filter(None, cells), "")
-            if example or table.header[column]:
-                meaning = meanings.get(column)
-                numbers = meaning == BAND or table.holds_numbers(column)
-                uses.append(ColumnUse(table.title(column), meaning, numbers, example))
+        for column, title in table.titles.items():
+            meaning, cells = table.taken.get(column), table.columns[column]
+            numbers = meaning == BAND or table.holds_numbers(column)
+            uses.append(ColumnUse(title, meaning, numbers, next(filter(None, cells), "")))
         return cls(table.name, tuple(uses))
 
     @property

@@ -17,11 +17,19 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.++")
 _TRIAL_CHARACTERS = 400_000
 _TRIAL_LINES = 200
 
-# The time that a serial monitor puts before every line: "09:15:01.120 -> " or "[09:15:01] ".
-_STAMP = re.compile(r"^\[?(?:[-\d/.]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?(?:(\]| ?-?>) ?|[ \t])")
+# What a serial monitor or a logger puts before a line: "09:15:01.120 -> ", "[  1.204] RX: ".
+_CLOCK = r"(?:[-\d/.]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+|,\d{3}(?= ))?+(?: ?[AP]M|Z)?"
+_BRACKETED = r"\[[\w ]{0,12}\d[-:./][-\w :./]{1,30}\]|[EWID] \(\d+\)"
+_MARK = r"-?>|←|[-:] |[A-Za-z]+(?:: | - )(?=(?:[^:=,;\t]*+[,;\t]){2}[^:=]*+$)"
+_LEAD_IN = re.compile(
+    rf"(?:(?P<sure>(?:{_BRACKETED})(?!\t)|<?{_CLOCK} ?-?>)|{_CLOCK}|{_MARK})"
+    rf"(?: ?(?:{_MARK}))*+(?![,;|])[ \t]?"
+)
 _ENDS_IN_SPACED_NUMBERS = re.compile(r"[^\t;|,]*\d +-?\d[-+\d.eE]* *")
-# As a sketch prints for the serial plotter: "410nm: 12.5, 435nm: 13.1".
-_NAMED_VALUE = re.compile(r"\b(\w[\w .()]{0,40}+)[:=] *+([^\s,;|]++)")
+# As a sketch prints them: 410nm: 12.5, "A":12.5 or A[12.50].
+_NAMED_VALUE = re.compile(
+    r"""\b(\w[\w .()]{0,40}+)["']?(?:[:=] *+["']?|\[(?=-?\d+\.))(?!\w\[)([^\s,;|"'\]}]++)"""
+)
 _MIN_NAMED_VALUES = 6
 
 
@@ -30,18 +38,20 @@ def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
     text = re.sub(r'\A"?sep=.*?(?=[\r\n])', "", _decode(name, content))  # a hint for Excel
     line_count = max(text.count("\n"), text.count("\r"))
     check_size(name, line_count, MAX_ROWS, "rows")
-    if _is_stamped(_first_lines(text)):
-        text = "".join(_STAMP.sub("", line) for line in _lines(text))
+    if _has_lead_ins(_first_lines(text)):
+        text = "".join(x[m.end() :] if (m := _LEAD_IN.match(x)) else x for x in _lines(text))
     trial = _first_lines(text)
     if _is_mostly(trial, _named_values):
-        check_size(name, text.count(":") + text.count("="), MAX_CELLS, "cells")
+        check_size(name, sum(map(text.count, ":=[")), MAX_CELLS, "cells")
         return _rows_of_named_values(name, _lines(text)), ","
-    separator = _find_separator(text, trial)
-    if separator == " ":
+    separator = delimiter = _find_separator(text, trial)
+    if separator == " " and all("  " in x.strip() and not re.search(r"\d -?\d", x) for x in trial):
+        text, delimiter = re.sub(r"(?<=\S)  +", "\t", text), "\t"  # "Added water" is one heading
+    elif separator == " ":
         text = re.sub(r"(?m)(?<=^#) +|(?<=\d) (?=nm\b)| +(?= )", "", text)
-    check_size(name, text.count(separator) + line_count, MAX_CELLS, "cells")
+    check_size(name, text.count(delimiter) + line_count, MAX_CELLS, "cells")
 
-    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, line = [], 1
     try:
         for row in reader:
@@ -85,14 +95,15 @@ def _is_mostly(lines: list[str], suits: Callable[[str], object]) -> bool:
     return 2 * sum(compress(digits, map(suits, lines))) > sum(digits)
 
 
-def _is_stamped(lines: list[str]) -> bool:
-    """Whether lines start with a timestamp. A bare time counts only if the header has one too."""
-    stamps = list(map(_STAMP.match, lines))
-    return all(stamps) or any(stamp and stamp[1] for stamp in stamps)
+def _has_lead_ins(lines: list[str]) -> bool:
+    """What could be part of a first cell, such as a bare time, counts if the header has it too."""
+    with_cells = [line for line in lines if set(line) & set(_SEPARATORS)] or lines
+    found = list(map(_LEAD_IN.match, with_cells))
+    return all(found) or 2 * sum(bool(each and each["sure"]) for each in found) >= len(found)
 
 
 def _named_values(line: str) -> list[tuple[str, str]]:
-    if line.count(":") + line.count("=") < _MIN_NAMED_VALUES:
+    if sum(map(line.count, ":=[")) < _MIN_NAMED_VALUES:
         return []
     pairs = _NAMED_VALUE.findall(line)
     names = sum(not name.isdigit() or len(name) > 2 for name, _ in pairs)  # 06:15 is a time

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from milkspec_models.arrays import Indices
-from milkspec_models.tables.column_report import SAMPLE_ID
-from milkspec_models.tables.table import Table, plain
+from milkspec_models.tables.column_report import GROUP, SAMPLE_ID
+from milkspec_models.tables.table import TextTable, plain
+from milkspec_models.wording import folded
 
 _ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
 # In a table of spectra these may name a reused vessel, so there they are not taken as IDs.
@@ -20,28 +21,29 @@ def names_the_id(title: str) -> bool:
     return plain(title) in _ID_NAMES
 
 
-def named_id_column(table: Table, asked: str | None = None) -> int | None:
+def named_id_column(table: TextTable, asked: str | None = None) -> int | None:
     """The ID column: the one asked for, or given that meaning, or with a usual heading."""
-    meanings = {table.title(c): table.meaning(c) for c in range(len(table.header))}
+    meanings = {title: table.meaning(column) for column, title in table.titles.items()}
     said = [title for title, meaning in meanings.items() if meaning == SAMPLE_ID]
-    usual = [t for name in _ID_NAMES for t in meanings if plain(t) == name and not meanings[t]]
+    usual = [t for t in meanings if names_the_id(t) and not meanings[t]]
+    usual.sort(key=lambda title: _ID_NAMES.index(plain(title)))
     column = table.require(asked) if asked else table.find(*said, *usual)
     return column if column is not None and any(table.columns[column]) else None
 
 
-def possible_id_columns(table: Table, values: Collection[int]) -> list[int]:
-    """Columns of names, and those of whole numbers that stand before the columns of `values`."""
-    first = min(values, default=1)
+def possible_id_columns(table: TextTable) -> list[int]:
+    """Columns of names, and those of whole numbers that stand before the values taken so far."""
+    first = min((column for column, taken in table.taken.items() if taken != GROUP), default=1)
     return [
         column
-        for column, cells in enumerate(table.columns)
-        if column not in values and any(cells) and not table.meaning(column)
+        for column in table.untaken()
+        if any(table.columns[column]) and not table.meaning(column)
         if column < first or not table.holds_numbers(column) or _names_a_bottle(table, column)
-        if not any(map(_MEASURE_OR_MOMENT.fullmatch, cells[:100]))
+        if not any(map(_MEASURE_OR_MOMENT.fullmatch, table.columns[column][:100]))
     ]
 
 
-def column_matching(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
+def column_matching(table: TextTable, columns: Sequence[int], known: Collection[str]) -> int | None:
     """The one column whose IDs mostly match the `known` IDs, if there is exactly one."""
     others = set(map(_normalised_id, known))
     found: dict[tuple[str, ...], int] = {}
@@ -56,27 +58,33 @@ def column_matching(table: Table, columns: Sequence[int], known: Collection[str]
     return next(iter(found.values())) if len(found) == 1 else None
 
 
-def likely_id_column(table: Table, columns: Sequence[int], known: Collection[str]) -> int | None:
-    """Guess a lab file's ID column: by its IDs, by a heading like "Bottle", or as the only one."""
-    if (matching := column_matching(table, columns, known)) is not None:
-        return matching
-    choices = [column for column in columns if _names_a_bottle(table, column)]
-    choices = choices or [column for column in columns if names_each_row(table, column)]
+def lab_id_column(table: TextTable, asked: str | None, known: Collection[str]) -> int | None:
+    """By its heading, by its IDs, by a heading like "Bottle", or as the only column of names."""
+    column, possible = named_id_column(table, asked), possible_id_columns(table)
+    bottles = [each for each in possible if _names_a_bottle(table, each)]
+    if column is not None:
+        # An analyser numbers its tests under "ID" or "Sample No", beside the bottles' barcodes.
+        is_guess = not (asked or table.meaning(column) or table.header[column] == SAMPLE_ID)
+        labels = column_matching(table, bottles, known)
+        return labels if is_guess and labels is not None and _counts_rows(table, column) else column
+    if (column := column_matching(table, possible, known)) is not None:
+        return column
+    choices = bottles or [each for each in possible if names_each_row(table, each)]
     return choices[0] if len(choices) == 1 else None
 
 
-def names_each_row(table: Table, column: int) -> bool:
+def names_each_row(table: TextTable, column: int) -> bool:
     """Whether its cells are all different, and are not just row numbers."""
     cells = list(filter(None, table.columns[column]))
     is_filled = 2 * len(cells) > len(table.lines)
     return is_filled and len(set(cells)) == len(cells) and not _counts_rows(table, column)
 
 
-def _names_a_bottle(table: Table, column: int) -> bool:
+def _names_a_bottle(table: TextTable, column: int) -> bool:
     return bool(_BOTTLE.fullmatch(plain(table.header[column])))
 
 
-def _counts_rows(table: Table, column: int) -> bool:
+def _counts_rows(table: TextTable, column: int) -> bool:
     cells = table.columns[column]
     return any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
 
@@ -98,5 +106,4 @@ def match_ids(ids: Sequence[str], others: Sequence[str]) -> Indices:
 
 
 def _normalised_id(sample_id: str) -> str:
-    number = re.fullmatch(r"0*(\d+)(\.0)?", sample_id)
-    return number[1] if number else sample_id.casefold()
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", folded(sample_id))

@@ -65,6 +65,11 @@ def parse_number(cell: str, mark: DecimalMark = ".") -> float | None:
     return None
 
 
+def is_number(cell: str) -> bool:
+    value = parse_number(cell)
+    return value is not None and math.isfinite(value)
+
+
 def parse_numbers(cells: Sequence[str], mark: DecimalMark) -> Floats:
     """Like `parse_number` for a whole column, with infinity where a cell is text."""
 

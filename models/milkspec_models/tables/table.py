@@ -1,11 +1,8 @@
-"""A table of text cells that remembers each row's line number, for messages."""
+"""A table of text cells, and an account of what has been read from it."""
 
-import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
 from functools import cached_property
 from itertools import islice
 
@@ -14,21 +11,14 @@ import numpy as np
 from milkspec_head.errors import MilkspecError
 from milkspec_models.arrays import Floats
 from milkspec_models.options import option
-from milkspec_models.tables.numbers import (
-    DecimalMark,
-    first_ambiguous,
-    marks_proven,
-    parse_number,
-    parse_numbers,
-    settle_points,
-)
-from milkspec_models.tables.times import UnreadableTimeError, is_clock, parse_times
-from milkspec_models.wording import named, quoted
+from milkspec_models.tables import numbers
+from milkspec_models.tables.numbers import DecimalMark
+from milkspec_models.wording import folded, named, quoted
 
 
 def plain(name: str) -> str:
     """A name without case or punctuation: "Fat (%)" gives "fatpct"."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold().replace("%", "pct"))
+    return re.sub(r"[\W_]", "", folded(name).casefold().replace("%", "pct"))
 
 
 def heading_key(heading: str) -> str:
@@ -36,32 +26,36 @@ def heading_key(heading: str) -> str:
     return plain(heading) or heading
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+@dataclass(eq=False)
+class TextTable:
     name: str  # of the file, for messages
     header: tuple[str, ...]
     columns: tuple[tuple[str, ...], ...]
     lines: tuple[int, ...]  # of each row in the file, from 1
     short_rows: dict[int, int] = field(default_factory=dict)  # the cells in rows that end early
+    units: tuple[str, ...] = ()  # from a second row of the header
+    caption: str = ""  # the text above the header
     separator: str | None = None  # a workbook has none
     decimal: DecimalMark | None = None  # settles 1.234 and 1,234, whatever other cells say
-    notes: tuple[str, ...] = ()
-    units: tuple[str, ...] = ()  # from a second row of the header
     meanings: Mapping[str, str] = field(default_factory=dict)  # the user's, by `heading_key`
+    taken: dict[int, str] = field(default_factory=dict)  # what each column has been read as
+    notes: list[str] = field(default_factory=list)  # what has been left out, assumed or converted
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*self.columns, strict=True))
 
     @cached_property
-    def titles(self) -> list[str]:
-        """Of the columns that have a heading or a value."""
-        filled = (c for c, cells in enumerate(self.columns) if self.header[c] or any(cells))
-        return list(map(self.title, filled))
+    def titles(self) -> dict[int, str]:
+        """What messages and options call each column that has a heading or a value."""
+        return {
+            column: title or f"column {column + 1}"
+            for column, title in enumerate(self.header)
+            if title or any(self.columns[column])
+        }
 
-    def title(self, column: int) -> str:
-        """What a message or an option calls a column, even one with a blank heading."""
-        return self.header[column] or f"column {column + 1}"
+    def untaken(self) -> list[int]:
+        return [column for column in self.titles if column not in self.taken]
 
     def heading(self, column: int) -> str:
         """With its unit, if a row of units gives one."""
@@ -69,13 +63,13 @@ class Table:
         return f"{self.header[column]} ({unit})".strip() if unit else self.header[column]
 
     def meaning(self, column: int) -> str | None:
-        return self.meanings.get(heading_key(self.title(column))) if self.meanings else None
+        return self.meanings.get(heading_key(self.titles[column])) if self.meanings else None
 
     def holds_numbers(self, column: int) -> bool:
         """Whether most of a column's first 50 values are numbers."""
-        values = map(parse_number, islice(filter(None, self.columns[column]), 50))
-        numbers = [value is not None for value in values if value is None or math.isfinite(value)]
-        return 2 * sum(numbers) > len(numbers)
+        cells = list(islice(filter(None, self.columns[column]), 50))
+        words = sum(numbers.parse_number(cell) is None for cell in cells)
+        return sum(map(numbers.is_number, cells)) > words
 
     def place(self, row: int) -> str:
         return f"{self.name}, line {self.lines[row]}"
@@ -83,8 +77,8 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, however it is spelled."""
         for name in names:
-            found = [i for i, title in enumerate(self.header) if title == name]
-            found = found or [i for i, key in enumerate(self._keys) if key and key == plain(name)]
+            found = self._by_key.get(heading_key(name), [])
+            found = [column for column in found if self.header[column] == name] or found
             if len(found) > 1:
                 raise MilkspecError(
                     f"{self.name} has {len(found)} columns named {quoted(name)}: keep one."
@@ -94,68 +88,52 @@ class Table:
         return None
 
     def require(self, name: str) -> int:
-        column = self.find(name)
-        if column is None:
-            raise MilkspecError(
-                f"{self.name} has no column {quoted(name)}: choose from {named(self.titles, 12)}."
-            )
+        if (column := self.find(name)) is None:
+            choices = named([*self.titles.values()], 12)
+            raise MilkspecError(f"{self.name} has no column {quoted(name)}: choose from {choices}.")
         return column
 
     def numbers(self, column: int) -> Floats:
         """A column's values, with NaN where a cell is blank or says that it has none."""
         cells: Sequence[str] = self.columns[column]
         if self.separator is None:  # a workbook's numbers arrive with a point in any language
-            cells = settle_points(cells)
-        values = parse_numbers(cells, self.decimal or self._decimal_mark(column, cells))
+            cells = numbers.settle_points(cells)
+        values = numbers.parse_numbers(cells, self.decimal or self._decimal_mark(column, cells))
         for row in np.flatnonzero(np.isinf(values)):
             raise self.refusal(row, column, "is not a number: correct it or leave the cell blank")
         return values
 
-    def times(self, column: int, zone: tzinfo | None = None) -> list[datetime | None]:
-        """A column's times, parsed by `parse_times`. A `date` column may supply the dates."""
-        cells: Sequence[str] = self.columns[column]
-        if is_clock(next(filter(None, cells), "")) and (days := self.find("date")) is not None:
-            pairs = zip(self.columns[days], cells, strict=True)
-            cells = [clock and f"{day.removesuffix(' 00:00:00')} {clock}" for day, clock in pairs]
-        try:
-            return parse_times(cells, zone)
-        except UnreadableTimeError as error:
-            raise MilkspecError(
-                f"{self.place(error.row)}: {quoted(cells[error.row])} in column "
-                f"{quoted(self.header[column])} {error}."
-            ) from None
-
-    def refusal(self, row: int | np.integer, column: int, complaint: str) -> MilkspecError:
-        cell, title = self.columns[column][row], self.title(column)
+    def refusal(
+        self, row: int | np.integer, column: int, complaint: str, cells: Sequence[str] = ()
+    ) -> MilkspecError:
+        cell, title = (cells or self.columns[column])[int(row)], self.titles[column]
         return MilkspecError(
             f"{self.place(int(row))}: {quoted(cell)} in column {quoted(title)} {complaint}."
         )
 
     def _decimal_mark(self, column: int, cells: Sequence[str]) -> DecimalMark:
         """The decimal mark shown by this column's other cells, or else by the other columns."""
-        marks = marks_proven(cells)
+        marks = numbers.marks_proven(cells)
         if self.separator is None:
-            marks.discard(
-                "."
-            )  # a workbook's real numbers always have a point, so it proves nothing
-        if len(marks) != 1 and (cell := first_ambiguous(cells)):
+            marks.discard(".")  # a workbook's true numbers have a point in any language
+        if len(marks) != 1 and (cell := numbers.first_ambiguous(cells)):
             if self.separator and not marks:
-                marks = set(self._marks_proven)
+                marks = self._marks_proven
             if self.separator == "," and not marks and "," not in "".join(cells):
                 return "."
             if len(marks) != 1:
-                raise self.refusal(
-                    next(row for row, text in enumerate(cells) if cell in text),
-                    column,
-                    f"could have decimals or thousands: give {option('decimal', '.')} or "
-                    f"{option('decimal', ',')}",
-                )
+                row = next(row for row, text in enumerate(cells) if cell in text)
+                advice = f"give {option('decimal', '.')} or {option('decimal', ',')}"
+                raise self.refusal(row, column, f"could have decimals or thousands: {advice}")
         return "," if marks == {","} else "."
 
     @cached_property
-    def _marks_proven(self) -> frozenset[DecimalMark]:
-        return frozenset(mark for cells in self.columns for mark in marks_proven(cells))
+    def _marks_proven(self) -> set[DecimalMark]:
+        return {mark for cells in self.columns for mark in numbers.marks_proven(cells)}
 
     @cached_property
-    def _keys(self) -> list[str]:
-        return [plain(self.title(column)) for column in range(len(self.header))]
+    def _by_key(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, title in self.titles.items():
+            columns.setdefault(heading_key(title), []).append(column)
+        return columns

@@ -14,6 +14,21 @@ from milkspec_models.tables.limits import check_shape
 from milkspec_models.tables.workbook_size import check_workbook_size
 from milkspec_models.wording import named, quoted
 
+# Excel keeps both its old workbooks and those with a password in a compound file.
+_COMPOUND_FILE_SIGNATURE = bytes.fromhex("d0cf11e0a1b11ae1")
+_SAVE_AGAIN = 'save it as .xlsx or as "CSV UTF-8"'
+
+
+def is_workbook(name: str, content: bytes) -> bool:
+    """Whether to read it as one. Other documents that labs send are refused."""
+    if content.startswith(_COMPOUND_FILE_SIGNATURE):
+        if "EncryptedPackage".encode("utf-16-le") in content:
+            raise MilkspecError(f"{name} has a password: open it, and save a copy without one.")
+        raise MilkspecError(f"{name} is in an old Office format, such as .xls: {_SAVE_AGAIN}.")
+    if content.startswith(b"%PDF"):
+        raise MilkspecError(f"{name} is a PDF: ask for the table as an .xlsx or CSV file.")
+    return content.startswith(b"PK\x03\x04")
+
 
 def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[str, Rows]]:
     """The name and rows of the sheet that is asked for, or else of each visible one in turn."""
@@ -21,18 +36,14 @@ def read_sheets(name: str, content: bytes, sheet: str | None) -> Iterator[tuple[
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             check_workbook_size(name, archive)
             if "xl/workbook.xml" not in map(str.lower, archive.namelist()):
-                raise MilkspecError(
-                    f'{name} is not an .xlsx workbook: save it as .xlsx or as "CSV UTF-8".'
-                )
+                raise MilkspecError(f"{name} is not an .xlsx workbook: {_SAVE_AGAIN}.")
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for title in _titles(name, book, sheet):
             page = book.get_sheet_by_name(title, load_merged_cells=True)
             check_shape(name, page.total_height, page.total_width)
             yield title, _rows(page)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise MilkspecError(
-            f'{name} is damaged or is not a workbook: save it again as .xlsx or as "CSV UTF-8".'
-        ) from None
+        raise MilkspecError(f"{name} is damaged or is not a workbook: {_SAVE_AGAIN}.") from None
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:

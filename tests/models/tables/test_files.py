@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from milkspec_head.errors import MilkspecError
 from milkspec_models.tables.files import read_table
+from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.limits import MAX_BYTES
 from milkspec_models.tables.numbers import parse_number, parse_numbers
 from milkspec_models.tables.targets import milk_target
@@ -18,9 +19,9 @@ from tests.models.tables.sheets import refused, save, save_workbook
 
 @pytest.fixture
 def read(tmp_path):
-    def read_text(text, **options):
+    def read_text(text, expected=bool, **layout):
         (tmp_path / "lab.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(tmp_path / "lab.csv", **options)
+        return read_table(tmp_path / "lab.csv", Layout(**layout), expected=expected)
 
     return read_text
 
@@ -156,9 +157,9 @@ def test_a_workbook_gives_the_sheet_with_the_table(tmp_path):
     assert (table.lines, table.rows) == ((4,), [("", "12", "3,5", "1.028")])
     assert (table.numbers(2)[0], table.numbers(3)[0]) == (3.5, 1.028)
     assert "sheet 'Lab'" in table.notes[0]
-    assert read_table(path, sheet="about").header == ("Made", "today")
+    assert read_table(path, Layout(sheet="about")).header == ("Made", "today")
     with refused("no sheet 'July': choose from 'About' and 'Lab'"):
-        read_table(path, sheet="July")
+        read_table(path, Layout(sheet="July"))
 
 
 def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
@@ -176,7 +177,7 @@ def test_a_workbooks_numbers_do_not_settle_what_was_typed_as_text(tmp_path):
     path = save_workbook(tmp_path / "lab.xlsx", Lab=[["density"], [1.028], [1.03], ["1,031"]])
     with refused("line 4: '1,031' .* decimal="):
         read_table(path).numbers(0)
-    assert read_table(path, decimal=",").numbers(0).tolist() == [1.028, 1.03, 1.031]
+    assert read_table(path, Layout(decimal=",")).numbers(0).tolist() == [1.028, 1.03, 1.031]
 
 
 @given(st.text('ab1.,;"\t\r\n #', max_size=60))

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from milkspec.calibration.lab_files import read_lab_file
 from milkspec_models.tables.column_report import ColumnsError
-from milkspec_models.tables.lab import parse_lab_value, read_lab_values
-from milkspec_models.tables.layout import Layout
-from milkspec_models.tables.meanings import parse_meanings
+from milkspec_models.tables.lab import parse_lab_value
+from milkspec_models.tables.layout import Layout, parse_meanings
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.tables.targets import milk_target
 from tests.models.tables.sheets import FAT_PCT, IDS, SPECTRA, bands, refused, save, save_workbook
@@ -23,8 +23,9 @@ def notes():
 def read(tmp_path, notes):
     def read_values(text, known_ids=(), **layout):
         (tmp_path / "lab.csv").write_text(text, encoding="utf-8")
-        lab = read_lab_values(tmp_path / "lab.csv", (), Layout(**layout), known_ids)
-        return lab.by_sample(notes)
+        lab = read_lab_file(tmp_path / "lab.csv", (), Layout(**layout), known_ids)
+        notes.extend(lab.notes)
+        return lab.samples
 
     return read_values
 
@@ -80,7 +81,7 @@ def test_a_value_in_another_unit_than_its_column_is_refused(tmp_path, title, cel
         tmp_path / "lab.xlsx", Lab=[["ID", title], *zip("abc", cells, strict=True)]
     )
     with refused(message):
-        read_lab_values(path).by_sample([])
+        read_lab_file(path)
 
 
 def test_a_row_of_units_gives_the_units(read):
@@ -177,4 +178,4 @@ def test_a_typed_value_follows_the_rules_for_a_column():
 def test_a_file_of_another_kind_is_named(tmp_path, content, message):
     (tmp_path / "lab.xlsx").write_bytes(content)
     with refused(message):
-        read_lab_values(tmp_path / "lab.xlsx")
+        read_lab_file(tmp_path / "lab.xlsx")

@@ -118,7 +118,7 @@ def test_a_serial_monitors_log_reads_as_its_table(predict, stamp, separator):
         lines += ["Press a key", separator.join(map(str, spectrum)) + separator]
     dataset = predict("".join(f"{stamp.format(n)}{line}\r\n" for n, line in enumerate(lines)))
     np.testing.assert_array_equal(dataset.rows, SPECTRA)
-    assert noted(dataset, "12 lines of log.txt with only words, such as 'Press")
+    assert noted(dataset, "Left out 12 lines of log.txt") and noted(dataset, "3: 'Press a key'")
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_reflectances_without_a_header_are_not_taken_for_positions(predict):
 def test_readings_from_before_a_restart_are_not_left_in_silence(predict):
     dataset = predict([*SPECTRA[:2].tolist(), list(LETTERS), *SPECTRA[2:].tolist()])
     np.testing.assert_array_equal(dataset.rows, SPECTRA[2:])
-    assert noted(dataset, "2 lines of numbers above the header on line 3")
+    assert noted(dataset, "2 lines of log.txt as remarks, totals or numbers above the header")
 
 
 def test_a_remembered_id_heading_does_not_displace_sample_id(train):

@@ -101,7 +101,7 @@ def test_no_way_of_saving_changes_the_dataset(
         ("ABCDEFGHIJKLMNOPQR", "letters are not the sensor's channels"),
         (
             [f"{letter}{nm}" for letter, nm in zip(sorted(LETTERS), WAVELENGTHS_NM, strict=True)],
-            "'I610', but that is not the wavelength of channel I",
+            "'I610', but that channel is at 645 nm",
         ),
         ([*WAVELENGTHS_NM[:17], "410 nm"], "410 nm twice, in columns 3 and 20"),
     ],

@@ -10,10 +10,15 @@ from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_models.model import Inputs
 from milkspec_models.tables.files import read_table
 from milkspec_models.tables.reading import read_log
-from milkspec_models.tables.times import parse_times
+from milkspec_models.tables.table import TextTable
+from milkspec_models.tables.times import read_times
 from tests.models.tables.sheets import SPECTRA, bands, refused, save
 
 MORNING = datetime(2025, 3, 14, 6, 5, tzinfo=UTC)
+
+
+def parse_times(cells, zone):
+    return read_times(TextTable("log", ("time",), (tuple(cells),), range(len(cells))), 0, zone)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +76,7 @@ def test_a_time_keeps_its_own_offset_or_takes_the_zone():
 )
 def test_a_doubtful_date_is_refused(tmp_path, cells, message):
     with refused(message):
-        read_table(save(tmp_path / "log.csv", {"id": cells, "time": cells})).times(1)
+        read_times(read_table(save(tmp_path / "log.csv", {"id": cells, "time": cells})), 1)
 
 
 def test_a_workbook_may_keep_the_date_and_the_time_apart(tmp_path):
@@ -83,16 +88,16 @@ def test_a_workbook_may_keep_the_date_and_the_time_apart(tmp_path):
         for column, (form, cell) in enumerate(cells.items()):
             sheet.write_datetime(1, column, cell, book.add_format({"num_format": form}))
     table = read_table(tmp_path / "log.xlsx")
-    assert table.times(1, UTC) == table.times(2, UTC) == [MORNING]
+    assert read_times(table, 1, UTC) == read_times(table, 2, UTC) == [MORNING]
 
 
 def test_a_log_keeps_every_row_apart(tmp_path):
     about = {"sample_id": ["a", "b"] * 6, "Supplier": ["007"] * 12, "Time": [MORNING] * 12}
     inputs = Inputs("reflectance", WAVELENGTHS_NM)
     path = save(tmp_path / "log.csv", about | bands())
-    log = read_log(path, inputs, columns=("supplier", "time"))
-    np.testing.assert_array_equal(log.dataset.rows, SPECTRA)
-    assert log.dataset.sample_ids == ("a", "b") * 6
-    assert (log.text("supplier"), log.times("time")) == (("007",) * 12, [MORNING] * 12)
-    with refused("no column 'litres'"):
-        read_log(path, inputs, columns=["litres"])
+    dataset, suppliers, times = read_log(path, inputs)
+    np.testing.assert_array_equal(dataset.rows, SPECTRA)
+    assert dataset.sample_ids == ("a", "b") * 6
+    assert (suppliers, times) == (("007",) * 12, [MORNING] * 12)
+    with refused("no column 'supplier'"):
+        read_log(save(path, bands()), inputs)

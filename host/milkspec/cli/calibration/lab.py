@@ -11,7 +11,7 @@ from milkspec.cli.options.records import DatabaseOptions
 from milkspec.cli.options.table import SampleOptions
 from milkspec.output.terminal import say
 from milkspec.quality.enforcement import after_lab_results
-from milkspec_models.tables.meanings import parse_meanings
+from milkspec_models.tables.layout import parse_meanings
 from milkspec_models.wording import counted, listed, named
 
 _MAX_NAMED = 50

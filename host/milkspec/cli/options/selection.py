@@ -20,6 +20,7 @@ from milkspec.records.selection import Selection
 from milkspec.records.shifts import start_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
+from milkspec_models.wording import folded
 
 
 @Parameter(name="*")
@@ -78,7 +79,7 @@ class SelectionOptions(StoreOptions):
             head=self.head,
             sequence=self.sequence,
             supplier=self.supplier,
-            milk=self.milk and self.milk.strip().lower(),
+            milk=self.milk and folded(self.milk).strip(),
             sample_id=self.sample_id,
             kind=self.kind,
             verdict=self.verdict,

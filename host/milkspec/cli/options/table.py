@@ -13,9 +13,8 @@ from milkspec.output.terminal import say
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
-from milkspec_models.tables.layout import Layout
-from milkspec_models.tables.meanings import parse_meanings
-from milkspec_models.tables.reading import Log, read_dataset, read_log, read_samples
+from milkspec_models.tables.layout import Layout, parse_meanings
+from milkspec_models.tables.reading import read_dataset, read_samples
 
 _TABLE = Group("Reading the table")
 
@@ -48,12 +47,7 @@ class SampleOptions:
         return Layout(self.sheet, mark, self.sample_id, self.reduce)
 
     def read_samples(self, table: Path, inputs: Inputs) -> Dataset:
-        return _with_notes_said(read_samples(table, inputs, layout=self.layout))
-
-    def read_log(self, table: Path, inputs: Inputs, columns: Sequence[str]) -> Log:
-        log = read_log(table, inputs, columns=columns, layout=self.layout)
-        _with_notes_said(log.dataset)
-        return log
+        return with_notes_said(read_samples(table, inputs, layout=self.layout))
 
 
 @Parameter(name="*", group=_TABLE)
@@ -104,7 +98,7 @@ class LearningOptions(SampleOptions):
         self, table: Path, classify: Sequence[str] | None = None, *, for_a_head: bool = False
     ) -> Dataset:
         """A command that can learn classes gives `classify`, even if it is empty."""
-        return _with_notes_said(self._read(table, classify, for_a_head, {}))
+        return with_notes_said(self._read(table, classify, for_a_head, {}))
 
     def _read(
         self,
@@ -162,7 +156,7 @@ class TableOptions(LearningOptions):
         return dataset
 
 
-def _with_notes_said(dataset: Dataset) -> Dataset:
+def with_notes_said(dataset: Dataset) -> Dataset:
     sentences = [each for report in dataset.column_reports for each in report.sentences()]
     for note in (*sentences, *dataset.notes):
         say(note)

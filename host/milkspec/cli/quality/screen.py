@@ -3,14 +3,15 @@
 from datetime import datetime, time
 from pathlib import Path
 
-from milkspec.cli.options.table import SampleOptions
+from milkspec.cli.options.table import SampleOptions, with_notes_said
 from milkspec.output.csv_file import write_csv
 from milkspec.output.terminal import say
 from milkspec.records.shifts import Shifts
 from milkspec_head.suppliers import supplier_key
 from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Assessment, Directions, screen_log
-from milkspec_models.wording import counted, named
+from milkspec_models.tables.reading import read_log
+from milkspec_models.wording import counted, folded, named
 
 _HEADER = ("sample_id", "supplier", "time", "alert", "evidence", "change_pct", "deliveries")
 
@@ -37,9 +38,9 @@ def screen(
     change = Shifts.changing_at(evening_from).evening_from
     loaded = load_model(model)
     directions = Directions.of(loaded)
-    log = options.read_log(table, loaded.inputs, ("supplier", "time"))
-    ids, suppliers, times = log.dataset.sample_ids, log.text("supplier"), log.times("time")
-    keys = {supplier: supplier_key(supplier) for supplier in set(suppliers)}
+    deliveries, suppliers, times = read_log(table, loaded.inputs, layout=options.layout)
+    ids = with_notes_said(deliveries).sample_ids
+    keys = {supplier: supplier_key(folded(supplier)) for supplier in set(suppliers)}
     shifts = {
         row: _shift_number(moment, change)
         for row, moment in enumerate(times)
@@ -50,7 +51,7 @@ def screen(
     if "water" not in directions.alerts:
         say("This model measures only fat, so it reports watered milk as skimmed.")
 
-    owners, bands = [keys[suppliers[row]] for row in shifts], log.dataset.rows[list(shifts)]
+    owners, bands = [keys[suppliers[row]] for row in shifts], deliveries.rows[list(shifts)]
     assessed = screen_log(directions, owners, list(shifts.values()), bands)
     found = dict(zip(shifts, assessed, strict=True))
     write_csv(

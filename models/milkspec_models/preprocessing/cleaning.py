@@ -30,7 +30,14 @@ def clean_dataset(dataset: Dataset, name: str, *, targets_asked: bool) -> Datase
             f"value, and a calibration needs at least {MIN_SAMPLES}: measure more."
         )
     dataset = _usable_targets(dataset, name, targets_asked)
-    return _usable_inputs(_fill_groups(dataset, name), name)
+    dataset = _usable_inputs(_fill_groups(dataset, name), name)
+    labels, classes = dict(dataset.labels), {}
+    for target, names in dataset.classes.items():  # a class may have lost all its samples
+        known = np.isfinite(labels[target])
+        present = np.unique(labels[target][known])
+        labels[target] = np.where(known, np.searchsorted(present, labels[target]), np.nan)
+        classes[target] = tuple(names[int(code)] for code in present)
+    return replace(dataset, labels=labels, classes=classes)
 
 
 def _fill_groups(dataset: Dataset, name: str) -> Dataset:
@@ -113,21 +120,10 @@ def _usable_inputs(dataset: Dataset, name: str) -> Dataset:
     ):
         if lost.any():
             notes.append(f"Left out {listed(_where(titles, lost))}: {reason}.")
-    rows = dataset.rows[:, keep]
-    if gappy := _where(dataset.sample_ids, np.isnan(rows).sum(axis=1) > 0):
+    dataset = dataset.narrowed(np.flatnonzero(keep).tolist())
+    if gappy := _where(dataset.sample_ids, np.isnan(dataset.rows).sum(axis=1) > 0):
         notes.append(f"Some inputs are missing in {counted(len(gappy), 'sample')}: {named(gappy)}.")
-    bands = len(inputs.wavelengths_nm)
-    return replace(
-        dataset,
-        inputs=replace(
-            inputs,
-            wavelengths_nm=_where(inputs.wavelengths_nm, keep[:bands]),
-            features=_where(inputs.features, keep[bands:]),
-        ),
-        rows=rows,
-        replicates=tuple(readings[:, keep] for readings in dataset.replicates),
-        notes=tuple(notes),
-    )
+    return replace(dataset, notes=tuple(notes))
 
 
 def _varies(values: Floats) -> bool:
