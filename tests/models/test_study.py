@@ -107,7 +107,7 @@ def test_the_shortcuts_equal_scikit_learn_to_the_last_bit(seed, samples, feature
     forest = {"n_estimators": 8, "max_features": (1.0, 0.4)[seed % 2], "random_state": seed}
     booster = {"n_estimators": 15, "learning_rate": 0.05 + seed % 3, "random_state": seed}
     for pair in (
-        (RandomForest(**forest, n_jobs=2), RandomForestRegressor(**forest)),
+        (RandomForest(**forest), RandomForestRegressor(**forest)),
         (AdaBoost(**booster), AdaBoostRegressor(**booster)),
     ):
         ours, theirs = (estimator.fit(x, y).predict(new_x).tolist() for estimator in pair)

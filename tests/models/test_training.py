@@ -136,7 +136,7 @@ def test_the_figures_are_of_as_many_trees_as_ship(flash_bytes, monkeypatch):
     model = train(dataset, learners=["xgb"], features=["raw"], board="esp32")
     programs = [fold.estimator.calibrations_[0].program for fold in model.fitted_folds]
     shipped = trees(model.program)
-    assert (shipped == 1800) == (flash_bytes == 500_000)
+    assert (shipped == 600) == (flash_bytes == 500_000)
     assert all(0.8 * shipped <= trees(program) <= shipped for program in programs)
     folds = np.array(model.training["held_out"]["fold"])
     answers = np.choose(folds, [program.run(dataset.rows)[:, 0] for program in programs])

@@ -7,11 +7,10 @@ arrays again. These grow the same trees, with its own tree builder, from the sam
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from sklearn import config_context
 from sklearn.tree import DecisionTreeRegressor
 
-from milkspec_models.arrays import Floats, Indices
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import TrainingData
 from milkspec_models.learners.base import Regressor
 from milkspec_models.learners.catalogue import SEED
@@ -26,32 +25,20 @@ class RandomForest(Regressor):
     """`RandomForestRegressor` with these of its parameters."""
 
     def __init__(
-        self,
-        n_estimators: int = 100,
-        max_features: float = 1.0,
-        random_state: int = SEED,
-        n_jobs: int = 1,
+        self, n_estimators: int = 100, max_features: float = 1.0, random_state: int = SEED
     ) -> None:
         self.n_estimators, self.max_features = n_estimators, max_features
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.random_state = random_state
 
     def _fit(self, data: TrainingData) -> None:
-        seeds = np.random.RandomState(self.random_state).randint(
-            _SEED_LIMIT, size=self.n_estimators
-        )
-        parts = np.array_split(seeds, effective_n_jobs(self.n_jobs))
-        calls = (delayed(self._grow)(part, _float32(data.X), data.y) for part in parts)
-        self.trees_ = [tree for part in Parallel(self.n_jobs, "threading")(calls) for tree in part]
-
-    def _grow(self, seeds: Indices, x: Any, y: Floats) -> list[Any]:
-        random, trees = np.random.RandomState(), []
+        x, y, random = _float32(data.X), data.y, np.random.RandomState(self.random_state)
         builder = DecisionTreeRegressor(max_features=self.max_features, random_state=random)
+        self.trees_: list[Any] = []
         with unchecked():
-            for seed in seeds:
+            for seed in random.randint(_SEED_LIMIT, size=self.n_estimators):
                 random.seed(seed)
                 drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
-                trees.append(_grow_tree(builder, seed, x, y, drawn.astype(float)))
-        return trees
+                self.trees_.append(_grow_tree(builder, seed, x, y, drawn.astype(float)))
 
     def _predict(self, x: Floats) -> Any:
         rows = _float32(x)

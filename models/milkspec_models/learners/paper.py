@@ -13,6 +13,9 @@ from milkspec_models.learners.catalogue import REGRESSORS
 from milkspec_models.learners.convert_trees import trees_of
 
 _DRAFT_TREES = {"rf": 15, "gb": 20, "ada": 15, "xgb": 30}
+# Each fold of the validation grows these too. The paper's 1,200 for rf and 1,800 for xgb are no
+# more accurate, and take four and three times the time and the flash.
+_SHIPPED_TREES = {"rf": 300, "gb": 100, "ada": 400, "xgb": 600}
 _MAX_NEIGHBOURS = 2_000  # stored samples
 _MAX_EDGES = 255  # with more, XGBoost would merge cells by itself
 _MIN_GAP = 2e-4  # of a column's interquartile range; narrower ones are rounding noise
@@ -40,13 +43,12 @@ def draft(key: str, samples: int) -> Any:
 
 
 def fit_share(key: str, share: float, data: TrainingData) -> Any:
-    """Fitted with that share of the paper's trees, or of the samples as neighbours."""
+    """Fitted with that share of its trees, or of the samples as neighbours."""
     if key == "knn":
         count = max(2, int(share * min(len(data.y), _MAX_NEIGHBOURS)))
         data = data[np.linspace(0, len(data.y) - 1, count).astype(int)]
-    trees = max(1, int(share * REGRESSORS[key].settings.get("n_estimators", 0)))
-    cores = {"n_jobs": -1} if key == "rf" else {}
-    return fit_estimator(_resized(key, trees, len(data.y), **cores), data.X, data.y)
+    trees = max(1, int(share * _SHIPPED_TREES.get(key, 0)))
+    return fit_estimator(_resized(key, trees, len(data.y)), data.X, data.y)
 
 
 def _resized(key: str, trees: int, samples: int, **settings: Any) -> Any:
