@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import is_dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from milkspec_models.wording import counted, in_nm
 
 def as_inputs(spectra: Any, wavelengths_nm: Sequence[float], features: Sequence[str]) -> Floats:
     """One spectrum or a row for each, with these bands and then these features."""
+    if isinstance(spectra, str | PathLike):
+        raise InputError("Read the file first, such as with pandas.read_csv, and give its rows.")
     if is_dataclass(type(spectra)):  # a Dataset
         inputs = spectra.inputs
         spectra = dict(zip((*inputs.wavelengths_nm, *inputs.features), spectra.X.T, strict=True))
@@ -77,6 +80,7 @@ def _header_only(names: Sequence[Any]) -> TextTable:
 
 def _as_numbers(values: Any) -> Floats:
     try:
-        return np.asarray(values, dtype=float)
+        masked = np.ma.isMaskedArray(values)  # numpy would hand over what the mask hides
+        return np.asarray(values.astype(float).filled(np.nan) if masked else values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"Spectra must be rows of numbers, with NaN for a gap: {error}") from error

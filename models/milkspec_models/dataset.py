@@ -48,6 +48,10 @@ class Dataset:
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     column_reports: tuple[ColumnReport, ...] = ()  # one for each file that was read
 
+    def __repr__(self) -> str:
+        samples, inputs = self.rows.shape
+        return f"<Dataset of {samples:,} samples, {inputs} inputs and targets {list(self.labels)}>"
+
     @property
     def X(self) -> Floats:
         return self.rows

@@ -48,7 +48,8 @@ def read_table(
         MilkspecError: If the table cannot be read in only one way. It says what to change.
     """
     targets, classify, features = (
-        [names] if isinstance(names, str) else names for names in (targets, classify, features)
+        [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
+        for names in (targets, classify, features)
     )
     with ExitStack() as stack:
 
@@ -70,7 +71,7 @@ def read_table(
 
 def _write(table: Any, path: Path) -> Path:
     if hasattr(table, "to_csv"):
-        table.to_csv(path, index=table.index.name is not None)
+        table.to_csv(path, index=any(table.index.names))
         return path
     shapes = {np.shape(column) for column in table.values()} if isinstance(table, Mapping) else ()
     if [len(shape) for shape in shapes] != [1]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import clone, config_context
+from sklearn.metrics import r2_score
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -163,6 +164,11 @@ def test_paths_frames_and_dicts_give_the_same_table(tmp_path):
         data = milkspec.read_table(source, targets="fat_pct")
         assert (data.X.tolist(), data.y.tolist()) == (DATA.X.tolist(), DATA.y.tolist())
         assert data.groups == DATA.groups
+    for targets in (None, np.array(["fat_pct"]), FRAME.columns[18:19]):
+        assert milkspec.read_table(FRAME, targets=targets).y.tolist() == DATA.y.tolist()
+    indexed = FRAME.assign(sample_id=DATA.sample_ids).set_index(["group", "sample_id"])
+    data = milkspec.read_table(indexed)
+    assert (data.groups, data.sample_ids) == (DATA.groups, DATA.sample_ids)
     for no_table in (DATA.X, {"410": 0.5}, {"410": [0.5], "435": [0.5, 0.6]}):
         with pytest.raises(milkspec.MilkspecError, match="a dict of columns"):
             milkspec.train(no_table)
@@ -187,6 +193,15 @@ def test_a_gap_is_filled_and_a_blank_row_is_no_reading(model):
     found = model.predict(rows)
     assert found["fat_pct"][0] == pytest.approx(DATA.y[0], abs=0.2)
     assert np.isnan(found["fat_pct"][1]) and found.novelty[1] > 1
+    masked = np.ma.array(np.nan_to_num(rows), mask=np.isnan(rows))
+    assert model.predict(masked).values == pytest.approx(found.values, nan_ok=True)
+
+
+def test_a_prediction_goes_into_a_metric_and_names_its_targets(model):
+    found = model.predict(DATA.X)
+    assert r2_score(DATA.y, found) == r2_score(DATA.y, found["fat_pct"]) > 0.9
+    with pytest.raises(KeyError, match="choose from fat_pct"):
+        found["fat"]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +211,7 @@ def test_a_gap_is_filled_and_a_blank_row_is_no_reading(model):
         (DATA.X.T, "18 values"),
         (DATA.X[None], "18 values"),
         (0.5, "18 values"),
+        ("milk.csv", "Read the file first"),
         (SPECTRA.drop(columns="610 nm"), "610 nm"),
         (SPECTRA.assign(**{"410": 1}), "410 nm twice"),
         (SPECTRA.assign(**{"410 nm": "dark"}), "rows of numbers"),

@@ -69,7 +69,7 @@ class Target:
 class Prediction:
     """A row for each sample, unless one flat spectrum was given, and a column for each target.
 
-    `prediction["fat_pct"]` is that target's values.
+    `prediction["fat_pct"]` is that target's values. numpy and scikit-learn take it as `values`.
     """
 
     targets: tuple[str, ...]
@@ -79,7 +79,12 @@ class Prediction:
     novelty: Floats  # one for each sample; above 1, it is unlike any that the model learnt from
 
     def __getitem__(self, target: str) -> Any:
-        return self.values.T[{name: at for at, name in enumerate(self.targets)}[target]]
+        if target not in self.targets:
+            raise KeyError(f"There is no target {target!r}: choose from {', '.join(self.targets)}.")
+        return self.values.T[self.targets.index(target)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype, copy=copy)
 
 
 @dataclass(frozen=True, eq=False)
