@@ -216,6 +216,14 @@ def test_the_further_learners_find_a_difference_of_bands(learner):
     assert np.std(predicted - y[60:]) < 0.25 * y.std()
 
 
+@pytest.mark.parametrize("learner", ["pls", "svr", "pls-select", "xgb-stop"])
+def test_a_learner_tunes_itself_though_one_group_has_all_but_one_sample(learner):
+    data = milks(12, wavelengths_nm=WAVELENGTHS_NM[:3]).training_data(
+        np.arange(12) // 11, "fat_pct"
+    )
+    assert np.ptp(fit_clone(REGRESSORS[learner].make(), data).predict(data.X)) > 0
+
+
 def test_a_table_of_named_features_has_only_the_raw_set():
     dataset = milks(wavelengths_nm=WAVELENGTHS_NM[:3])
     dataset = replace(dataset, inputs=Inputs("unstated", (), ("R", "G", "B")))

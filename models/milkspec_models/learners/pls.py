@@ -36,6 +36,8 @@ class PLS(Regressor):
 
 
 def _choose_components(data: TrainingData) -> int:
+    if len(data.y) < 3:
+        return 1
     squared = np.zeros(_MAX_COMPONENTS)
     for test, _, fitted in cross_predict(PLS(_MAX_COMPONENTS), data, inner_splits(data.groups)):
         squared += ((fitted.predict_path(data.X[test]) - data.y[test, None]) ** 2).sum(axis=0)

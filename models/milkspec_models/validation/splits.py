@@ -73,8 +73,9 @@ def as_splits(folds: Indices) -> list[Split]:
 
 
 def inner_splits(groups: Indices) -> list[Split]:
-    """For choices made while fitting. In a single group, samples are all there is to hold out."""
-    return as_splits(deal_folds(groups if np.ptp(groups) else np.arange(len(groups))))
+    """For choices made while fitting. If one group is nearly all there is, samples take turns."""
+    can_be_spared = len(groups) - np.unique(groups, return_counts=True)[1].max() >= 2
+    return as_splits(deal_folds(groups if can_be_spared else np.arange(len(groups))))
 
 
 def target_splits(dataset: Dataset, groups: Indices, target: str) -> list[Split]:
