@@ -1,10 +1,10 @@
 """A model's answers for a table of samples, with the flags that qualify them."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Model
 
@@ -16,7 +16,7 @@ def prediction_table(model: Model, samples: Dataset) -> tuple[list[str], list[li
     if not model.is_classifier:
         names = [name + end for name in names for end in ("", "_low", "_high")]
         triples = np.dstack([found.values, found.low, found.high]).reshape(-1, len(names))
-        answers = [list(map(_rounded, row)) for row in triples.tolist()]
+        answers = _rounded(triples)
     missing, bands = ~np.isfinite(samples.rows), len(model.inputs.wavelengths_nm)
     flags: dict[str, Any] = {
         "unknown_sample": found.novelty > 1,
@@ -31,5 +31,10 @@ def prediction_table(model: Model, samples: Dataset) -> tuple[list[str], list[li
     return ["sample_id", *names, "flags"], rows
 
 
-def _rounded(value: float) -> float | str:
-    return float(f"{value:.8g}") if math.isfinite(value) else ""
+def _rounded(values: Floats) -> Any:
+    """Rows of cells: each value to 8 significant digits, or blank."""
+    with np.errstate(all="ignore"):
+        scale = 10 ** np.clip(7 - np.floor(np.log10(np.abs(values))), 0, 22)
+        cells = (np.round(values * scale) / scale).astype(object)
+    cells[~np.isfinite(values)] = ""
+    return cells.tolist()

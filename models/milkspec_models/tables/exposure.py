@@ -83,9 +83,8 @@ def logged_exposure(table: TextTable, other: dict[str, Any], whose: str) -> dict
 
 def _spread_in_brightness(samples: Samples, bands: Floats) -> float:
     """The brightest reading of a sample over its darkest: the median of those with replicates."""
-    filled = np.isfinite(bands).sum(axis=1)
-    rows = np.flatnonzero(np.nansum(np.abs(bands), axis=1))
-    of_row, levels = samples.of_row[rows], np.nansum(np.abs(bands[rows]), axis=1) / filled[rows]
+    totals, filled = np.nansum(np.abs(bands), axis=1), np.isfinite(bands).sum(axis=1)
+    of_row, levels = samples.of_row[totals > 0], totals[totals > 0] / filled[totals > 0]
     brightest, darkest = np.zeros(len(samples.ids)), np.full(len(samples.ids), np.inf)
     np.maximum.at(brightest, of_row, levels)
     np.minimum.at(darkest, of_row, levels)

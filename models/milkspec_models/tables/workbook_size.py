@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from string import ascii_uppercase, digits
 from zipfile import ZipFile
 
 from milkspec_models.tables.limits import (
@@ -22,7 +23,7 @@ _PIECE_BYTES = 1_000_000
 _TAG_BYTES = 1_000
 _CELL_BYTES = 32
 _BYTES_PER_XML_BYTE = 3  # for the list of filled cells, which doubles as it grows
-_FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]*+>""")
+_FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]{1,9}+\d{1,12}+)["'][^<>/]*+>""")
 _ROW_OR_CELL_WITHOUT_ADDRESS = re.compile(
     rb"""<(?:\w++:)?(?:(row)\b(?:[^<>]*?\sr=["'](\d{1,12}))?|c\b(?![^<>]*?\sr=))"""
 )
@@ -68,8 +69,9 @@ class _Extent:
         return self._last_addressed + self._max_unaddressed
 
     def include(self, xml: bytes) -> None:
-        if addresses := _FILLED_CELL.findall(xml):
-            letters, numbers = map(set, zip(*addresses, strict=True))
+        if addresses := b" ".join(_FILLED_CELL.findall(xml)).upper():
+            letters = set(addresses.translate(None, digits.encode()).split())
+            numbers = set(addresses.translate(None, ascii_uppercase.encode()).split())
             self.rows = max(self.rows, *map(int, numbers))
             self._last_addressed = max(self._last_addressed, *map(_column_number, letters))
         for is_row, number in _ROW_OR_CELL_WITHOUT_ADDRESS.findall(xml):
@@ -83,7 +85,7 @@ class _Extent:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((c - ord("@")) * 26**i for i, c in enumerate(letters.upper()[::-1]))
+    return sum((c - ord("@")) * 26**i for i, c in enumerate(letters[::-1]))
 
 
 def _shared_string_lengths(archive: ZipFile) -> list[int]:
