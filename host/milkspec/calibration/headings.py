@@ -1,4 +1,4 @@
-"""Stores in the home what the user has said that the headings in lab files mean."""
+"""What the user says that headings mean, in any language. The home remembers it."""
 
 import json
 import re
@@ -6,15 +6,37 @@ from collections.abc import Iterable, Mapping
 
 from milkspec.fleet.home import Home
 from milkspec_head.errors import MilkspecError
+from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.atomic import write_atomically
-from milkspec_models.tables.column_report import ColumnReport
-from milkspec_models.tables.layout import MEANINGS
-from milkspec_models.tables.table import heading_key
-from milkspec_models.wording import named, quoted
+from milkspec_models.tables.column_report import SAMPLE_ID, ColumnReport
+from milkspec_models.tables.table import heading_key, plain
+from milkspec_models.tables.targets import IGNORE, milk_target
+from milkspec_models.wording import listed, named, quoted
 
+MEANINGS = (*MILK_TARGET_NAMES, SAMPLE_ID, IGNORE)
 FILE_NAME = "headings.json"
 _FORMAT = 1
 _BY_POSITION = re.compile(r"column\d+")  # a blank heading, which means nothing in the next file
+
+
+def parse_meanings(texts: Iterable[str]) -> dict[str, str]:
+    """Parse texts such as `Fett %=fat_pct`. The meaning may also come first."""
+    meanings = {}
+    for text in texts:
+        heading, _, name = (part.strip() for part in text.rpartition("="))
+        if not _meaning(name):
+            heading, name = name, heading
+        if not heading or not (meaning := _meaning(name)):
+            raise MilkspecError(
+                f"{quoted(text)} does not say what a column means: write its heading, then = and "
+                f"one of {listed(MEANINGS, len(MEANINGS))}."
+            )
+        meanings[heading] = meaning
+    return meanings
+
+
+def _meaning(name: str) -> str | None:
+    return next((each for each in MEANINGS if plain(each) == plain(name)), milk_target(name))
 
 
 def load_meanings(home: Home) -> dict[str, str]:

@@ -23,7 +23,7 @@ _BRACKETED = r"\[[\w ]{0,12}\d[-:./][-\w :./]{1,30}\]|[EWID] \(\d+\)"
 _MARK = r"-?>|←|[-:] |[A-Za-z]+(?:: | - )(?=(?:[^:=,;\t]*+[,;\t]){2}[^:=]*+$)"
 _LEAD_IN = re.compile(
     rf"(?:(?P<sure>(?:{_BRACKETED})(?!\t)|<?{_CLOCK} ?-?>)|{_CLOCK}|{_MARK})"
-    rf"(?: ?(?:{_MARK}))*+(?![,;|])[ \t]?"
+    rf"(?: ?(?:{_MARK})){{0,4}}+(?![,;|])[ \t]?"
 )
 _ENDS_IN_SPACED_NUMBERS = re.compile(r"[^\t;|,]*\d +-?\d[-+\d.eE]* *")
 # As a sketch prints them: 410nm: 12.5, "A":12.5 or A[12.50].

@@ -9,6 +9,7 @@ import numpy as np
 from milkspec_models.arrays import Indices
 from milkspec_models.tables.column_report import GROUP, SAMPLE_ID
 from milkspec_models.tables.table import TextTable, plain
+from milkspec_models.tables.targets import target_of
 from milkspec_models.wording import folded
 
 _ID_NAMES = ("sampleid", "sampleno", "samplenumber", "samplecode", "samplename", "sample", "id")
@@ -37,7 +38,7 @@ def possible_id_columns(table: TextTable) -> list[int]:
     return [
         column
         for column in table.untaken()
-        if any(table.columns[column]) and not table.meaning(column)
+        if any(table.columns[column]) and not (table.meaning(column) or target_of(table, column))
         if column < first or not table.holds_numbers(column) or _names_a_bottle(table, column)
         if not any(map(_MEASURE_OR_MOMENT.fullmatch, table.columns[column][:100]))
     ]
@@ -106,4 +107,4 @@ def match_ids(ids: Sequence[str], others: Sequence[str]) -> Indices:
 
 
 def _normalised_id(sample_id: str) -> str:
-    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", folded(sample_id))
+    return re.sub(r"^(?=\d)0*+(\d*+)(\.0)?$", r"0\1", folded(sample_id))

@@ -17,7 +17,7 @@ from milkspec_models.preprocessing.cleaning import clean_dataset
 from milkspec_models.tables import kinds
 from milkspec_models.tables.bands import no_bands
 from milkspec_models.tables.classes import column_asked, find_classes
-from milkspec_models.tables.column_report import GROUP, SAMPLE_ID, SETTING, ColumnReport
+from milkspec_models.tables.column_report import FEATURE, GROUP, SAMPLE_ID, SETTING, ColumnReport
 from milkspec_models.tables.exposure import check_replicates_alike
 from milkspec_models.tables.identifiers import named_id_column, names_each_row, possible_id_columns
 from milkspec_models.tables.lab import join, open_lab
@@ -56,7 +56,7 @@ def read_dataset(
     asked = [*targets, *map(column_asked, classify or ())]
     table = results = open_spectra(path, layout, [*asked, *features, group])
     if lab:  # it may or may not head its IDs as the logger does
-        meanings = {layout.sample_id or SAMPLE_ID: SAMPLE_ID, **layout.meanings}
+        meanings = {**dict.fromkeys(filter(None, [layout.sample_id]), SAMPLE_ID), **layout.meanings}
         results = open_lab(lab, asked, replace(layout, sheet=lab_sheet, meanings=meanings))
 
     # Columns that are named come first, so that none of them is taken for a band.
@@ -127,8 +127,9 @@ def _read_inputs(
     table = open_spectra(path, layout, [*inputs.features, *columns])
     kinds.check_suits(table, inputs)
     id_column = _take_named_ids(table, layout)
-    table.taken |= {table.require(name): name for name in columns}
-    readings = read_columns(table, take_features(table, inputs.features))
+    features = list(map(table.require, inputs.features))
+    table.taken |= dict.fromkeys(features, FEATURE) | {table.require(c): c for c in columns}
+    readings = read_columns(table, features)
     if inputs.wavelengths_nm:
         _, bands = take_bands(table, layout.reduce, inputs.wavelengths_nm)
         readings = np.hstack([bands, readings])

@@ -2,7 +2,7 @@
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits_file import parse_limits
-from milkspec.records.register import import_suppliers, registered
+from milkspec.records.register import checked_milk, import_suppliers, registered
 from milkspec.records.store import Store
 from tests.models.tables.sheets import refused, save
 
@@ -20,3 +20,11 @@ def test_a_kind_of_milk_with_a_full_stop_is_refused():
         parse_limits(b'milk = "buffalo."\n[fat_pct]\nmin = 3\nresolution = 0.3\n', "limits.toml")
     with refused("name a kind of milk with one word"):
         parse_limits(b'["buffalo.".fat_pct]\nmin = 3\nresolution = 0.3\n', "limits.toml")
+
+
+def test_a_kind_of_milk_in_full_width_letters_is_that_kind():
+    goat = "".join(chr(ord(letter) + 0xFEE0) for letter in "Goat")
+    text = f'[fat_pct]\nmin = 3\nresolution = 0.3\n["{goat}".fat_pct]\nmin = 4\n'
+    kinds = list(parse_limits(text.encode(), "limits.toml")["kinds"])
+    assert kinds == ["cow", "goat"]
+    assert checked_milk(goat, kinds) == "goat"

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from milkspec.calibration.headings import parse_meanings
 from milkspec.calibration.lab_files import read_lab_file
 from milkspec_models.tables.column_report import ColumnsError
 from milkspec_models.tables.lab import parse_lab_value
-from milkspec_models.tables.layout import Layout, parse_meanings
+from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.reading import read_dataset
 from milkspec_models.tables.targets import milk_target
 from tests.models.tables.sheets import FAT_PCT, IDS, SPECTRA, bands, refused, save, save_workbook
@@ -101,6 +102,26 @@ def test_a_first_sample_without_values_is_no_row_of_units(read):
         read("ID,Fat\na,pending\nb,4\n")
 
 
+def test_columns_that_are_lined_up_with_spaces(read):
+    text = "Sample ID   Fat %   Added water\nA1          3.91    0.0\n"
+    assert read(text) == {"A1": {"fat_pct": 3.91, "added_water_pct": 0}}
+    with refused("line 3 has 2 cells but the header on line 1 names 3"):
+        read(text + "A2                  5.0\n")
+
+
+@pytest.mark.parametrize(
+    "text", ["Test,S1,S2\nFat,3.9,4\nSNF,8.1,8.2\n", "ID,Test,Result\na,Fat,3.9\na,SNF,8.1\n"]
+)
+def test_quantities_that_run_down_the_file_are_named_as_the_cause(read, text):
+    with refused("run down the file"):
+        read(text)
+
+
+def test_an_analysers_closing_statistics_are_no_samples(read, notes):
+    assert list(read("ID,Fat\na,3.9\nb,4.1\nMean,4\nStd. Dev.,0.14\nCV %,3.5\n")) == ["a", "b"]
+    assert "Left out 3 lines" in notes[0]
+
+
 def test_a_heading_means_what_the_user_says(read):
     text = "Проба;Nr;Жир, г/л;Fat;Yoğunluk\nx;7;38;1;29,5\n"  # noqa: RUF001
     said = ["проба=sample_id", "fat=ЖИР (г/л)", "Fat=ignore", "Yoğunluk = density"]  # noqa: RUF001
@@ -126,6 +147,7 @@ def test_a_refusal_says_what_was_understood(read):
     [
         ("No,Date,Flasche,Fat\n1,01.03.2025,K7,3\n2,02.03.2025,K9,4\n", ()),
         ("Farmer,Bottle no.,Fat\nAsha,K7,3\nBo,K9,4\n", ()),
+        ("ID,Barcode,Fat\n1,K7,3\n2,K9,4\n", ["K7", "K9"]),
         ("Bauer,Fat,Flasche\nAsha,3,K7\nBo,4,K9\n", ["k9", "k7", "k8"]),
     ],
 )

@@ -53,6 +53,15 @@ def curves(names):
         ("{}", range(512), "by position"),
         ("V{}", range(3, 700), "by position"),
         ("Pin {}", range(240, 700), "by position"),
+        ("V{}", range(200, 800), "by position"),
+        ("Channel {}", range(300, 500), "by position"),
+        ("{}", range(150, 700), "by position"),
+        ("{}", range(240, 1024), "look like positions"),
+        ("pixel{}", (200, 410, 610), "by position"),
+        ("{}", range(1800, 899, -4), "wavenumbers"),
+        ("{:.2f}", np.arange(925.92, 2590, 3.858), "wavenumbers"),
+        ("Raman shift {}", range(400, 1800, 4), "wavenumbers"),
+        ("{} cm-1", (1745, 1548, 1040), "wavenumbers"),
         ("{}", range(4000, 399, -8), "wavenumbers"),
         ("X{}.5", range(925, 5010, 15), "wavenumbers"),
         ("{} cm⁻¹", range(900, 1800, 4), "wavenumbers"),
@@ -62,6 +71,34 @@ def curves(names):
 def test_positions_and_wavenumbers_never_pass_for_nanometres(train, form, numbers, cause, reduce):
     with refused(cause):
         train(curves([form.format(n) for n in numbers]), layout=Layout(reduce=reduce))
+
+
+@pytest.mark.parametrize(
+    ("form", "axis_nm"),
+    [
+        ("{}", range(400, 1001)),
+        ("X{}", range(350, 900)),
+        ("{}", range(800, 199, -1)),
+        ("{}", range(2500, 399, -4)),
+        ("band{}", range(400, 1000, 5)),
+        ("{}", (1e7 / np.arange(4000, 10_000, 16)).round(2)),
+    ],
+)
+def test_a_spectrometers_wavelengths_need_no_unit(train, form, axis_nm):
+    dataset = train(curves([form.format(nm) for nm in axis_nm]))
+    assert dataset.inputs.wavelengths_nm == tuple(sorted(axis_nm))
+    assert noted(dataset, "The headings give no unit, and were read as")
+
+
+def test_a_caption_says_what_the_numbers_in_the_header_are(train):
+    falling, rising = (as_rows(curves(range(900, 1801, 10)[::way])) for way in (-1, 1))
+    with refused('add a line "Wavelength \\(nm\\)" above the header'):
+        train(falling)
+    dataset = train([["Wavelength (nm)"], *falling])
+    assert len(dataset.inputs.wavelengths_nm) == 91
+    assert not noted(dataset, "no unit")
+    with refused("wavenumbers"):
+        train([["X units", "1/cm"], *rising])
 
 
 def test_wavelengths_past_either_end_are_left_and_named(train):
@@ -110,7 +147,10 @@ def test_a_channel_that_is_named_a_little_off_is_that_channel(train, predict):
 @pytest.mark.parametrize("separator", [",", ", ", "\t", " "])
 @pytest.mark.parametrize(
     "stamp",
-    ["", "07:30:{:02}.250 -> ", "07:30:{:02}.250 > ", "[2025-03-14 07:30:{:02}] ", "07:30:{:02}\t"],
+    [
+        *("", "07:30:{:02}.250 -> ", "07:30:{:02}.250 > ", "7:30:{:02} AM -> ", "07:30:{:02}\t"),
+        *("[2025-03-14 07:30:{:02}] ", "[   1.2{:02}] ", "2025-03-14T07:30:{:02}.250Z ", "> "),
+    ],
 )
 def test_a_serial_monitors_log_reads_as_its_table(predict, stamp, separator):
     lines = ["Triad example", separator.join(LETTERS)]
@@ -121,8 +161,16 @@ def test_a_serial_monitors_log_reads_as_its_table(predict, stamp, separator):
     assert noted(dataset, "Left out 12 lines of log.txt") and noted(dataset, "3: 'Press a key'")
 
 
+@pytest.mark.parametrize("tag", ["DATA: ", "I (1204) triad: ", "2025-03-14 07:30:00,250 - INFO - "])
+def test_a_loggers_tag_is_no_part_of_the_first_band(predict, tag):
+    lines = [",".join(map(str, row)) for row in (LETTERS, *SPECTRA)]
+    dataset = predict("\n".join(["Ready", *(tag + line for line in lines)]))
+    np.testing.assert_array_equal(dataset.rows, SPECTRA)
+
+
 @pytest.mark.parametrize(
-    ("form", "between"), [("{}nm: {}", " | "), ("{}:{}", ","), ("c{}={}", " ")]
+    ("form", "between"),
+    [("{}nm: {}", " | "), ("{}:{}", ","), ("c{}={}", " "), ('"{}":{}', ","), ("R{}[{}]", " ")],
 )
 def test_lines_that_name_each_value_read_as_a_table(predict, form, between):
     lines = [between.join(map(form.format, WAVELENGTHS_NM, spectrum)) for spectrum in SPECTRA]
@@ -153,6 +201,9 @@ def test_a_second_row_of_the_header_is_no_sample(predict, names, second):
         ("", "{},523{}", WAVELENGTHS_NM),
         ("", "{}nm = {}", WAVELENGTHS_NM),
         ("Channel;Value\n", "{};{}", LETTERS),
+        ("", "{} {}", WAVELENGTHS_NM[:6]),
+        ("time,head,sample,nm,value\n", "1,desk,S1,{},{}", WAVELENGTHS_NM),
+        ("S1,,S2,\nnm,Abs,nm,Abs\n", "{0},{1},{0},{1}", range(800, 400, -1)),
         ("Wavelength (nm),201,202\n", "{0}.5,{1},{1}", range(400, 900, 5)),
     ],
 )
@@ -175,6 +226,26 @@ def test_readings_at_different_exposures_are_never_averaged(train, predict):
             train(rows, kind=kind)
     with refused("cannot be averaged"):
         predict(rows)
+
+
+@pytest.mark.parametrize("title", ["gain_idx", "ATIME", "Integration Time (sec)", "Exposure (µs)"])
+def test_a_setting_is_known_by_a_word_of_its_heading(predict, title):
+    with refused("cannot be averaged"):
+        predict(exposures(**{title: (1, 2)}))
+    assert len(predict(exposures(**{"LED temp": (25, 26), "Weight gain": (1, 2)})).rows) == 12
+
+
+def test_brightness_shows_a_setting_that_has_an_unknown_heading_or_none(predict):
+    def twice(factor, *cells):
+        header, *body = as_rows(milks() | dict.fromkeys(cells[:1], cells[1:2] * 12))
+        brighter = [[*row[:2], *np.multiply(row[2:20], factor), *cells[2:]] for row in body]
+        return [header, *body, *brighter]
+
+    assert len(predict(twice(1.3, "Lectura", 1, 2)).rows) == 12
+    with refused("differ in 'Tiempo' and 2 times in brightness"):
+        predict(twice(2, "Tiempo", 50, 100))
+    with refused("differ 4 times in brightness"):
+        predict(twice(4))
 
 
 def test_one_exposure_may_be_spelled_in_several_ways(train):

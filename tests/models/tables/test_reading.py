@@ -27,6 +27,8 @@ PAPER_NAMES = [f"as{region}_{slot}" for region in ("UV", "VIS", "IR") for slot i
 NAMINGS = [
     *([form.format(nm) for nm in WAVELENGTHS_NM] for form in ("{}", "{} nm", "A{}", "{:.2E}")),
     *([form.format(nm) for nm in WAVELENGTHS_NM] for form in ("raw_{}", "{}.0", "{} (nm)")),
+    [f"{nm / 1000} µm" for nm in WAVELENGTHS_NM],
+    [f"AS7265{n // 6 + 1}_{letter}_raw" for n, letter in enumerate(LETTERS)],
     [f"{letter} ({nm}nm)" for letter, nm in zip(LETTERS, WAVELENGTHS_NM, strict=True)],
     PAPER_NAMES,
     list(LETTERS),
@@ -43,6 +45,7 @@ NAMINGS = [
             "{0} nm ({4})",
             "{4}_{0}",
             "TSL2591.X{0}.nm",
+            "{0} nm at 280 ms",
             "Intensity at {0} nm (µW/cm²)",
         )
     ),
@@ -152,6 +155,9 @@ def test_other_columns_are_kept_as_text_and_are_no_inputs(train):
         ("Freezing Point (°C)", "freezing_point_c", -0.549, -0.549),
         ("freezing_depression", "freezing_point_c", 0.549, -0.549),
         ("FPD m°C", "freezing_point_c", 549, -0.549),
+        ("FP (0.01 °C)", "freezing_point_c", 54.9, -0.549),
+        ("FP", "freezing_point_c", -54.9, -0.549),
+        ("Fat (%)", "fat_pct", 38, 38),
         ("Added Water Amount (%)", "added_water_pct", 38, 38),
     ],
 )
@@ -172,6 +178,7 @@ def test_targets_are_found_by_their_usual_names_and_units(train, title, target, 
         ({"freezing": [-0.52] * 11 + [0.52]}, "line 13: '0.52'"),
         ({"fat": [*FAT_PCT[:11], -999]}, "line 13: '-999'"),
         ({"fat": np.divide(FAT_PCT, 100)}, "look like fractions"),
+        ({"protein": np.multiply(FAT_PCT, 10)}, "too much for milk in percent: add the unit"),
         ({"fat": FAT_PCT, "Fat %": FAT_PCT}, "keep one, such as with meanings={'Fat %': 'ignore'}"),
         ({"water": FAT_PCT, "Freezing (°H)": FAT_PCT}, "no lab values of milk"),
         ({"fat": [3.5] * 12}, "fat_pct is 3.5 in every sample"),
@@ -244,6 +251,18 @@ def test_groups(train):
         train(table, group="herd")
     with refused("no group for 6 samples"):
         train(milks() | {"group": ["a", "", "b", "", "c", ""] * 2})
+
+
+def test_full_width_letters_are_ordinary_ones(train, tmp_path):
+    def wide(text):
+        return "".join(chr(ord(letter) + 0xFEE0) for letter in text)
+
+    table = milks() | {"milk_kind": ["cow", wide("Cow")] * 6, "group": ["a", wide("A"), "b"] * 4}
+    lab = save(tmp_path / "lab.csv", {"ID": map(wide, IDS), "Fat": FAT_PCT})
+    dataset = train(table, lab=lab)
+    assert dataset.milk_kinds() == ["cow"]
+    assert dataset.groups == ("a", "a", "b") * 4
+    assert dataset.labels["fat_pct"].tolist() == FAT_PCT
 
 
 def test_features_by_name_and_glob_need_no_bands(train, predict):

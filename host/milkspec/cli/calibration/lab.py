@@ -4,14 +4,18 @@ import dataclasses
 from pathlib import Path
 from typing import Literal
 
-from milkspec.calibration.headings import check_headings_exist, load_meanings, remember_meanings
+from milkspec.calibration.headings import (
+    check_headings_exist,
+    load_meanings,
+    parse_meanings,
+    remember_meanings,
+)
 from milkspec.calibration.lab_files import import_lab_file, known_ids, read_lab_file
 from milkspec.cli.options.fleet import BrokerOptions, HeadOptions
 from milkspec.cli.options.records import DatabaseOptions
 from milkspec.cli.options.table import SampleOptions
 from milkspec.output.terminal import say
 from milkspec.quality.enforcement import after_lab_results
-from milkspec_models.tables.layout import parse_meanings
 from milkspec_models.wording import counted, listed, named
 
 _MAX_NAMED = 50

@@ -13,7 +13,7 @@ from milkspec.output.terminal import say
 from milkspec_head.sensor.exposure import DEFAULT_EXPOSURE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
-from milkspec_models.tables.layout import Layout, parse_meanings
+from milkspec_models.tables.layout import Layout
 from milkspec_models.tables.reading import read_dataset, read_samples
 
 _TABLE = Group("Reading the table")
@@ -149,7 +149,7 @@ class TableOptions(LearningOptions):
         from milkspec.calibration import headings
         from milkspec.fleet.home import Home
 
-        home, said = Home.at(self.home), parse_meanings(self.column)
+        home, said = Home.at(self.home), headings.parse_meanings(self.column)
         dataset = super()._read(table, classify, for_a_head, headings.load_meanings(home) | said)
         headings.check_headings_exist(said, dataset.column_reports)
         headings.remember_meanings(home, said)
