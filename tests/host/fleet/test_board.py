@@ -26,6 +26,7 @@ from milkspec.fleet.enrolment import enrol_head, install_command
 from milkspec.fleet.firmware import bundler
 from milkspec.fleet.firmware.build import board_source
 from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
+from milkspec.fleet.firmware.start_up import forget_start_up
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
 from milkspec.fleet.remote import RemoteHead, reach
@@ -226,6 +227,28 @@ def entry(x):
     exec(ast.unparse(tree), unrolled)
     assert unrolled["entry"](4) == written["entry"](4)
     assert sum(isinstance(node, ast.For) for node in ast.walk(tree)) == 2
+
+
+def test_only_the_code_that_the_main_loop_cannot_reach_is_dropped():
+    source = """
+def opened(): return Once(lambda: in_a_lambda(), passed_on)
+def in_a_lambda(): return 1
+def passed_on(): return 2
+def in_an_init(): return 3
+class Again:
+    def __init__(self): self.number = in_an_init()
+class Once:
+    def __init__(self, *jobs): self.jobs = jobs
+    def step(self): return [job() for job in self.jobs], Again().number
+def run():
+    once = opened()
+    return once.step()
+def main(): return run()
+"""
+    forget_start_up(tree := ast.parse(source))
+    exec(ast.unparse(tree), firmware := {})
+    assert firmware["main"]() == ([1, 2], 3)
+    assert firmware["opened"] is firmware["Once"].__init__ is None
 
 
 def test_bundling_leaves_locals_that_share_a_globals_name(tmp_path, monkeypatch):

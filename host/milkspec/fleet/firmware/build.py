@@ -15,6 +15,7 @@ from milkspec.fleet.firmware import viper
 from milkspec.fleet.firmware.bundler import bundle, short_name
 from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
 from milkspec.fleet.firmware.minify import compress_sentences, intern_words, number_parameters
+from milkspec.fleet.firmware.start_up import forget_start_up
 from milkspec_head.errors import MilkspecError
 
 _FIRMWARE = Path(milkspec_head.__file__).parent
@@ -63,6 +64,7 @@ def board_source(settings: dict[str, Any]) -> str:
     compress_sentences(tree)
     intern_words(tree)
     viper.prefer_viper(tree)
+    forget_start_up(tree)
     return ast.unparse(tree)
 
 
