@@ -8,14 +8,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+COMMANDS = ("retest", "new", "white", "setup", "check", "help")
+
 _DIGITS = "0123456789"
 
 
 def usage() -> str:
     return (
         "Scan or type the supplier's ID. Add litres or a kind of milk like this: "
-        "F017*12.5*buffalo. To test the same can again: F017*retest, or *retest 41 for result 41. "
-        "*check measures the check sample. *white reads the white standard."
+        "F017*12.5*buffalo. To test the same can again, also in a dispute: F017*retest, or "
+        "*retest 41 for result 41. *check measures the check sample. *white reads the white "
+        "standard."
     )
 
 
@@ -28,6 +31,8 @@ def parse_entry(text: str) -> "dict[str, Any]":
     parts = [part.strip() for part in text.split("*")]
     if asks_for_help(parts[0]):
         raise refusal(usage())
+    if parts[0].lower() in COMMANDS:
+        raise refusal(f"Put a star before it, like this: *{parts[0].lower()}")
     entry: dict[str, Any] = {"action": "measure"}
     if parts[0]:
         entry["supplier"] = parts[0]

@@ -132,6 +132,9 @@ class Panel:
         if "supplier" in earlier and not ("supplier" in entry or "kind" in entry):
             # Such as `*retest` from a printed card, which adds to the ID that was scanned before.
             is_answer, entry = self._shown == _QUESTION, dict(earlier, **entry)
+        elif entry == {"action": "measure", "is_retest": False}:  # its question has expired
+            self.show_fault("Give the supplier's ID again.")
+            return None
         self._scanned, self._scanned_at_us = entry, self._clock.now_us()
         if self._is_typed_ahead and not self._button:
             self._say("The last tube was still being measured. Put the next tube in, then type *")

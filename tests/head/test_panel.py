@@ -247,7 +247,19 @@ def test_a_check_sample_needs_no_host_and_its_values_only_once():
 
 
 @pytest.mark.parametrize(
-    "line", ["F1*12101", "F1*1,200", "F1*5*6", "F1*white", "F1*goat", "F1*nan", "x" * 42]
+    "line",
+    [
+        "White",
+        "check",
+        "*new",
+        "F1*12101",
+        "F1*1,200",
+        "F1*5*6",
+        "F1*white",
+        "F1*goat",
+        "F1*nan",
+        "x" * 42,
+    ],
 )
 def test_a_slip_stores_nothing(line):
     operator = Operator(has_button=False)

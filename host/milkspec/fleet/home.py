@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 from milkspec.connection import DEFAULT_URL, Broker
 from milkspec_head import settings as head_settings
 from milkspec_head.documents import FORMAT, load
-from milkspec_head.errors import MilkspecError
+from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 from milkspec_models.atomic import PRIVATE, write_atomically
@@ -85,10 +85,11 @@ class Home:
         return name
 
     def settings_of(self, name: str) -> dict[str, Any]:
-        try:
-            return head_settings.load_settings(Folder(str(self.head_folder(name))))
-        except MilkspecError as error:
-            raise MilkspecError(f"In {self.head_folder(name)}: {error}") from error
+        path = self.head_folder(name) / head_settings.NAME
+        advice = f"run `milkspec retire {name}`, and enrol the head again"
+        if not (settings := load_private(path, advice)):
+            raise MilkspecError(f"No head {name!r} is enrolled in {self.path}.")
+        return settings
 
     def smallest_board(self) -> "Board":
         """A model that fits this one fits every enrolled head."""
@@ -100,7 +101,7 @@ class Home:
 
     def broker(self, head: str | None = None) -> Broker:
         """The host's own login if it has one, or else the broker that a head was enrolled with."""
-        if own := load(Folder(str(self.path)), _HOST_SETTINGS):
+        if own := load_private(self.broker_file, "delete it, and run `milkspec mosquitto` again"):
             return Broker(**own["broker"])
         for name in [head] if head else self.heads():
             # One head's damaged file must not keep the host from all the others.
@@ -119,6 +120,18 @@ def signer_in(settings: dict[str, Any]) -> Signer:
         raise MilkspecError(
             f"The key of {settings['head']} in its {head_settings.NAME} is damaged: restore that "
             "file from a backup, or give the head a new key."
+        ) from None
+
+
+def load_private(path: Path, advice: str = "delete it") -> dict[str, Any]:
+    """Empty if it has never been saved. `advice` is for a damaged one that no backup has."""
+    try:
+        return load(Folder(str(path.parent)), path.name)
+    except FaultError as fault:
+        if fault.code == "storage_newer":
+            raise MilkspecError(f"A newer milkspec wrote {path}: upgrade milkspec.") from None
+        raise MilkspecError(
+            f"{path} is damaged or unreadable. Restore it from a backup, or else {advice}."
         ) from None
 
 

@@ -3,10 +3,8 @@
 import re
 from contextlib import suppress
 
-from milkspec.fleet.home import Home, save_private
-from milkspec_head.documents import load
+from milkspec.fleet.home import Home, load_private, save_private
 from milkspec_head.errors import MilkspecError
-from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 
 _FOLDER = "keys"
@@ -37,4 +35,4 @@ def retired_heads(home: Home) -> list[str]:
 
 
 def _keys(home: Home, head: str) -> list[str]:
-    return list(load(Folder(str(home.path / _FOLDER)), f"{head}.json").get("keys", []))
+    return list(load_private(home.path / _FOLDER / f"{head}.json").get("keys", []))

@@ -5,11 +5,10 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from milkspec.fleet.home import Home, save_private
+from milkspec.fleet.home import Home, load_private, save_private
 from milkspec.fleet.limits_file import FORMAT, MAX_BYTES, Limits, parse_limits
-from milkspec_head import documents, rules
+from milkspec_head import rules
 from milkspec_head.errors import MilkspecError
-from milkspec_head.ports.folder import Folder
 from milkspec_models.atomic import write_atomically
 
 _ASSIGNMENTS = "limits-sent.json"
@@ -83,7 +82,7 @@ def note_sent_to_all(home: Home, limits: Limits, ends_own: bool = False) -> None
 
 
 def _assignments(home: Home) -> Limits:
-    return documents.load(Folder(str(home.path)), _ASSIGNMENTS)
+    return load_private(home.path / _ASSIGNMENTS)
 
 
 def _parse(path: Path) -> Limits:

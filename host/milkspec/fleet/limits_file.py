@@ -6,6 +6,7 @@ import re
 import tomllib
 from typing import Any, NoReturn
 
+from milkspec_head.entries import COMMANDS
 from milkspec_head.errors import MilkspecError
 from milkspec_head.rules import USUAL_MILKS, are_numbers
 from milkspec_head.targets import MILK_TARGET_NAMES
@@ -16,7 +17,6 @@ MAX_BYTES = 100_000
 MAX_MILK_KINDS = 6  # with every limit, they still fit a board's largest message
 
 _MILK_KIND = re.compile(r"[^\W\d_][^\s*.,;:]{0,19}")  # an operator types it between stars
-_COMMANDS = ("retest", "new", "white", "setup", "check", "help")
 _KEYS = ("min", "max", "resolution")
 # A limit outside these is in another unit or has lost its sign, and would fail every farmer.
 _PLAUSIBLE = {"density_g_ml": (0.9, 1.2), "freezing_point_c": (-1.0, 0.0)}
@@ -81,7 +81,7 @@ class _Reader:
         known = ", ".join(MILK_TARGET_NAMES)
         if not isinstance(tables, dict) or tables.keys() & _KEYS:
             self._refuse((kind,), f"{kind} is not one of {known}")
-        if not (kind.isprintable() and _MILK_KIND.fullmatch(kind)) or kind in _COMMANDS:
+        if not (kind.isprintable() and _MILK_KIND.fullmatch(kind)) or kind in COMMANDS:
             self._refuse((kind,), "name a kind of milk with one word, such as buffalo")
         for name in tables.keys() - MILK_TARGET_NAMES:
             self._refuse((kind, name), f"{name} is not one of {known}")

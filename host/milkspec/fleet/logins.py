@@ -11,10 +11,8 @@ from milkspec.broker.certificates import Identity
 from milkspec.broker.mosquitto import HOST_USER, READER_USER, mosquitto_files
 from milkspec.connection import Broker
 from milkspec.fleet.enrolment import enrol_head
-from milkspec.fleet.home import Home, save_private
-from milkspec_head.documents import load
+from milkspec.fleet.home import Home, load_private, save_private
 from milkspec_head.errors import MilkspecError
-from milkspec_head.ports.folder import Folder
 from milkspec_models.atomic import PRIVATE, write_atomically
 
 HEADS_PORT = 8883
@@ -43,7 +41,7 @@ def has_mosquitto(home: Home) -> bool:
 
 def own_config(home: Home) -> Path | None:
     """The set-up's main file, unless there is none or it was written for the system's service."""
-    state = load(Folder(str(home.path)), _SECRETS)
+    state = _saved(home)
     return home.path / "mosquitto" / "mosquitto.conf" if state and not state["install_at"] else None
 
 
@@ -83,10 +81,14 @@ def set_up_mosquitto(
     return SetUp(folder, state["install_at"], reader_login, changed)
 
 
+def _saved(home: Home) -> dict[str, Any]:
+    return load_private(home.path / _SECRETS, "delete it, and set up Mosquitto and the heads again")
+
+
 def _state(
     home: Home, host: str | None, port: int | None, install_at: Path | None, plugins: Path | None
 ) -> dict[str, Any]:
-    earlier = load(Folder(str(home.path)), _SECRETS)
+    earlier = _saved(home)
     host = host.lower() if host else earlier.get("host")
     port = earlier.get("port", HEADS_PORT) if port is None else port
     if host is None or not _HOST_NAME.fullmatch(host) or ".." in host:

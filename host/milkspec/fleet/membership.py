@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from milkspec.fleet.enrolment import enrol_head, new_key
-from milkspec.fleet.home import Home, save_private, signer_in
+from milkspec.fleet.home import Home, load_private, save_private, signer_in
 from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
-from milkspec_head.documents import load
-from milkspec_head.ports.folder import Folder
+from milkspec_head.errors import MilkspecError
 
 NO_WIFI = "none"
 _LOCAL_HEADS = "local-heads.json"
@@ -58,7 +57,13 @@ def admit_head(
 
 def retire_head(home: Home, name: str) -> bool:
     """Nothing that it sends is trusted from now on. Return whether Mosquitto's logins changed."""
-    remember_keys(home, name, home.settings_of(home.choose_head(name))["key"])
+    home.choose_head(name)
+    try:
+        key = home.settings_of(name)["key"]
+    except MilkspecError:
+        pass  # its file is damaged, but enrolling remembered the key too
+    else:
+        remember_keys(home, name, key)
     shutil.rmtree(home.head_folder(name))
     # Otherwise the next emulated head of this name would start with the old one's model.
     shutil.rmtree(home.path / "emulated" / name, ignore_errors=True)
@@ -69,7 +74,7 @@ def retire_head(home: Home, name: str) -> bool:
 
 def local_places(home: Home) -> dict[str, str]:
     """For each head that the console runs or relays: `emulated`, or its serial port."""
-    return dict(load(Folder(str(home.path)), _LOCAL_HEADS).get("heads", {}))
+    return dict(load_private(home.path / _LOCAL_HEADS).get("heads", {}))
 
 
 def set_local_place(home: Home, name: str, place: str | None) -> None:

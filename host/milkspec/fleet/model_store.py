@@ -81,8 +81,7 @@ class ModelStore:
             new = ModelEntry(new_id, name, datetime.now(UTC).isoformat(), model.simulated)
             entry = replace(entry, name=name) if entry else new
         entry = self._save(replace(entry, pushed=entry.pushed or pushed, removed=False))
-        if not (path := self._home.model_file(new_id)).exists():
-            save_model(model, path)
+        save_model(model, self._home.model_file(new_id))  # again, in case that copy is damaged
         return entry
 
     def rename(self, model_id: str, name: str) -> None:

@@ -30,6 +30,7 @@ from milkspec_head.errors import MilkspecError
 from milkspec_models.extras import require_extra
 
 _WAIT_S = 30
+_MAKING_S = 5  # for another process that has just made the file to write to it
 _WRITERS_LOCK = int.from_bytes(b"milkspec")  # any number that no other program locks
 
 
@@ -42,7 +43,7 @@ class Database:
 
     def __init__(self, home: Home, url: str | None = None) -> None:
         """By default the SQLite file in `home`; `url` names a PostgreSQL database instead."""
-        address = _address(url) if url else _file(home.private_folder() / RECORDS_FILE)
+        address = _address(url) if url else _file(_home_file(home))
         is_sqlite = address.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(address) if is_sqlite else _postgresql_engine(address)
         self._writer = threading.Lock()  # fairer to this process's threads than SQLite's polling
@@ -119,6 +120,19 @@ def _address(url: str) -> URL:
     if address.drivername != "sqlite" or address.database in (None, "", ":memory:"):
         raise MilkspecError(form)
     return _file(Path(str(address.database)))
+
+
+def _home_file(home: Home) -> Path:
+    """SQLite would take an emptied file for a new one, and nobody would hear of the loss."""
+    path, deadline = home.private_folder() / RECORDS_FILE, time.monotonic() + _MAKING_S
+    while path.exists() and not path.stat().st_size:
+        if time.monotonic() > deadline:
+            raise DatabaseError(
+                f"{path} is empty, so the records in it are lost. Restore a backup. If you have "
+                "none, delete the file: the heads then send the results that they still hold."
+            )
+        time.sleep(0.05)
+    return path
 
 
 def _file(path: Path) -> URL:

@@ -15,6 +15,7 @@ from milkspec.connection import Broker, Connection
 from milkspec.emulated_head.holder import Holder
 from milkspec.emulated_head.on_cpython import cpython_head, emulated_data
 from milkspec.fleet.home import Home
+from milkspec.fleet.model_store import ModelStore, pushed_model
 from milkspec.fleet.remote import reach
 from milkspec_head.analyser import Analyser
 from milkspec_head.ports.folder import Folder
@@ -55,6 +56,34 @@ def test_status_is_words_at_a_terminal_and_json_in_a_pipe(milkspec, home, mosqui
         monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
         assert milkspec("status").startswith("desk needs attention:\n  - The head has no model")
         assert json.loads(milkspec("status", "--json"))["head"] == "desk"
+
+
+def test_the_advice_for_a_damaged_settings_file_works(milkspec, home):
+    milkspec("enrol", "desk")
+    key, path = home.settings_of("desk")["key"], home.head_folder("desk") / "settings.json"
+    path.write_bytes(b"")
+    assert f"{path} is damaged" in (said := milkspec("enrol", "desk", status=1))
+    assert "`milkspec retire desk`" in said
+    milkspec("retire", "desk")
+    milkspec("enrol", "desk")
+    assert key in (home.path / "keys" / "desk.json").read_text()
+
+
+def test_records_that_were_cut_to_nothing_are_not_taken_for_new(milkspec, home, monkeypatch):
+    monkeypatch.setattr("milkspec.records.database._MAKING_S", 0)
+    milkspec("enrol", "desk")
+    milkspec("records")
+    (path := home.path / "records.sqlite").write_bytes(b"")
+    assert "Restore a backup" in milkspec("summary", status=1) and not path.read_bytes()
+    path.unlink()
+    milkspec("summary")
+
+
+def test_adding_a_model_again_mends_the_copy_that_audits_need(home):
+    model_file = home.model_file(ModelStore(home).add(quick_model()).id)
+    model_file.write_bytes(b"")
+    ModelStore(home).add(quick_model())
+    assert model_id(pushed_model(home, model_file.stem)) == model_file.stem
 
 
 def test_the_broker_takes_the_port_that_the_heads_use(milkspec, home):

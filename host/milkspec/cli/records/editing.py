@@ -55,11 +55,15 @@ def correct(
             milk=None if milk is None else checked_milk(milk, milk_kinds(options.open_home())),
             void=None if void == restore else void,
         )
-        doubt = question(store, supplier, None)
+        delivery = store.delivery_of(test)
+        whose = supplier or (delivery.supplier if delivery and litres else None)
+        doubt = question(store, whose, litres)
         change = correct_delivery(store, test, amendment, who, why)
     say(f"Corrected {test.name} of {test.time.astimezone():%Y-%m-%d %H:%M}: {change}.")
-    if doubt:
-        say(f"{supplier} is a new supplier. If that is a mistake too, correct it again.")
+    if delivery and delivery.void and not restore:
+        say("The delivery is void, so it counts in no total. --restore would count it again.")
+    elif doubt and not void:
+        say(f"{doubt} If that is a mistake too, correct it again.")
 
 
 def suppliers(
