@@ -1,6 +1,9 @@
 """Partial least squares, the chemometrician's first choice."""
 
+from typing import Self
+
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import TrainingData
@@ -22,26 +25,33 @@ class PLS(Regressor):
         self.components = components
 
     def to_program(self) -> Program:
-        line = weighted_sum(self.path_[:, -1], self.mean_)
-        return followed_by(unchanged(self.n_features_in_), self.scale_, line)
-
-    def predict_path(self, x: Floats) -> Floats:
-        """A column for each number of components, up to its own."""
-        return np.asarray(self.mean_ + self.scale_.run(x) @ self.path_)
+        line = weighted_sum(self.path_.weights_[:, -1], self.path_.mean_)
+        return followed_by(unchanged(self.n_features_in_), self.path_.scale_, line)
 
     def _fit(self, data: TrainingData) -> None:
         self.components_ = self.components or _choose_components(data)
-        self.scale_, self.mean_ = standardising(data.X), data.y.mean()
-        self.path_ = pls_path(self.scale_.run(data.X), data.y - self.mean_, self.components_)
+        self.path_ = _Path(self.components_).fit(data.X, data.y)
 
 
 def _choose_components(data: TrainingData) -> int:
-    if len(data.y) < 3:
-        return 1
-    squared = np.zeros(_MAX_COMPONENTS)
-    for test, _, fitted in cross_predict(PLS(_MAX_COMPONENTS), data, inner_splits(data.groups)):
-        squared += ((fitted.predict_path(data.X[test]) - data.y[test, None]) ** 2).sum(axis=0)
-    return 1 + int(np.argmax(squared <= _NEAR_ENOUGH * squared.min()))
+    held_out = cross_predict(_Path(_MAX_COMPONENTS), data, inner_splits(data.groups)).predicted
+    errors = ((held_out - data.y[:, None]) ** 2).mean(axis=0)
+    return 1 + int(np.argmax(errors <= _NEAR_ENOUGH * errors.min()))
+
+
+class _Path(BaseEstimator):  # type: ignore[misc]
+    """Predicts a column for each number of components."""
+
+    def __init__(self, components: int) -> None:
+        self.components = components
+
+    def fit(self, X: Floats, y: Floats) -> Self:
+        self.scale_, self.mean_ = standardising(X), y.mean()
+        self.weights_ = pls_path(self.scale_.run(X), y - self.mean_, self.components)
+        return self
+
+    def predict(self, X: Floats) -> Floats:
+        return np.asarray(self.mean_ + self.scale_.run(X) @ self.weights_)
 
 
 def pls_path(x: Floats, y: Floats, components: int) -> Floats:
