@@ -13,7 +13,7 @@ from milkspec.calibration.readings import LabelledReading, known_readings, readi
 from milkspec.records.record import Record, now
 from milkspec.records.schema import results
 from milkspec.records.selection import Selection
-from milkspec.records.standings import alerts_of
+from milkspec.records.standings import Standing, alerts_of
 from milkspec.records.store import Store
 from milkspec_head.errors import MilkspecError
 from milkspec_head.verdict import SEND_TO_LAB
@@ -53,11 +53,15 @@ def suggestions(
     bottles = {each.bottle: each for each in readings_where(store, results.c.id.in_(newest))}
     untested = [each for each in bottles.values() if not each.labels and each.bottle not in planned]
 
-    chosen = _alerted(store, untested)
+    alerts = alerts_of(store)
+    chosen = _alerted(alerts, untested)
     chosen |= {
         each: why for each in untested if each not in chosen and (why := _doubt(each.record))
     }
-    drawn = sorted((each for each in untested if each not in chosen), key=_random_key)
+    # Watered milk tests no bias, so one bottle is enough from a supplier who has an alert.
+    doubted = {alert.supplier for alert in alerts}
+    drawn = [r for r in untested if r not in chosen and r.record.supplier not in doubted]
+    drawn.sort(key=_random_key)
     chosen |= dict.fromkeys(
         drawn[: count - count // 2], "Chosen at random, to measure the head's bias."
     )
@@ -83,11 +87,11 @@ def awaited_bottles(store: Store) -> list[str]:
     return [name for name in bottles if "fat_pct" not in found.get(name, {})]
 
 
-def _alerted(store: Store, untested: list[LabelledReading]) -> dict[LabelledReading, str]:
+def _alerted(alerts: list[Standing], untested: list[LabelledReading]) -> dict[LabelledReading, str]:
     """The newest milk of each supplier for whom the screen wants a sample."""
     newest = {(r.record.supplier, r.record.milk, r.record.source): r for r in untested}
     chosen = {}
-    for alert in alerts_of(store):
+    for alert in alerts:
         reading = newest.get((alert.supplier, alert.milk, alert.source))
         if reading and alert.wants_sample and alert.since and reading.record.time >= alert.since:
             chosen[reading] = f"{alert.reason} {alert.lab_test}"

@@ -9,6 +9,7 @@ from milkspec.console.own_broker import OwnBroker
 from milkspec.console.periodic import periodically
 from milkspec.emulated_head.dairy import DairyHolder
 from milkspec.emulated_head.on_cpython import run_emulated
+from milkspec.emulator.optics import Optics
 from milkspec.fleet.bridge import relay
 from milkspec.fleet.home import Home
 from milkspec.fleet.links import cable_link
@@ -99,7 +100,10 @@ class LocalHeads:
             stop.wait(_RETRY_S)
 
     def _emulate(self, head: str, stop: threading.Event) -> None:
-        holder = DairyHolder(self._home, head)
+        # No two sensors read alike, so `rehearsal-2` has a transfer to rehearse.
+        number = head.rpartition("-")[2]
+        optics = Optics.of_head(int(number)) if number.isdigit() else None
+        holder = DairyHolder(self._home, head, optics=optics)
         self.problems.pop(head, None)
         run_emulated(self._home, self._home.settings_of(head), holder, stop, attended=False)
 

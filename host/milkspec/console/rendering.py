@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import Depends, Request
+from fastapi import Depends, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
@@ -43,6 +43,8 @@ async def _require_password(request: Request) -> None:
 TheConsole = Annotated[ConsoleState, Depends(_console_of)]
 TheBackground = Annotated[Background, Depends(_background_of)]
 TheForm = Annotated[FormData, Depends(_form_of)]
+Field = Annotated[str, Form()]
+Tick = Annotated[bool, Form()]
 NeedsPassword = Depends(_require_password)  # for whatever enrols, shows a key or gives a backup
 
 

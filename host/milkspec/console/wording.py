@@ -28,12 +28,15 @@ FLAGS = {
     "milk_not_learnt": "The model has not learnt this kind of milk, so no values are given.",
     "lab_sample_wanted": KEEP_A_SAMPLE,
 }
+CANNOT_JUDGE = ("no_model", "check_failed")  # flags with which every milk is sent to the lab
 NEEDS = {
     "reference": "Read the white standard.",
     "model": "The head has no model, so it cannot judge milk yet.",
     "check": "The head is on hold, and sends all milk to the lab.",
     "network": "The head is nearly full of unsent results. Connect it to the network.",
 }
+# The flag that a finding's own words explain.
+_FLAG_OF = {"old": "reference_old", "no_model": "no_model", "not_learnt": "milk_not_learnt"}
 _NEAR_DAYS = 180  # within which a date needs no year
 _CONCERNS = {"low": "low", "high": "high"} | dict.fromkeys(
     ("near", "still_near", "likely", "still_likely"), "doubtful"
@@ -64,6 +67,12 @@ def readings(result: Result) -> list[Reading]:
         interval = quantity.interval(ends[0], ends[1], is_rough=not value) if ends else ""
         rows.append(Reading(quantity.label, value, quantity.unit, interval, concerns.get(name, "")))
     return rows
+
+
+def further_flags(result: Result) -> list[str]:
+    """Those that a verdict's card does not show in another way."""
+    shown = {"lab_sample_wanted", "simulated", *map(_FLAG_OF.get, result["findings"])}
+    return [flag for flag in result["flags"] if flag not in shown]
 
 
 def sentences(text: str) -> list[str]:

@@ -103,7 +103,10 @@ def examine(home: Home, store: Store, status: Status, last: int = 30) -> list[Bi
         if target["grade"] != UNUSABLE:
             known = np.array([reading.labels.get(target["name"], np.nan) for reading in readings])
             bottles = [reading.bottle for reading in readings]
-            tests.append(assess_bias(target["name"], target["sep"], column, known, bottles))
+            test = assess_bias(target["name"], target["sep"], column, known, bottles)
+            # A range-only value is near the average milk's, so a small bias is the milks' own.
+            if not target.get("range_only") or (test.line and abs(test.bias or 0) > target["sep"]):
+                tests.append(test)
     return tests
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from milkspec.output.quantities import Quantity
 from milkspec.quality.holds import THE_HEAD, HoldEntry, hold_log
 from milkspec.records.adjustments import LoggedAdjustment, adjustment_log
 from milkspec.records.database import Database
@@ -33,5 +34,6 @@ def _of_hold(entry: HoldEntry) -> str:
 
 def _of_adjustment(entry: LoggedAdjustment) -> str:
     made = entry.adjustment
-    parts = [*(["bands"] if made["bands"] else []), *made["targets"]]
+    parts = ["transfer"] if made["bands"] else []
+    parts += [Quantity.of(name, 0).label for name in made["targets"]]
     return f"adjustment {made['id']} ({', '.join(parts)})" if parts else "adjustment removed"

@@ -12,7 +12,7 @@ from milkspec.quality.adjustment import BiasTest, assess_bias
 from milkspec.quality.charts import ControlChart, newest_checks
 from milkspec.quality.checks import CheckOutcome
 from milkspec.quality.holds import lacks_transfer
-from milkspec.quality.transfer import calibrated_on
+from milkspec.quality.transfer import is_from_another_head
 from milkspec.records.record import now
 from milkspec.records.store import Store
 
@@ -52,8 +52,8 @@ def tasks_of(home: Home, store: Store, status: Status, charts: list[ControlChart
         if chart.is_controlled and chart.adjustment == status["adjustment"]
     ]
     checks = [check for check in newest_checks(store, head, 1) if check.model == status["model"]]
-    makers = calibrated_on(model) if model else set()
-    is_untried = bool(makers) and head not in makers and not (charts or status["adjustment"])
+    is_foreign = model is not None and is_from_another_head(model, head)
+    is_untried = is_foreign and not (charts or status["adjustment"])
     return Tasks(
         last_check=CheckOutcome.of(checks[0], model) if checks and model else None,
         last_lab_sample=max((chart.points[-1].time for chart in against_lab), default=None),

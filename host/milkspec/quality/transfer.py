@@ -85,6 +85,11 @@ def calibrated_on(model: Model) -> set[str]:
     return {name.rpartition("@")[2] for name in names if "@" in name}
 
 
+def is_from_another_head(model: Model, head: str) -> bool:
+    makers = calibrated_on(model)
+    return bool(makers) and head not in makers
+
+
 def likely_first(home: Home, status: Status) -> str:
     """The default head to transfer from."""
     others = [name for name in home.heads() if name != status["head"]]
@@ -177,8 +182,13 @@ def _each_left_out(fitter: BandFitter, first: Floats, new: Floats) -> Floats:
 
 def _agreements(model: Model, first: Floats, before: Floats, after: Floats) -> list[Agreement]:
     """Uses the model's raw values, since before a transfer a head would withhold most of them."""
-    wanted = model.predict(first).values
-    errors = (model.predict(rows).values - wanted for rows in (before, after))
+
+    def read(rows: Floats) -> Floats:
+        # A range-only value hardly moves until the milk is plainly watered, but its interval does.
+        found, is_range = model.predict(rows), [target.is_range_only for target in model.targets]
+        return np.where(is_range, (found.low + found.high) / 2, found.values)
+
+    errors = (read(rows) - read(first) for rows in (before, after))
     sizes = [np.sqrt(np.mean(each**2, axis=0)).tolist() for each in errors]
     return [
         Agreement(target.name, target.rmse, *pair)

@@ -35,7 +35,11 @@ def task(page, title):
 
 
 def fits_a_phone(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= 360
+    """With large text, and with no table that hides a column behind its edge."""
+    page.context.new_cdp_session(page).send("Page.setFontSizes", {"fontSizes": {"standard": 26}})
+    return page.locator("html, .sheet").evaluate_all(
+        "all => all.every(each => each.scrollWidth <= each.clientWidth)"
+    )
 
 
 def test_the_page_follows_a_hold_from_a_failed_check_to_its_clearing(pair, page):
@@ -56,11 +60,11 @@ def test_the_page_follows_a_hold_from_a_failed_check_to_its_clearing(pair, page)
     expect(task(page, "Check sample")).to_contain_text("Far off")
 
     page.goto(pair.url + "checks")
-    expect(page.locator(".hold h2")).to_have_text("gate is on hold")
+    expect(page.locator(".hold h2")).to_have_text("The head gate is on hold")
     shown = page.locator("[name=hold]").input_value()
     assert fits_a_phone(page) and page.locator("main img").count() == 0
     sign(page, "Clear the hold", MARKUP)
-    expect(page.locator(".sheet tbody tr").first).to_contain_text(f"Hold cleared by {MARKUP}")
+    expect(page.locator(".log li").first).to_contain_text(f"Hold cleared by {MARKUP}")
     expect(page.locator("main")).to_contain_text("gate is not on hold")
 
     # A later hold replaces the green notice by itself, and the old form cannot clear it.
@@ -80,7 +84,7 @@ def test_lab_samples_are_listed_and_a_bias_is_corrected_as_it_was_shown(site, pa
     bottles = [analyse(number) for number in range(11)]
     page.goto(site.url + "checks")
     task(page, "Lab samples").get_by_role("link").click()
-    expect(page.locator("tbody tr")).to_have_count(6)
+    expect(page.locator(".rows li")).to_have_count(6)
     assert fits_a_phone(page)
     for bottle in bottles[:10]:
         keep_lab_values(site.store, bottle, "")
@@ -94,12 +98,12 @@ def test_lab_samples_are_listed_and_a_bias_is_corrected_as_it_was_shown(site, pa
     page.reload()
     assert fits_a_phone(page)
     sign(page, "Make the corrections")
-    expect(page.locator(".sheet tbody tr").first).to_contain_text("(fat_pct) by A")
+    expect(page.locator(".log li").first).to_contain_text("(Fat) by A")
     expect(task(page, "Bias")).not_to_contain_text("To do")
     task(page, "Bias").get_by_role("link").click()
     page.get_by_text("Remove the present adjustment").click()
     sign(page, "Remove it")
-    expect(page.locator(".sheet tbody tr").first).to_contain_text("Adjustment removed by A")
+    expect(page.locator(".log li").first).to_contain_text("Adjustment removed by A")
 
 
 def test_a_transfer_is_made_and_its_hold_ends_at_a_rollback(tmp_path, page):
@@ -116,10 +120,10 @@ def test_a_transfer_is_made_and_its_hold_ends_at_a_rollback(tmp_path, page):
             site.holders[form["on"]].tubes.append(optics[form["on"]].seen(tube))
             assert site.client.post("checks/gate/transfer/read", data=form).status_code == 303
         page.reload()
-        expect(page.get_by_text("Read 2 of 3")).to_have_count(20)
+        expect(page.get_by_text("1 of 3 done")).to_have_count(20)
         assert fits_a_phone(page)
         sign(page, "Make the transfer")
-        expect(page.locator(".sheet tbody tr").first).to_contain_text("(bands) by A")
+        expect(page.locator(".log li").first).to_contain_text("(transfer) by A")
 
         with site.remote("gate") as gate:
             push_model(site.home, gate, quick_model(1))
@@ -127,5 +131,5 @@ def test_a_transfer_is_made_and_its_hold_ends_at_a_rollback(tmp_path, page):
             expect(task(page, "Transfer")).to_contain_text("To do")
             wait_until(lambda: head_log(site.store, "gate")[0].what == "held")
             gate.roll_back()
-        expect(page.locator(".sheet tbody tr").first).to_contain_text("Hold ended by the head")
+        expect(page.locator(".log li").first).to_contain_text("Hold ended by the head")
         expect(page.locator(".hold")).to_have_count(0)

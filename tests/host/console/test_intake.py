@@ -172,6 +172,15 @@ def test_slips_are_questioned_and_never_pass_to_the_next_farmer(site, page):
     assert stored(site, 3) == [("101", 12, 1), ("99", None, 1), ("3", None, 1)]
 
 
+def test_a_can_that_is_sent_to_the_lab_is_given_its_bottles_label(site, page):
+    page.goto(site.url + "intake")
+    shows(page, "Ready")
+    record = site.measure(WATERED, supplier="9")
+    record = site.measure(WATERED, retest_of=record.sequence)
+    shows(page, "Send to lab", "9")
+    expect(page.locator(".wanted .label")).to_have_text(f"desk#{record.sequence}")
+
+
 def test_a_suppliers_usual_kind_of_milk_is_assumed(site):
     list_suppliers(site.store, [Supplier("B1", "Asha", "buffalo")])
     for number, form in enumerate([{"supplier": "b01"}, {"supplier": "B1*cow"}], 1):
@@ -306,7 +315,7 @@ def test_the_heads_own_button_shows_live_on_its_own_screen_only(site, page):
         shows(page, "Not ready")
         print("77*9", file=head.stdin, flush=True)
         shows(page, "Send to lab", "77")
-        expect(page.locator("#screen")).to_contain_text("The head had no model.")
+        expect(page.locator("#screen")).to_contain_text("The head has no model to judge by.")
         assert site.state.screen("desk").state == "ready"
     page.goto(site.url + "intake")
     expect(page.locator(".tabs [aria-current]")).to_have_text("gate")

@@ -1,5 +1,6 @@
 """The Models pages say what is live where, and act only on what they showed."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from milkspec.fleet.model_store import ModelStore
 from milkspec_models.model.file import model_id, save_model
 from tests.console import Site
 from tests.heads import quick_model
+from tests.intake import trained_model
 from tests.support import wait_until
 
 OLD, NEW = model_id(quick_model()), model_id(quick_model(1))
@@ -44,7 +46,7 @@ def test_a_model_is_uploaded_named_pushed_and_rolled_back(site, page, tmp_path):
     expect(page.get_by_text("This model is live")).to_have_count(1)
     page.get_by_role("button", name="Push to desk").click()
     expect(page.get_by_text("This model is live")).to_have_count(2)
-    assert "2 heads at once" in questions[0] and "Make desk judge" in questions[1]
+    assert "2 heads at once" in questions[0] and "the head desk judge" in questions[1]
 
     page.get_by_text("Rename or remove").click()
     page.get_by_label("Name").fill("Typed, and kept")
@@ -74,6 +76,17 @@ def test_a_model_that_no_head_would_take_says_so_and_has_no_button(site):
     model = replace(quick_model(), inputs=replace(quick_model().inputs, holder="B"))
     text = site.client.get(f"models/{ModelStore(site.home).add(model).id}").text
     assert text.count("It cannot use this model") == 2 and "/push" not in text
+
+
+def test_a_head_that_the_model_was_not_made_on_is_sent_to_its_transfer(site):
+    model = deepcopy(trained_model())
+    held_out = model.training["held_out"]
+    held_out["sample_id"] = [f"{name}@desk" for name in held_out["sample_id"]]
+    with site.remote("gate") as remote:
+        live = push_model(site.home, remote, model)
+    wait_until(lambda: site.state.screen("gate").status["model"] == live)
+    text = site.client.get(f"models/{live}/heads").text
+    assert text.count("made on another head") == 1 and "/checks/gate/transfer" in text
 
 
 def test_a_file_that_is_no_model_is_refused_and_not_kept(site):

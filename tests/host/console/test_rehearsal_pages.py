@@ -33,10 +33,13 @@ def test_a_simulated_supplier_is_caught_confirmed_and_forgotten(tmp_path, mosqui
         client.post("setup/simulate-deliveries")
         assert store.count() == count and not store.gaps()
 
+        assert client.get("checks/rehearsal/lab").text.count(f"<bdi>{WATERED}</bdi>") == 1
         preview = client.post("calibrate/lab/simulated")
         previewed = re.search(r'name="previewed" value="(\w+)"', preview.text)[1]
         stored = client.post(preview.url, data={"previewed": previewed}).text
         assert "The lab confirmed the alert" in stored and "added water 15" in stored
+
+        assert "SNF" not in client.get("checks/rehearsal/bias").text  # it is only a range
 
         assert "Retired" not in client.post("setup/end-rehearsal").text
         assert store.count() == 0 and not alerts_of(store) and not find_supplier(store, WATERED)

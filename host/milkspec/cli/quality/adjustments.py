@@ -42,6 +42,9 @@ def adjust(
             return
         tests = adjustment.examine(home, store, status, last)
         change = adjustment.correction(store, status, tests)
+        if not tests:
+            print("The live model gives only ranges, and none of them is far from the lab.")
+            return
         _show(tests)
         if all(test.bias is None for test in tests):
             print(

@@ -13,7 +13,7 @@ from milkspec.console.acting import acting_on
 from milkspec.console.background import Background
 from milkspec.console.downloads import Ending, download
 from milkspec.console.pages.intake import chosen_head
-from milkspec.console.rendering import TheBackground, TheConsole, go_to, render
+from milkspec.console.rendering import Field, TheBackground, TheConsole, Tick, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.limits import milk_kinds
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, checked_name
@@ -22,7 +22,6 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.targets import MILK_TARGET_NAMES
 
 router = APIRouter(prefix="/calibrate")
-Field = Annotated[str, Form()]
 
 
 @router.get("")
@@ -111,7 +110,7 @@ def read_tube(
     console: TheConsole,
     head: str,
     sample_id: Field,
-    again: Annotated[bool, Form()] = False,
+    again: Tick = False,
     milk: Field = "",
 ) -> Response:
     tubes = tubes_to_read(console.store, console.home.choose_head(head), [sample_id], again=again)

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from milkspec.calibration.measuring import measure_and_keep
 from milkspec.calibration.suggestions import suggestions
 from milkspec.console.acting import acting_on
-from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.rendering import Field, TheConsole, Tick, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.results import Status
 from milkspec.quality import adjustment, transfer
@@ -22,7 +22,6 @@ from milkspec_head.errors import MilkspecError
 from milkspec_head.messages import CALIBRATION
 
 router = APIRouter(prefix="/{head}")
-Text = Annotated[str, Form()]
 Texts = Annotated[list[str], Form(default_factory=list)]
 
 
@@ -40,8 +39,8 @@ def read_sample(
     head: str,
     target: Texts,
     value: Texts,
-    sample: Text = "",
-    replace: Annotated[bool, Form()] = False,
+    sample: Field = "",
+    replace: Tick = False,
 ) -> Response:
     typed = [f"{name}={text}" for name, text in zip(target, value, strict=False) if text.strip()]
     known = register_check_sample(console.store, sample.strip(), parse_values(typed, []), replace)
@@ -55,10 +54,10 @@ def read_white(
     console: TheConsole,
     head: str,
     task: Annotated[Literal["sample", "transfer"], Form()],
-    on: Text = "",
-    first: Text = "",
-    day: Text = "",
-    at: Text = "",
+    on: Field = "",
+    first: Field = "",
+    day: Field = "",
+    at: Field = "",
 ) -> Response:
     """`on` is the head that reads it, if that is not this page's."""
     with acting_on(console, on or head) as remote:
@@ -88,7 +87,9 @@ def bias(request: Request, console: TheConsole, head: str) -> Response:
 
 
 @router.post("/bias")
-def adjust(console: TheConsole, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+def adjust(
+    console: TheConsole, head: str, shown: Field, who: Field = "", why: Field = ""
+) -> Response:
     def propose(status: Status) -> Change | None:
         tests = adjustment.examine(console.home, console.store, status)
         return adjustment.correction(console.store, status, tests)
@@ -97,7 +98,9 @@ def adjust(console: TheConsole, head: str, shown: Text, who: Text = "", why: Tex
 
 
 @router.post("/bias/remove")
-def remove(console: TheConsole, head: str, shown: Text, who: Text = "", why: Text = "") -> Response:
+def remove(
+    console: TheConsole, head: str, shown: Field, who: Field = "", why: Field = ""
+) -> Response:
     return _send(console, head, adjustment.removal, shown, who, why)
 
 
@@ -142,7 +145,7 @@ def transfer_page(
 
 @router.post("/transfer/read")
 def read_shared(
-    console: TheConsole, head: str, on: Text, sample: Text, first: Text, day: Text
+    console: TheConsole, head: str, on: Field, sample: Field, first: Field, day: Field
 ) -> Response:
     """If the white standard is due, nothing is read, and the page asks for that instead."""
     with acting_on(console, on) as remote:
@@ -156,7 +159,7 @@ def read_shared(
 
 @router.post("/transfer")
 def make_transfer(
-    console: TheConsole, head: str, first: Text, shown: Text, who: Text = "", why: Text = ""
+    console: TheConsole, head: str, first: Field, shown: Field, who: Field = "", why: Field = ""
 ) -> Response:
     def propose(status: Status) -> Change | None:
         return transfer.plan_transfer(console.home, console.store, first, status).change(status)

@@ -1,13 +1,13 @@
 """Checks: a head's hold, the tasks that it needs, its control charts and its log."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from milkspec.console.figures import control_figure
 from milkspec.console.pages import check_tasks
 from milkspec.console.pages.intake import chosen_head
-from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.rendering import Field, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.quality.charts import control_charts
 from milkspec.quality.holds import clear_hold, lacks_transfer
@@ -51,9 +51,9 @@ def log(request: Request, console: TheConsole, head: str) -> Response:
 def clear(
     console: TheConsole,
     head: str,
-    hold: Annotated[str, Form()],
-    who: Annotated[str, Form()] = "",
-    why: Annotated[str, Form()] = "",
+    hold: Field,
+    who: Field = "",
+    why: Field = "",
 ) -> Response:
     checked_who_and_why(who, why)
     with console.reach(head) as remote:

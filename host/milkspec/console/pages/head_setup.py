@@ -19,7 +19,15 @@ from milkspec.console.background import Background
 from milkspec.console.downloads import download_zip
 from milkspec.console.own_broker import mosquitto_program
 from milkspec.console.phones import network_addresses
-from milkspec.console.rendering import NeedsPassword, TheBackground, TheConsole, go_to, render
+from milkspec.console.rendering import (
+    Field,
+    NeedsPassword,
+    TheBackground,
+    TheConsole,
+    Tick,
+    go_to,
+    render,
+)
 from milkspec.console.state import ConsoleState
 from milkspec.fleet.enrolment import install_command
 from milkspec.fleet.home import Home
@@ -28,8 +36,6 @@ from milkspec.fleet.membership import admit_head, retire_head
 from milkspec_head.errors import MilkspecError
 
 router = APIRouter(prefix="/setup")
-Field = Annotated[str, Form()]
-Tick = Annotated[bool, Form()]
 
 
 @router.get("/add-head")

@@ -1,18 +1,16 @@
 """The password: choosing it, and logging in and out."""
 
 import re
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from milkspec.console.access import MIN_PASSWORD_CHARACTERS, Access
 from milkspec.console.guard import COOKIE
-from milkspec.console.rendering import go_to, render
+from milkspec.console.rendering import Field, go_to, render
 from milkspec_head.errors import MilkspecError
 
 router = APIRouter()
 _OWN_PAGE = re.compile(r"/\w[!-~]*")  # never //elsewhere
-Field = Annotated[str, Form()]
 
 
 @router.get("/login")

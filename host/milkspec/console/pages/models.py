@@ -14,7 +14,7 @@ from milkspec.calibration.comparison import compare_with_live
 from milkspec.console.acting import acting_on, await_published_status
 from milkspec.console.guard import UPLOAD_LIMITS
 from milkspec.console.head_view import Job, Screen
-from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.rendering import Field, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.console.steps import last_statuses
 from milkspec.fleet.deployment import push_model, refusal_of
@@ -22,13 +22,13 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, name_from_file, pushed_model
 from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.adjustment import adjustment_of
+from milkspec.quality.transfer import is_from_another_head
 from milkspec.report.uses import uses
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
 from milkspec_models.model.file import load_model
 
 router = APIRouter(prefix="/models")
-Field = Annotated[str, Form()]
 # The report is one file with its style inside. It runs no script and is given no origin.
 _REPORT_POLICY = (
     "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -162,6 +162,7 @@ def _heads_for(console: ConsoleState, model_id: str) -> dict[str, Any]:
     return {
         "entry": entry,
         "screens": screens,
+        "foreign": [s.head for s in screens if is_from_another_head(model, s.head)],
         "refusals": {screen.head: _refusal(console.home, model, screen) for screen in screens},
         "name_of": lru_cache(store.name_of),
     }

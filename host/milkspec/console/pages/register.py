@@ -3,12 +3,11 @@
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Request, Response, UploadFile
 
 from milkspec.console.downloads import Ending, download
-from milkspec.console.rendering import TheConsole, go_to, render
+from milkspec.console.rendering import Field, TheConsole, go_to, render
 from milkspec.fleet.limits import milk_kinds
 from milkspec.records import register
 from milkspec.records.lookups import find_supplier
@@ -18,7 +17,7 @@ from milkspec_head.errors import MilkspecError
 router = APIRouter(prefix="/suppliers/register")
 _PAGE = 100
 _MAX_NOTE_CHARACTERS = 1000  # it travels in the address
-Typed = Annotated[str, Form()]
+Typed = Field
 
 
 @router.get("")
