@@ -83,10 +83,8 @@ def _by_group(held_out: HeldOutPredictions, groups: Sequence[str]) -> tuple[Figu
     biases = np.bincount(members, errors) / sizes
     rmses = np.sqrt(np.bincount(members, errors**2) / sizes)
     order = np.argsort(biases)
-    places, error_axis = (
-        np.argsort(order),
-        Axis.around(quantity.titled("Predicted − lab"), errors, 0),
-    )
+    places = np.argsort(order)
+    error_axis = Axis.around(quantity.titled("Predicted − lab"), errors, 0)
     if len(names) <= _MAX_NAMED_GROUPS:
         plot = rows_plot(title, names[order].tolist(), error_axis)
         plot.dots(errors, places[members], small=True).dots(biases, places, "other")

@@ -8,12 +8,11 @@ from milkspec.fleet.home import Home
 from milkspec.output.quantities import Quantity
 from milkspec.report.blocks import Block, Points
 from milkspec.report.classes import how_often_right
-from milkspec.report.model import NOT_FOR_HEADS
+from milkspec.report.model import NOT_FOR_HEADS, SIMULATED
 from milkspec.report.outlook import outlook
 from milkspec_models.model import Model, Target
 from milkspec_models.wording import listed
 
-_SIMULATED = "These are simulated samples. Nothing here says how well real ones would be measured."
 _SCREENING_ONLY = "Settling a dispute or judging a supplier: a doubtful result goes to the lab."
 
 
@@ -23,7 +22,7 @@ def opening(simulated: bool, can: Sequence[str], cannot: Sequence[str]) -> list[
         Points("It can be used for", can or ["Nothing yet. Add samples, or check the lab values."]),
         Points("It cannot be used for", [*cannot, _SCREENING_ONLY]),
     ]
-    return [*[_SIMULATED] * simulated, sides]
+    return [*[SIMULATED] * simulated, sides]
 
 
 def uses(model: Model, home: Home | None = None) -> list[Block]:

@@ -40,9 +40,7 @@ class TargetExplanation:
 @dataclass(frozen=True)
 class Explanation:
     targets: dict[str, TargetExplanation]
-    unknown: TargetExplanation | None = (
-        None  # of the novelty, for a sample unlike the training ones
-    )
+    unknown: TargetExplanation | None = None  # of the novelty, if that is above 1
     filled: tuple[str, ...] = ()  # parts with no reading, which were filled in from the others
 
 

@@ -28,7 +28,7 @@ from milkspec_models.validation.cross_predict import CrossPredictions, cross_pre
 from milkspec_models.validation.metrics import rmse
 from milkspec_models.validation.splits import inner_splits
 
-_MAX_STANDARD_ERRORS_BEHIND = 2.0  # standard errors behind the leader
+_MAX_STANDARD_ERRORS_BEHIND = 2.0
 _WORTH_REMOVING = 0.98  # the error must fall to this share for outliers to be removed
 
 

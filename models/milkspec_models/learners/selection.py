@@ -92,6 +92,4 @@ class _OnBestInputs(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Floats) -> Floats:
         """A column for each candidate."""
         x = self.scale_.run(X)[:, self.order_]
-        return np.column_stack([own.predict(x[:, :size]) for size, own in self.fitted_]).astype(
-            float
-        )
+        return np.array([own.predict(x[:, :size]) for size, own in self.fitted_], dtype=float).T

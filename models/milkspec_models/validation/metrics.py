@@ -54,7 +54,7 @@ def error_figures(
     errors, scores = predicted - reference, score(reference, predicted)
     rmses, rpds = _resample(errors, reference, groups)
     ends = _interval_quantiles(len(np.unique(groups)))
-    varies = np.ptp(predicted) > 0
+    slope = np.cov(predicted, reference)[0, 1] / (predicted.var(ddof=1) or 1)
     return {
         "samples": len(errors),
         "groups": len(np.unique(groups)),
@@ -65,9 +65,7 @@ def error_figures(
         "rpd_interval": np.quantile(rpds, ends).tolist(),
         "bias": float(errors.mean()),
         "sep": float(errors.std(ddof=1)),
-        "slope": float(np.cov(predicted, reference)[0, 1] / predicted.var(ddof=1))
-        if varies
-        else None,
+        "slope": float(slope) if np.ptp(predicted) else None,
     }
 
 
