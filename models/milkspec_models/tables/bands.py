@@ -230,7 +230,7 @@ def _by_letter(table: TextTable, keys: dict[int, str]) -> dict[int, int]:
     """Bands named by channel letter: alone, or within other text for a whole die."""
     every: dict[str, dict[int, str]] = defaultdict(dict)
     for column, key in keys.items():
-        letters = re.sub(r"\d", "", key)[:40]
+        letters = re.sub(r"\d\d?", "0", key)[:40]  # Ch9_R is like Ch10_I, and A410 is not like T1
         for at, letter in enumerate(letters):
             every[f"{letters[:at]}#{letters[at + 1 :]}"][column] = letter
     found: dict[int, int] = {}

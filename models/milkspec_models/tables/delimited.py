@@ -18,6 +18,7 @@ _TRIAL_CHARACTERS = 400_000
 _TRIAL_LINES = 200
 
 # What a serial monitor or a logger puts before a line: "09:15:01.120 -> ", "[  1.204] RX: ".
+# It is a time, then arrows or tags. A tag's line has no other colon, or it would name a value.
 _CLOCK = r"(?:[-\d/.]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+|,\d{3}(?= ))?+(?: ?[AP]M|Z)?"
 _BRACKETED = r"\[[\w ]{0,12}\d[-:./][-\w :./]{1,30}\]|[EWID] \(\d+\)"
 _MARK = r"-?>|←|[-:] |[A-Za-z]+(?:: | - )(?=(?:[^:=,;\t]*+[,;\t]){2}[^:=]*+$)"
@@ -36,6 +37,7 @@ _MIN_NAMED_VALUES = 6
 def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
     """The rows that are not blank, and their separator."""
     text = re.sub(r'\A"?sep=.*?(?=[\r\n])', "", _decode(name, content))  # a hint for Excel
+    text = re.sub(r"\x1b\[[\d;]*+m", "", text)  # a terminal's colours
     line_count = max(text.count("\n"), text.count("\r"))
     check_size(name, line_count, MAX_ROWS, "rows")
     if _has_lead_ins(_first_lines(text)):
@@ -45,10 +47,11 @@ def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
         check_size(name, sum(map(text.count, ":=[")), MAX_CELLS, "cells")
         return _rows_of_named_values(name, _lines(text)), ","
     separator = delimiter = _find_separator(text, trial)
-    if separator == " " and all("  " in x.strip() and not re.search(r"\d -?\d", x) for x in trial):
-        text, delimiter = re.sub(r"(?<=\S)  +", "\t", text), "\t"  # "Added water" is one heading
-    elif separator == " ":
-        text = re.sub(r"(?m)(?<=^#) +|(?<=\d) (?=nm\b)| +(?= )", "", text)
+    if separator == " ":
+        if all("  " in line.strip() and not re.search(r"\d -?\d", line) for line in trial):
+            delimiter = "\t"  # the columns are lined up, and "Added water" is one heading
+        text = re.sub(r"(?m)(?<=^#) +|(?<=\d) (?=nm\b)|^ +|(?<! ) ++(?=\r?$)", "", text)
+        text = re.sub("  +", delimiter, text)
     check_size(name, text.count(delimiter) + line_count, MAX_CELLS, "cells")
 
     reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)

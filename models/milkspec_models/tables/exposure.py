@@ -50,7 +50,7 @@ def check_replicates_alike(samples: Samples, bands: Floats) -> None:
         mixed = {c: rows for c in suspects if len(rows := samples.dissenting_rows(settings[c]))}
         if mixed:
             sample = samples.ids[samples.of_row[min(rows[0] for rows in mixed.values())]]
-            brightness = f" and {spread:.2g} times in brightness" if spread > _DOUBLED else ""
+            brightness = f" (and {spread:.1f} times in brightness)" if spread > _DOUBLED else ""
             raise MilkspecError(
                 f"In {table.name}, rows of one sample ({quoted(sample)}) differ in "
                 f"{named([table.titles[c] for c in mixed])}{brightness}, so they cannot be "
@@ -58,7 +58,7 @@ def check_replicates_alike(samples: Samples, bands: Floats) -> None:
             )
     if spread > _GAIN_STEP:
         raise MilkspecError(
-            f"In {table.name}, the rows of a typical sample differ {spread:.2g} times in "
+            f"In {table.name}, the rows of a typical sample differ {spread:.1f} times in "
             "brightness, so they cannot be averaged: keep the rows of one exposure."
         )
 

@@ -22,8 +22,9 @@ _SAY_WHICH = {"HEADING": SAMPLE_ID}
 def open_lab(path: Path, targets: Sequence[str], layout: Layout) -> TextTable:
     asked = set(map(plain, [*targets, *layout.meanings, *filter(None, [layout.sample_id])]))
     table = read_table(path, layout, expected=lambda t: milk_target(t) or plain(t) in asked)
+    headed = set(filter(milk_target, table.header))
     for title, cells in zip(table.header, table.columns[:10], strict=False):
-        if len({*map(milk_target, (title, *cells[:50]))} - {None}) > 1:
+        if headed <= {title} and len({*map(milk_target, (title, *cells[:50]))} - {None}) > 1:
             raise MilkspecError(
                 f"The quantities in {table.name} run down the file, one to a line: give each "
                 "quantity a column, and each sample a row."

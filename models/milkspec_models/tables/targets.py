@@ -15,7 +15,7 @@ from milkspec_models.tables.table import TextTable, plain
 from milkspec_models.wording import named, quoted
 
 IGNORE = "ignore"  # the meaning of a column that is not the target that its name suggests
-_NEAR_ZERO = 0.1
+_NEAR_ZERO = 0.1  # in the unit that milkspec reports
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,9 @@ _TARGETS = {
             _Unit("degrees below zero", -0.05, 1.5, -1),
             _Unit("m°C", -1500, 50, 1e-3),
             _Unit("m°C below zero", -50, 1500, -1e-3),
-            _Unit("hundredths of a degree", -100, 5, 1e-2),
-            _Unit("hundredths below zero", -5, 100, -1e-2),
+            # Milk freezes above -0.75 °C, so -90 is very watered milk in m°C.
+            _Unit("hundredths of a degree", -75, 5, 1e-2),
+            _Unit("hundredths below zero", -5, 75, -1e-2),
         ),
     ),
     # A cryoscope reports slightly negative water for milk that is richer than its reference.

@@ -106,7 +106,7 @@ def test_columns_that_are_lined_up_with_spaces(read):
     text = "Sample ID   Fat %   Added water\nA1          3.91    0.0\n"
     assert read(text) == {"A1": {"fat_pct": 3.91, "added_water_pct": 0}}
     with refused("line 3 has 2 cells but the header on line 1 names 3"):
-        read(text + "A2                  5.0\n")
+        read(text + "A2                  5.0  \n")
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,7 @@ def test_columns_that_are_lined_up_with_spaces(read):
 def test_quantities_that_run_down_the_file_are_named_as_the_cause(read, text):
     with refused("run down the file"):
         read(text)
+    assert len(read("ID,Fat,Repeat\na,3.9,fat\nb,4,protein\n")) == 2
 
 
 def test_an_analysers_closing_statistics_are_no_samples(read, notes):

@@ -107,9 +107,10 @@ def test_wavelengths_past_either_end_are_left_and_named(train):
     assert dataset.column_reports[0].unused_number_columns[:3] == ["100 nm", "150 nm", "2650 nm"]
 
 
-@pytest.mark.parametrize("names", [WAVELENGTHS_NM, LETTERS, [f"cal_{n}" for n in WAVELENGTHS_NM]])
-def test_numbers_in_other_headings_are_no_bands(train, names):
-    others = ["yield 2023", "yield 2024", "Laser 785 nm", "NDVI 680 810", "Room 900"]
+@pytest.mark.parametrize("form", ["{0}", "{1}", "cal_{0}", "{1}{0}"])
+def test_numbers_in_other_headings_are_no_bands(train, form):
+    names = list(map(form.format, WAVELENGTHS_NM, LETTERS))
+    others = ["T1", "yield 2023", "yield 2024", "Laser 785 nm", "NDVI 680 810", "Room 900"]
     others += [f"px{n}" for n in range(1, 9)]
     dataset = train(LABELLED | bands(names) | dict.fromkeys(others, FAT_PCT) | {"note": IDS})
     np.testing.assert_array_equal(dataset.rows, SPECTRA)
@@ -161,7 +162,7 @@ def test_a_serial_monitors_log_reads_as_its_table(predict, stamp, separator):
     assert noted(dataset, "Left out 12 lines of log.txt") and noted(dataset, "3: 'Press a key'")
 
 
-@pytest.mark.parametrize("tag", ["DATA: ", "I (1204) triad: ", "2025-03-14 07:30:00,250 - INFO - "])
+@pytest.mark.parametrize("tag", ["DATA: ", "\x1b[0;32mI (1204) triad: ", "07:30:00,250 - INFO - "])
 def test_a_loggers_tag_is_no_part_of_the_first_band(predict, tag):
     lines = [",".join(map(str, row)) for row in (LETTERS, *SPECTRA)]
     dataset = predict("\n".join(["Ready", *(tag + line for line in lines)]))
@@ -242,9 +243,9 @@ def test_brightness_shows_a_setting_that_has_an_unknown_heading_or_none(predict)
         return [header, *body, *brighter]
 
     assert len(predict(twice(1.3, "Lectura", 1, 2)).rows) == 12
-    with refused("differ in 'Tiempo' and 2 times in brightness"):
+    with refused("differ in 'Tiempo' .and 2.0 times in brightness"):
         predict(twice(2, "Tiempo", 50, 100))
-    with refused("differ 4 times in brightness"):
+    with refused("differ 4.0 times in brightness"):
         predict(twice(4))
 
 
@@ -260,6 +261,13 @@ def test_the_chips_values_need_one_exposure_for_all_samples(train, predict):
         train(table, kind="counts", exposure=DEFAULT_EXPOSURE)
     with refused("differ in 'LED current'"):
         predict(table, Inputs("counts", WAVELENGTHS_NM, exposure=DEFAULT_EXPOSURE))
+
+
+@pytest.mark.parametrize("form", ["%.4f", "%10.4f"])
+def test_a_table_that_numpy_saved(tmp_path, form):
+    header = "   ".join(map(str, WAVELENGTHS_NM))
+    np.savetxt(tmp_path / "milks.txt", SPECTRA, form, header=header)
+    np.testing.assert_array_equal(read_samples(tmp_path / "milks.txt", SENSOR).rows, SPECTRA)
 
 
 def test_a_blank_first_heading_gives_ids_but_not_row_numbers(predict):
