@@ -43,7 +43,7 @@ def read_delimited(name: str, content: bytes) -> tuple[Rows, str]:
     if _has_lead_ins(_first_lines(text)):
         text = "".join(x[m.end() :] if (m := _LEAD_IN.match(x)) else x for x in _lines(text))
     trial = _first_lines(text)
-    if _is_mostly(trial, _named_values):
+    if _is_mostly(trial, _names_its_values):
         check_size(name, sum(map(text.count, ":=[")), MAX_CELLS, "cells")
         return _rows_of_named_values(name, _lines(text)), ","
     separator = delimiter = _find_separator(text, trial)
@@ -105,28 +105,30 @@ def _has_lead_ins(lines: list[str]) -> bool:
     return all(found) or 2 * sum(bool(each and each["sure"]) for each in found) >= len(found)
 
 
-def _named_values(line: str) -> list[tuple[str, str]]:
+def _names_its_values(line: str) -> bool:
     if sum(map(line.count, ":=[")) < _MIN_NAMED_VALUES:
-        return []
-    pairs = _NAMED_VALUE.findall(line)
-    names = sum(not name.isdigit() or len(name) > 2 for name, _ in pairs)  # 06:15 is a time
-    return pairs if names >= _MIN_NAMED_VALUES else []
+        return False
+    names = [name for name, _ in _NAMED_VALUE.findall(line)]
+    not_clocks = [name for name in names if not name.isdigit() or len(name) > 2]  # as 06:15 is
+    return len(not_clocks) >= _MIN_NAMED_VALUES
 
 
 def _rows_of_named_values(name: str, lines: Iterable[str]) -> Rows:
     rows: Rows = []
+    header: tuple[str, ...] = ()
     for line, text in enumerate(lines, 1):
-        if pairs := _named_values(text):
-            names, values = zip(*((key.strip(), value) for key, value in pairs), strict=True)
-            rows = rows or [(line, names)]
-            if names != rows[0][1]:
-                raise MilkspecError(
-                    f"{name}, line {line} names different values from line {rows[0][0]}: complete "
-                    "the line or delete it."
-                )
+        names, values = list(zip(*_NAMED_VALUE.findall(text), strict=True)) or ((), ())
+        if not header and _names_its_values(text):
+            header, rows = names, [(line, tuple(map(str.strip, names)))]
+        if header and names == header:
             rows.append((line, values))
-        elif text.strip():
-            rows += [(line, (text.strip(),))] if rows else []
+        elif _names_its_values(text):
+            raise MilkspecError(
+                f"{name}, line {line} names different values from line {rows[0][0]}: complete the "
+                "line or delete it."
+            )
+        elif header and text.strip():
+            rows.append((line, (text.strip(),)))
     return rows
 
 
