@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from milkspec_head.interfaces import Clock, Sensor, Storage
+    from milkspec_head.interfaces import Clock, Sensor, Settings, Storage
 
 WHITE = "white"
 
@@ -28,7 +28,7 @@ class Analyser:
 
     def __init__(
         self,
-        settings: "dict[str, Any]",
+        settings: "Settings",
         sensor: "Sensor",
         clock: "Clock",
         storage: "Storage",
@@ -210,7 +210,7 @@ class Analyser:
         return ["off:" + name for name, _, _ in missed]
 
 
-def _shows_rules(record: "dict[str, Any] | None", settings: "dict[str, Any]") -> bool:
+def _shows_rules(record: "dict[str, Any] | None", settings: "Settings") -> bool:
     """Whether a record was judged by rules that were sent to the head after its enrolment."""
     if not record:
         return False

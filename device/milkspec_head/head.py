@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeAlias
 
     from milkspec_head.analyser import Analyser
-    from milkspec_head.interfaces import Transport, WallClock
+    from milkspec_head.interfaces import Settings, Transport, WallClock
     from milkspec_head.panel import Panel
 
     Message: TypeAlias = dict[str, Any]
@@ -26,7 +26,7 @@ _STATUS_US = 2_000_000  # how often the status is checked for changes that come 
 class Head:
     def __init__(
         self,
-        settings: "Message",
+        settings: "Settings",
         analyser: "Analyser",
         clock: "WallClock",
         transports: "list[Transport]",

@@ -1,7 +1,50 @@
 """What a port passes to the head. For type checking only: never imported on a board."""
 
 from collections.abc import Iterable
-from typing import IO, Any, Protocol
+from typing import IO, Any, Literal, NotRequired, Protocol, TypedDict
+
+# By target: its `resolution`, and `min`, `max` or both.
+TargetLimits = dict[str, dict[str, float]]
+
+
+class Limits(TypedDict):
+    """limits.toml, as a head keeps it."""
+
+    id: str
+    targets: TargetLimits
+    kinds: NotRequired[dict[str, TargetLimits]]
+    """For each kind of milk, the targets in which it differs."""
+    milk: NotRequired[str]
+    """The kind to assume."""
+
+
+class Settings(TypedDict):
+    """What `milkspec enrol` writes for a head."""
+
+    head: str
+    board: Literal["pi", "pico", "esp32"]
+    key: str
+    broker: dict[str, Any]
+    sensor: Literal["i2c", "uart"]
+    pins: dict[str, int]
+    exposure: dict[str, float] | None
+    """None lets the head choose."""
+    holder: str
+    limits: Limits
+    """Until the head is sent others."""
+    enrolled_unix_s: int
+    max_message_bytes: int
+    window: int
+    """How many results may be unacknowledged."""
+    journal_records: int
+    # Only a Pi has these.
+    sensor_device: NotRequired[str]
+    scanner: NotRequired[str | None]
+    cable: NotRequired[str | None]
+    # Only a board has these.
+    wifi: NotRequired[Any]
+    time_server: NotRequired[str | None]
+    scanner_uart: NotRequired[int]
 
 
 class Bus(Protocol):

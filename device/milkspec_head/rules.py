@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from milkspec_head.interfaces import Storage
+    from milkspec_head.interfaces import Limits, Storage, TargetLimits
     from milkspec_head.slots import Slots
 
 NOT_TRANSFERRED = "Model {} has not been transferred to this head."
@@ -23,9 +23,7 @@ _DOCUMENT = "rules.json"
 
 
 class Rules:
-    """`limits` is `{id, targets: {name: {min, max, resolution}}, kinds, milk}`.
-
-    `kinds`, if there, has the targets in which each kind differs. `milk` is the kind to assume.
+    """The stored rules, of which any may be missing.
 
     `adjustment` is `{id, model, targets: {name: [slope, bias]}, bands}`, where `bands` is null
     or has `[below, own, above, bias]` for each band.
@@ -37,7 +35,7 @@ class Rules:
     def __init__(
         self,
         storage: "Storage",
-        enrolled_limits: "dict[str, Any]",
+        enrolled_limits: "Limits",
         slots: "Slots",
         were_stored: bool,
     ) -> None:
@@ -55,7 +53,7 @@ class Rules:
                 pass  # the head reports its storage as it boots
 
     @property
-    def limits(self) -> "dict[str, Any]":
+    def limits(self) -> "Limits":
         return self._stored.get("limits") or self._enrolled_limits
 
     @property
@@ -107,7 +105,7 @@ class Rules:
         stored = dict(self._stored)
         if changes.get("hold", "") is None and self.hold and not stored.get("hold"):
             stored["untransferred"] = self._slots.live_id  # somebody accepts the model as is
-        checks = {"limits": _limits, "adjustment": _adjustment, "hold": _hold}
+        checks: dict[str, Any] = {"limits": _limits, "adjustment": _adjustment, "hold": _hold}
         for key, is_valid in dict(checks, lab_samples=_lab_samples).items():
             if key in changes:
                 if changes[key] is not None and not is_valid(changes[key]):
@@ -123,22 +121,24 @@ class Rules:
         self._stored = stored
 
 
-def milk_kinds(limits: "dict[str, Any]") -> list[str]:
+def milk_kinds(limits: "Limits") -> list[str]:
     """The kinds of milk that an operator may name, with the one that is assumed first."""
     usual = limits.get("milk", USUAL_MILKS[0])
     return [usual] + [kind for kind in sorted(limits.get("kinds") or USUAL_MILKS) if kind != usual]
 
 
-def limits_for(limits: "dict[str, Any]", milk: "str | None") -> "dict[str, Any]":
+def limits_for(limits: "Limits", milk: "str | None") -> "TargetLimits":
     """Each target's limit for that kind of milk."""
-    return dict(limits["targets"], **limits.get("kinds", {}).get(milk or limits.get("milk"), {}))
+    return dict(
+        limits["targets"], **limits.get("kinds", {}).get(milk or limits.get("milk", ""), {})
+    )
 
 
 def are_numbers(values: "Any") -> bool:
     return all(type(value) in (int, float) and math.isfinite(value) for value in values)
 
 
-def _limits(limits: "dict[str, Any]") -> bool:
+def _limits(limits: "Limits") -> bool:
     kinds = limits.get("kinds", {})
     return all(is_id(name) for name in [limits["id"]] + milk_kinds(limits)) and all(
         are_numbers(limit.values()) and "resolution" in limit and ("min" in limit or "max" in limit)

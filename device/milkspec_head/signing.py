@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from milkspec_head.interfaces import Settings
+
 _BLOCK_BYTES = 64
 _OPENING = b',"signature":"'
 _CLOSING = b'"}'
@@ -24,7 +26,7 @@ def random_id(size_bytes: int = 4) -> str:
     return hexlify(urandom(size_bytes)).decode()
 
 
-def client_id(settings: "dict[str, Any]") -> str:
+def client_id(settings: "Settings") -> str:
     """A client ID that cannot be guessed: a broker drops a head if another client uses its ID."""
     return "milkspec-" + hexlify(sha256(settings["key"].encode()).digest()[:7]).decode()
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from milkspec_head.interfaces import Clock, Sensor, Transport
+    from milkspec_head.interfaces import Clock, Sensor, Settings, Transport
 
 _IDLE_US = 5_000
 _WATCHDOG_MS = 8_000  # an RP2040 allows no more
@@ -140,7 +140,7 @@ class _UsbLine:
         return sys.stdout.buffer.write(data)
 
 
-def _open_sensor(settings: "dict[str, Any]", clock: "Clock") -> "Sensor":
+def _open_sensor(settings: "Settings", clock: "Clock") -> "Sensor":
     pins = settings["pins"]
     reset_pin = machine.Pin(pins["reset"], machine.Pin.OUT, value=1) if "reset" in pins else None
     if settings["sensor"] == "uart":
@@ -162,7 +162,7 @@ def _open_button(number: int) -> Button:
     return button
 
 
-def _open_panel(settings: "dict[str, Any]", clock: "Clock") -> Panel:
+def _open_panel(settings: "Settings", clock: "Clock") -> Panel:
     pins, pin = settings["pins"], machine.Pin
     lights = {v: pin(pins[v], pin.OUT, value=0) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
     button = _open_button(pins["button"]) if "button" in pins else None

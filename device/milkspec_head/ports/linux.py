@@ -18,7 +18,7 @@ from smbus2 import SMBus
 from milkspec_head.analyser import Analyser
 from milkspec_head.errors import FaultError, MilkspecError, SensorError
 from milkspec_head.head import Head
-from milkspec_head.interfaces import Clock, Pin, Sensor, SerialLine, Transport
+from milkspec_head.interfaces import Clock, Pin, Sensor, SerialLine, Settings, Transport
 from milkspec_head.panel import Panel
 from milkspec_head.ports.button import Button
 from milkspec_head.ports.cable import CableTransport
@@ -125,7 +125,7 @@ def open_reset_pin(number: int | None) -> Pin | None:
     return pin
 
 
-def open_sensor(settings: dict[str, Any], clock: Clock) -> Sensor:
+def open_sensor(settings: Settings, clock: Clock) -> Sensor:
     reset = partial(open_reset_pin, settings["pins"].get("reset"))
     if settings["sensor"] == "uart":
         return Triad(UartChip(open_serial(settings["sensor_device"]), clock, reset()), clock)
@@ -147,7 +147,7 @@ def _open_button(number: int) -> Button:
     return button
 
 
-def _open_panel(settings: dict[str, Any], clock: Clock) -> Panel:
+def _open_panel(settings: Settings, clock: Clock) -> Panel:
     pins = settings["pins"]
     lights = {v: _gpio().LED(pins[v]) for v in (PASS, RETEST, SEND_TO_LAB) if v in pins}
     button = _open_button(pins["button"]) if "button" in pins else None
@@ -165,7 +165,7 @@ def _lock(descriptor: Any, refusal: str) -> None:
 
 
 def run(
-    settings: dict[str, Any],
+    settings: Settings,
     data: Path,
     stop: threading.Event,
     *,

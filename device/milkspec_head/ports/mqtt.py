@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from milkspec_head.interfaces import Clock
+    from milkspec_head.interfaces import Clock, Settings
 
 KEEP_ALIVE_S = 30
 _ANSWER_US = 20_000_000  # for a connection, an acknowledgement or a ping's reply
@@ -32,7 +32,7 @@ class MqttTransport:
 
     def __init__(
         self,
-        settings: "dict[str, Any]",
+        settings: "Settings",
         clock: "Clock",
         locate: "Callable[[], Any]",
     ) -> None:

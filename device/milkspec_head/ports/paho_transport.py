@@ -10,6 +10,7 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
+from milkspec_head.interfaces import Settings
 from milkspec_head.messages import INBOUND_TOPICS, topic_of
 from milkspec_head.signing import client_id
 
@@ -37,7 +38,7 @@ def _send_at_once(_: Client, __: Any, stream: Any) -> None:
 class PahoTransport:
     """`wake` is set whenever there is something new for the head to look at."""
 
-    def __init__(self, settings: dict[str, Any], wake: threading.Event) -> None:
+    def __init__(self, settings: Settings, wake: threading.Event) -> None:
         broker = settings["broker"]
         self._head: str = settings["head"]
         self._max_bytes: int = settings["max_message_bytes"]

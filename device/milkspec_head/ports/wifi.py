@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from milkspec_head.interfaces import Settings
     from milkspec_head.ports.board import BoardClock
     from milkspec_head.ports.lookups import Lookup
 
@@ -19,7 +20,7 @@ _CLOCK_KEPT_US = 24 * 3600 * 1_000_000
 
 
 class Wifi:
-    def __init__(self, settings: "dict[str, Any]", clock: "BoardClock") -> None:
+    def __init__(self, settings: "Settings", clock: "BoardClock") -> None:
         self._settings = settings
         self._clock = clock
         self._station = network.WLAN(network.STA_IF)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from milkspec.emulator.chip import EmulatedChip
 from milkspec.emulator.uart import EmulatedUart
-from milkspec_head.interfaces import Clock, Pin
+from milkspec_head.interfaces import Clock, Pin, Settings
 from milkspec_head.ports.linux import SystemClock, open_bus, open_reset_pin
 from milkspec_head.ports.serial_port import open_serial
 from milkspec_head.sensor.i2c import I2CChip
@@ -42,7 +42,7 @@ class SensorPlace:
 
 
 def sensor_place(
-    head: dict[str, Any] | None, i2c: str | None, uart: str | None, reset_gpio: int | None
+    head: Settings | None, i2c: str | None, uart: str | None, reset_gpio: int | None
 ) -> SensorPlace | None:
     """Where the sensor is, by the options or else the head's settings. None if on a board."""
     place = SensorPlace()

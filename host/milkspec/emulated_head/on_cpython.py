@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from milkspec.emulated_head.holder import Holder
 from milkspec.fleet.home import Home
+from milkspec_head.interfaces import Settings
 from milkspec_head.ports import linux
 
 
@@ -18,10 +18,10 @@ def emulated_data(home: Home, name: str) -> Path:
 
 
 def run_emulated(
-    home: Home, settings: dict[str, Any], holder: Holder, stop: threading.Event, attended: bool
+    home: Home, settings: Settings, holder: Holder, stop: threading.Event, attended: bool
 ) -> None:
     data = emulated_data(home, settings["head"])
-    unwired: dict[str, Any] = settings | {"pins": {}, "scanner": None}
+    unwired = settings | {"pins": {}, "scanner": None}
     linux.run(unwired, data, stop, emulated=(holder.sensor, holder.place), attended=attended)
 
 

@@ -19,6 +19,7 @@ from milkspec.fleet.remote import RemoteHead
 from milkspec_head.assessment import check_inputs
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.errors import FaultError, MilkspecError
+from milkspec_head.interfaces import Settings
 from milkspec_head.targets import MILK_TARGETS, UNUSABLE
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Board, Model, Target
@@ -111,7 +112,7 @@ def board_for(dataset: Dataset, home: Home) -> Board:
     return home.smallest_board()
 
 
-def refusal_of(model: Model, settings: dict[str, Any]) -> str | None:
+def refusal_of(model: Model, settings: Settings) -> str | None:
     """Why the head with these settings would refuse the model, if the host can tell."""
     try:
         _require_something_to_report(model)

@@ -15,6 +15,7 @@ from milkspec.fleet.limits import read_limits
 from milkspec.fleet.pins import SCANNER_PIN, merged_pins
 from milkspec_head import settings as head_settings
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Settings
 from milkspec_models.options import with_terminal_hint
 
 HOLDER = "A"  # the revision in hardware/
@@ -51,18 +52,18 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) -> dict[str, Any]:
+def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) -> Settings:
     """Write a head's folder and return its settings.
 
     Enrolling again keeps the key and every setting that is not among `changes`. `pins` are merged
     with the earlier ones, and None removes a pin.
     """
     folder = home.head_folder(name)
-    earlier = home.settings_of(name) if name in home.heads() else {}
+    earlier: Any = home.settings_of(name) if name in home.heads() else {}
     board = board or earlier.get("board", "pi")
     if earlier.get("board", board) != board:
         raise MilkspecError(f"{name} is enrolled as a {earlier['board']}: choose another name.")
-    settings = {
+    settings: Any = {
         "head": name,
         "board": board,
         "key": new_key(),
@@ -95,7 +96,7 @@ def enrol_head(home: Home, name: str, board: str | None = None, **changes: Any) 
         write_board_firmware(folder, settings)
     remember_keys(home, name, (earlier or settings)["key"], settings["key"])
     save_private(folder / head_settings.NAME, settings)
-    return settings
+    return home.settings_of(name)
 
 
 def scanner_option(board: str) -> str:

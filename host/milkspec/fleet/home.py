@@ -3,10 +3,11 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from platformdirs import user_data_path
 
@@ -14,6 +15,7 @@ from milkspec.connection import DEFAULT_URL, Broker
 from milkspec_head import settings as head_settings
 from milkspec_head.documents import FORMAT, load
 from milkspec_head.errors import FaultError, MilkspecError
+from milkspec_head.interfaces import Settings
 from milkspec_head.ports.folder import Folder
 from milkspec_head.signing import Signer
 from milkspec_models.atomic import PRIVATE, write_atomically
@@ -84,12 +86,12 @@ class Home:
             )
         return name
 
-    def settings_of(self, name: str) -> dict[str, Any]:
+    def settings_of(self, name: str) -> Settings:
         path = self.head_folder(name) / head_settings.NAME
         advice = f"run `milkspec retire {name}`, and enrol the head again"
         if not (settings := load_private(path, advice)):
             raise MilkspecError(f"No head {name!r} is enrolled in {self.path}.")
-        return settings
+        return cast(Settings, settings)
 
     def smallest_board(self) -> "Board":
         """A model that fits this one fits every enrolled head."""
@@ -113,7 +115,7 @@ class Home:
         save_private(self.private_folder() / _HOST_SETTINGS, {"broker": asdict(broker)})
 
 
-def signer_in(settings: dict[str, Any]) -> Signer:
+def signer_in(settings: Settings) -> Signer:
     try:
         return Signer(bytes.fromhex(settings["key"]))
     except (KeyError, TypeError, ValueError):
@@ -135,6 +137,6 @@ def load_private(path: Path, advice: str = "delete it") -> dict[str, Any]:
         ) from None
 
 
-def save_private(path: Path, document: dict[str, Any]) -> None:
+def save_private(path: Path, document: Mapping[str, Any]) -> None:
     """Write a document that holds secrets, in one step."""
-    write_atomically(path, json.dumps({"format": FORMAT} | document, indent=2), PRIVATE)
+    write_atomically(path, json.dumps({"format": FORMAT, **document}, indent=2), PRIVATE)

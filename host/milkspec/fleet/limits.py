@@ -4,50 +4,46 @@ import json
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from milkspec.fleet.home import Home, load_private, save_private
-from milkspec.fleet.limits_file import FORMAT, MAX_BYTES, Limits, parse_limits
+from milkspec.fleet.limits_file import FORMAT, MAX_BYTES, parse_limits
 from milkspec_head import rules
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Limits, TargetLimits
 from milkspec_models.atomic import write_atomically
 
 _ASSIGNMENTS = "limits-sent.json"
+_PRESETS = files(__package__).joinpath("limits.toml")
 
 
 def read_limits(home: Home, path: Path | None = None) -> Limits:
     """By default the home's, which start from the presets. A copy is kept by ID, for audits."""
     if path is None and not home.limits_file.exists():
         home.private_folder()
-        write_atomically(
-            home.limits_file, files(__package__).joinpath("limits.toml").read_text("utf-8")
-        )
+        write_atomically(home.limits_file, _PRESETS.read_text("utf-8"))
     limits = _parse(path or home.limits_file)
     kept = home.private_folder("limits") / f"{limits['id']}.json"
-    write_atomically(kept, json.dumps({"format": FORMAT} | limits))
+    write_atomically(kept, json.dumps({"format": FORMAT, **limits}))
     return limits
 
 
 def milk_kinds(home: Home) -> list[str]:
     """The kinds that the home's limits know, with the one that is assumed first."""
-    with suppress(MilkspecError, OSError):  # sending the file says what is wrong with it
-        return rules.milk_kinds(_parse(home.limits_file))
-    return list(rules.USUAL_MILKS)
+    return rules.milk_kinds(_present_or_presets(home))
 
 
-def usual_limits(home: Home) -> Limits:
+def usual_limits(home: Home) -> TargetLimits:
     """Each target's limit for the kind of milk that is assumed. It writes nothing to the home."""
-    presets = files(__package__).joinpath("limits.toml").read_bytes()
-    with suppress(MilkspecError, OSError):  # sending the file says what is wrong with it
-        return rules.limits_for(_parse(home.limits_file), None)
-    return rules.limits_for(parse_limits(presets, "The preset limits"), None)
+    return rules.limits_for(_present_or_presets(home), None)
 
 
-def kept_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
+def kept_limits(home: Home, limits_id: str, milk: str | None = None) -> TargetLimits:
     """Each target's limit for that kind of milk, in the set that a head or a result names."""
     return rules.limits_for(_kept(home, limits_id), milk)
 
 
-def kept_or_present_limits(home: Home, limits_id: str, milk: str | None = None) -> Limits:
+def kept_or_present_limits(home: Home, limits_id: str, milk: str | None = None) -> TargetLimits:
     """As `kept_limits`, or the home's present ones if that set was sent from another home."""
     try:
         return kept_limits(home, limits_id, milk)
@@ -81,8 +77,14 @@ def note_sent_to_all(home: Home, limits: Limits, ends_own: bool = False) -> None
     save_private(home.path / _ASSIGNMENTS, {"shared": limits["id"], "own": own})
 
 
-def _assignments(home: Home) -> Limits:
+def _assignments(home: Home) -> dict[str, Any]:
     return load_private(home.path / _ASSIGNMENTS)
+
+
+def _present_or_presets(home: Home) -> Limits:
+    with suppress(MilkspecError, OSError):  # sending the file says what is wrong with it
+        return _parse(home.limits_file)
+    return parse_limits(_PRESETS.read_bytes(), "The preset limits")
 
 
 def _parse(path: Path) -> Limits:
@@ -96,8 +98,9 @@ def _kept(home: Home, limits_id: str) -> Limits:
     if path is None:
         raise MilkspecError(f"Limits {limits_id} are not in {folder}.")
     try:
-        limits: Limits = json.loads(path.read_bytes())
-        del limits["format"]
-        return limits | {"targets": dict(limits["targets"])}
+        stored = json.loads(path.read_bytes())
+        del stored["format"]
+        limits: Limits = stored | {"targets": dict(stored["targets"])}
+        return limits
     except (ValueError, LookupError, TypeError):
         raise MilkspecError(f"{path} is damaged.") from None

@@ -4,10 +4,11 @@ import hashlib
 import json
 import re
 import tomllib
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from milkspec_head.entries import COMMANDS
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Limits, TargetLimits
 from milkspec_head.rules import USUAL_MILKS, are_numbers
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.wording import folded
@@ -22,11 +23,9 @@ _KEYS = ("min", "max", "resolution")
 _PLAUSIBLE = {"density_g_ml": (0.9, 1.2), "freezing_point_c": (-1.0, 0.0)}
 _PLAUSIBLE_PCT = (0.0, 100.0)
 
-Limits = dict[str, Any]
-
 
 def parse_limits(content: bytes, name: str) -> Limits:
-    """`id` and `targets`, with `kinds` and `milk` if the file has them. `name` is for refusals."""
+    """`name` is for refusals."""
     if len(content) > MAX_BYTES:
         raise MilkspecError(f"{name} is past the limit of {MAX_BYTES // 1000} kB.")
     try:
@@ -63,20 +62,20 @@ class _Reader:
                 f"{self._name} has no limits, so all milk would go to the lab: add a table such "
                 "as [fat_pct], or delete the file to start again from the presets."
             )
-        limits: Limits = {"targets": targets}
+        details: dict[str, Any] = {"targets": targets}
         if milk is not None:
             if milk not in (*USUAL_MILKS, *kinds):
                 self._refuse(("milk",), "milk must be cow, buffalo, mixed or a kind with a table")
-            limits["milk"] = milk
+            details["milk"] = milk
         if kinds:
-            limits["kinds"] = {milk or USUAL_MILKS[0]: {}} | kinds
-        if len(limits.get("kinds", ())) > MAX_MILK_KINDS:
+            details["kinds"] = {milk or USUAL_MILKS[0]: {}} | kinds
+        if len(details.get("kinds", ())) > MAX_MILK_KINDS:
             raise MilkspecError(f"{self._name} has more than {MAX_MILK_KINDS} kinds of milk.")
         # Without kinds, hash only the targets, so that the IDs in stored results still match.
-        named = json.dumps(limits if len(limits) > 1 else targets, sort_keys=True)
-        return {"id": hashlib.sha256(named.encode()).hexdigest()[:8]} | limits
+        named = json.dumps(details if len(details) > 1 else targets, sort_keys=True)
+        return cast(Limits, {"id": hashlib.sha256(named.encode()).hexdigest()[:8]} | details)
 
-    def _kind(self, kind: str, tables: Any, shared: dict[str, Any]) -> dict[str, Any]:
+    def _kind(self, kind: str, tables: Any, shared: TargetLimits) -> TargetLimits:
         """Only the limits in which this kind differs."""
         known = ", ".join(MILK_TARGET_NAMES)
         if not isinstance(tables, dict) or tables.keys() & _KEYS:
@@ -87,7 +86,9 @@ class _Reader:
             self._refuse((kind, name), f"{name} is not one of {known}")
         return {n: self._limit((kind, n), t, shared.get(n, {})) for n, t in tables.items()}
 
-    def _limit(self, where: tuple[str, ...], given: Any, shared: dict[str, Any]) -> dict[str, Any]:
+    def _limit(
+        self, where: tuple[str, ...], given: Any, shared: dict[str, float]
+    ) -> dict[str, float]:
         table = f"[{'.'.join(where)}]"
         limit = shared | given if isinstance(given, dict) else {}
         for key, value in limit.items():

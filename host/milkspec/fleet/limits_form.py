@@ -9,9 +9,10 @@ import tomlkit
 
 from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, note_sent_to_all, read_limits
-from milkspec.fleet.limits_file import Limits, parse_limits, plausible_range
+from milkspec.fleet.limits_file import parse_limits, plausible_range
 from milkspec.output.quantities import Quantity
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Limits
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.atomic import write_atomically
 

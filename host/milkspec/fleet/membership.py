@@ -9,6 +9,7 @@ from milkspec.fleet.home import Home, load_private, save_private, signer_in
 from milkspec.fleet.key_history import remember_keys
 from milkspec.fleet.logins import has_mosquitto, set_up_mosquitto
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Settings
 
 NO_WIFI = "none"
 _LOCAL_HEADS = "local-heads.json"
@@ -16,7 +17,7 @@ _LOCAL_HEADS = "local-heads.json"
 
 @dataclass(frozen=True)
 class Enrolled:
-    settings: dict[str, Any]
+    settings: Settings
     logins_changed: bool
     """If so, the home's Mosquitto must be restarted."""
 
@@ -32,8 +33,9 @@ def admit_head(
     **changes: Any,
 ) -> Enrolled:
     """As `enrol_head`. Of a board's network and its password, either can be changed alone."""
-    earlier = home.settings_of(home.choose_head(name)) if renew_key or name in home.heads() else {}
-    network = earlier.get("wifi") or {}
+    is_known = renew_key or name in home.heads()
+    earlier = home.settings_of(home.choose_head(name)) if is_known else None
+    network = (earlier and earlier.get("wifi")) or {}
     if wifi == NO_WIFI:
         changes["wifi"] = None
     elif wifi := wifi or (wifi_password and network.get("name")):

@@ -4,9 +4,8 @@ The sources are the RP2040's and the ESP32's tables of pin functions, as MicroPy
 `machine_i2c.c` and `machine_uart.c` apply them.
 """
 
-from typing import Any
-
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Settings
 from milkspec_head.verdict import PASS, RETEST, SEND_TO_LAB
 
 Pins = dict[str, int]
@@ -24,13 +23,15 @@ _ESP32_INPUTS = {34, 35, 36, 39}  # with no pull-up
 _SCANNER_TX = {"pico": 0, "esp32": 17}  # unwired, but MicroPython drives it once the UART is open
 
 
-def merged_pins(settings: dict[str, Any], changes: dict[str, int | None]) -> Pins:
+def merged_pins(settings: Settings, changes: dict[str, int | None]) -> Pins:
     """The settings' pins with these changes, in which None removes one; or a refusal."""
     board = settings["board"]
     usable = _usable_pins(settings)
     for name, number in changes.items():
-        if name not in usable or (number is None and name in ("sda", "scl")):
+        if name not in usable:
             raise MilkspecError(f"Cannot set the pin {name}: a {board} has {', '.join(usable)}.")
+        if number is None and name in ("sda", "scl"):
+            raise MilkspecError(f"Cannot set the pin {name} to none: the sensor needs it.")
     pins = {name: pin for name, pin in (settings["pins"] | changes).items() if pin is not None}
     users = {_SCANNER_TX[board]: "the scanner's serial port"} if "scanner" in pins else {}
     for name, number in pins.items():
@@ -48,12 +49,12 @@ def merged_pins(settings: dict[str, Any], changes: dict[str, int | None]) -> Pin
     return pins
 
 
-def _uses_pi_uart(settings: dict[str, Any]) -> bool:
+def _uses_pi_uart(settings: Settings) -> bool:
     """Whether a Pi's head needs the serial port on its header."""
     return any(settings[key] in _PI_UART_NAMES for key in ("sensor_device", "scanner", "cable"))
 
 
-def _usable_pins(settings: dict[str, Any]) -> dict[str, set[int]]:
+def _usable_pins(settings: Settings) -> dict[str, set[int]]:
     plain = ("reset", "button", *_LIGHTS)
     if settings["board"] == "pi":
         return dict.fromkeys(plain, _PI - _PI_UART if _uses_pi_uart(settings) else _PI)

@@ -11,6 +11,7 @@ from milkspec.connection import Connection
 from milkspec.fleet.home import Home, signer_in
 from milkspec.fleet.links import Link, broker_link
 from milkspec_head.errors import FaultError, MilkspecError
+from milkspec_head.interfaces import Settings
 from milkspec_head.messages import SCHEMA, SENSOR_ACTIONS, command_topic, sample_details
 
 if TYPE_CHECKING:  # pydantic would double the time that `measure` takes to start
@@ -26,7 +27,7 @@ class RemoteHead:
     """A refusal or a fault on the head is raised as FaultError. Not for two threads at once."""
 
     def __init__(
-        self, settings: Message, link: Link, answer_s: float = 15, repeat_s: float = 2
+        self, settings: Settings, link: Link, answer_s: float = 15, repeat_s: float = 2
     ) -> None:
         self.name: str = settings["head"]
         self._signer = signer_in(settings)

@@ -6,7 +6,6 @@ import subprocess
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import mpy_cross
 
@@ -17,6 +16,7 @@ from milkspec.fleet.firmware.comprehensions import unroll_comprehensions
 from milkspec.fleet.firmware.minify import compress_sentences, intern_words, number_parameters
 from milkspec.fleet.firmware.start_up import forget_start_up
 from milkspec_head.errors import MilkspecError
+from milkspec_head.interfaces import Settings
 
 _FIRMWARE = Path(milkspec_head.__file__).parent
 # Few models need these, so they are separate files that use no heap until imported.
@@ -34,7 +34,7 @@ def write_pi_firmware(folder: Path) -> None:
         (folder / file.name).write_bytes(file.read_bytes())
 
 
-def write_board_firmware(folder: Path, settings: dict[str, Any]) -> None:
+def write_board_firmware(folder: Path, settings: Settings) -> None:
     """Compiled ahead, since compiling would take more than a board's heap."""
     (folder / "firmware.mpy").write_bytes(compile_for_board(board_source(settings), "firmware"))
     for module, names in _ON_DEMAND.items():
@@ -47,7 +47,7 @@ def write_board_firmware(folder: Path, settings: dict[str, Any]) -> None:
     (folder / "main.py").write_text("import firmware\n\nfirmware.main()\n")
 
 
-def board_source(settings: dict[str, Any]) -> str:
+def board_source(settings: Settings) -> str:
     """One module, with only what these settings use."""
     left_out = ["sensor.uart" if settings["sensor"] == "i2c" else "sensor.i2c"]
     if not settings["wifi"]:
