@@ -11,6 +11,4 @@ MILK_TARGETS = (
 )
 MILK_TARGET_NAMES = tuple(target[0] for target in MILK_TARGETS)
 
-QUANTITATIVE = "quantitative"
-SCREENING = "screening"
 UNUSABLE = "unusable"

@@ -1,5 +1,8 @@
+import ast
+
 import pytest
 
+from milkspec.fleet.firmware.bundler import bundle
 from milkspec_head.ports.button import Button
 from tests.support import run_micropython
 
@@ -50,18 +53,18 @@ def test_an_edge_with_the_button_up_is_a_press_only_if_it_can_have_been_kept_wai
     assert bool(contact.button.take_press()) == is_press
 
 
-def test_the_interrupt_allocates_nothing():
+def test_the_interrupt_allocates_nothing_in_the_form_that_a_board_gets():
     script = """
 import micropython
-from milkspec_head.ports.button import Button
 now_ms, is_down = 0, False
-button = Button(lambda: is_down, lambda: now_ms)
+button = Button(lambda: is_down, lambda: now_ms, late_edges=True)
 on_edge = button.on_edge
-for now_ms, is_down in ((100, True), (200, False)):
+for now_ms, is_down in ((300, False), (400, True), (500, False)):
     micropython.heap_lock()
     on_edge(None)
     micropython.heap_unlock()
-now_ms = 300
+now_ms = 600
 print(button.take_press())
 """
-    assert run_micropython(script) == "100\n"
+    bundled = ast.unparse(bundle((Button.__module__, Button.__name__)))
+    assert run_micropython(bundled + script) == "100\n"

@@ -11,7 +11,8 @@ _TICKS = (1 << 30) - 1  # a board's count of milliseconds wraps here
 
 
 class Button:
-    """The port calls `on_edge` from the pin's interrupt, so that method allocates nothing.
+    """The port calls `on_edge` from the pin's interrupt, so that method allocates nothing,
+    not even the tuple of a double assignment.
 
     With `late_edges`, as on an ESP32, interrupts wait while the head is inside a long call such as
     a TLS handshake, and by then the button is up again.
@@ -34,7 +35,8 @@ class Button:
         self._look()
         was_away = self._late_edges and self._since(self._taken_at) > _AWAY_MS
         if was_idle and was_away and not self._down:
-            self._held_ms, self.is_double = self._held_ms or _BOUNCE_MS, False
+            self._held_ms = self._held_ms or _BOUNCE_MS
+            self.is_double = False
 
     def take_press(self) -> int:
         self._look()
@@ -52,7 +54,8 @@ class Button:
         if not down:
             self._up_at = self._now_ms()
             if self._since(self._down_at) >= _BOUNCE_MS:
-                self._held_ms, self._let_go_at = self._since(self._down_at), self._up_at
+                self._held_ms = self._since(self._down_at)
+                self._let_go_at = self._up_at
                 self.is_double = self._gap_ms < _DOUBLE_MS
         elif self._since(self._up_at) >= _BOUNCE_MS:  # else it bounced, and the press goes on
             self._down_at = self._now_ms()
