@@ -37,12 +37,6 @@ def run_micropython(script, *arguments, heap="8M", **options):
     return done.stdout
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def wait_until(condition, timeout_s=60):
     deadline = time.monotonic() + timeout_s
     while not (answer := condition()):
@@ -56,8 +50,8 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def free_pair_of_ports():
-    """The first of two in a row, below the range from which outgoing connections take theirs."""
+def free_port():
+    """It and the next are free, and below the range from which outgoing connections take theirs."""
     while True:
         port = random.SystemRandom().randrange(20_000, 32_000)
         with suppress(OSError), socket.socket() as first, socket.socket() as second:

@@ -24,7 +24,7 @@ from milkspec_head.ports.paho_transport import new_client
 from tests.fleet import Fleet, enrol_many
 from tests.heads import quick_model
 from tests.records import measured, result
-from tests.support import Mosquitto, free_pair_of_ports, is_listening, wait_until
+from tests.support import Mosquitto, free_port, is_listening, wait_until
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def secured(home, tmp_path):
         enrol_head(home, name)
     enrol_head(home, "pico", "pico", wifi={"name": "dairy", "password": ""})
     broker = Mosquitto(tmp_path)
-    broker.port = free_pair_of_ports()
+    broker.port = free_port()
     broker.set_up = set_up_mosquitto(home, "127.0.0.1", broker.port)
     broker.config = broker.set_up.config
     with broker:

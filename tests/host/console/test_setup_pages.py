@@ -24,7 +24,7 @@ from milkspec.fleet.home import Home
 from milkspec.fleet.limits import milk_kinds, read_limits
 from milkspec_head.rules import limits_for
 from tests.console import PASSWORD, client_of, logged_in
-from tests.support import free_pair_of_ports, free_port, is_listening, wait_until
+from tests.support import free_port, is_listening, wait_until
 
 
 def field(page, name):
@@ -101,7 +101,7 @@ def test_phones_are_let_in_with_a_password_over_https_until_they_are_shut_out(si
 
 
 def test_a_head_on_the_network_gets_a_broker_a_new_key_and_its_retirement(tmp_path, monkeypatch):
-    home, port = Home(tmp_path / "home"), free_pair_of_ports()
+    home, port = Home(tmp_path / "home"), free_port()
     home.save_broker(Broker("127.0.0.1", free_port()))  # in place of the default one
     monkeypatch.setattr(logins, "HEADS_PORT", port)
     monkeypatch.setenv("PATH", str(find_program("mosquitto").parent), prepend=os.pathsep)
