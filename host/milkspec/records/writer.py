@@ -125,17 +125,21 @@ def _insert(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> l
 
 def _dates(connection: Connection, fresh: list[Arrival], ledgers: Ledgers) -> Iterator[Dated]:
     heads = read_heads(connection, {arrival.result["head"] for arrival in fresh})
-    last_before = cache(partial(date_of_result, connection))
+    stored_date = cache(partial(date_of_result, connection))
+    new_dates: dict[tuple[str, str | None, int], datetime] = {}
     for arrival in fresh:
         result, estimate, not_before = arrival.result, None, None
         if arrival.verified:
             estimate = by_uptime(ledgers.boot_of(result), result.get("uptime_s"))
             previous_boot, boot_first = result.get("previous_boot"), result.get("boot_first")
             if not estimate and previous_boot and boot_first:
-                not_before = last_before(result["head"], previous_boot, boot_first - 1)
+                before = result["head"], previous_boot, boot_first - 1
+                not_before = new_dates.get(before) or stored_date(*before)
             elif (head := heads.get(result["head"])) and head.verified:
                 not_before = head.not_before(result)
-        yield date_of(arrival.head_time, arrival.arrived, estimate, not_before)
+        yield (dated := date_of(arrival.head_time, arrival.arrived, estimate, not_before))
+        if arrival.verified and not dated.time_is_arrival:
+            new_dates[result["head"], result.get("boot"), result["sequence"]] = dated.time
 
 
 def _name_suppliers(connection: Connection, rows: list[dict[str, Any]]) -> None:

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from milkspec.records.heads import Report
 from milkspec.records.record import now
 from tests.records import MORNING, arrival, report
@@ -67,8 +69,11 @@ def test_earlier_firmware_cannot_date_a_result_before_it_was_made_or_after_it_ca
     assert dates(store) == [(times[0], False), (later, True), (later, True), (times[3], False)]
 
 
-def test_a_boot_that_was_never_heard_cannot_be_older_than_the_one_before(store):
-    store.add([made(1, 0, MORNING, MORNING)])
+@pytest.mark.parametrize("stored_earlier", [0, 1])
+def test_a_boot_that_was_never_heard_cannot_be_older_than_the_one_before(store, stored_earlier):
     after = {"boot": "b", "boot_first": 2, "previous_boot": "a", "arrived": MORNING + DAY}
-    store.add([arrival(2, time=MORNING - DAY, **after), arrival(3, time=MORNING + HOUR, **after)])
+    results = [made(1, 0, MORNING, MORNING)]
+    results += [arrival(2, time=MORNING - DAY, **after), arrival(3, time=MORNING + HOUR, **after)]
+    store.add(results[:stored_earlier])
+    store.add(results[stored_earlier:])
     assert dates(store) == [(MORNING, False), (MORNING + DAY, True), (MORNING + HOUR, False)]
