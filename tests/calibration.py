@@ -1,15 +1,19 @@
 """Datasets for the tests and benchmarks of training."""
 
 import tempfile
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from milkspec.emulator.readings import as_measured
 from milkspec.output.csv_file import write_csv
+from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
+from milkspec.simulator.milk import Milk
 from milkspec.simulator.samples import HEADER, simulated_table
 from milkspec_head.bands import WAVELENGTHS_NM
+from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.dataset import Dataset
 from milkspec_models.model import Inputs
 from milkspec_models.tables.reading import read_dataset
@@ -58,4 +62,26 @@ def subset(dataset, chosen):
         groups=pick(dataset.groups),
         replicates=pick(dataset.replicates),
         columns={title: pick(column) for title, column in dataset.columns.items()},
+    )
+
+
+def first_release_calibration(milks, seed):
+    """Each milk as it came, and six mixes of 1.5 to 6.5 % fat, four with 2 to 40 % water."""
+    random, made = np.random.default_rng(seed), []
+    for _ in range(milks):
+        made.append(parent := Milk.natural(random))
+        for water_pct in (0, 0, *random.uniform(2, 40, 4)):
+            fat_pct = random.uniform(1.5, 6.5) / (1 - water_pct / 100)
+            made.append(parent.with_fat(fat_pct).diluted(water_pct))
+    tubes = [placed(reflectance_of(milk), random) for milk in made]
+    rows = as_measured(tubes, seed, whites=[placed(WHITE_STANDARD, random) for _ in range(milks)])
+    values = np.array([astuple(milk.composition) for milk in made])
+    labels = dict(zip(MILK_TARGET_NAMES, values.T, strict=True))
+    return Dataset(
+        inputs=Inputs("reflectance", tuple(map(float, WAVELENGTHS_NM))),
+        sample_ids=tuple(map(str, range(len(made)))),
+        rows=rows,
+        labels=labels,
+        groups=tuple(str(place // 7) for place in range(len(made))),
+        simulated=True,
     )

@@ -19,7 +19,7 @@ UNDECIDED = "undecided"  # a finding: a pass that is not shown as green
 
 # A miss is how far an interval's middle is past its limit, in hundredths of half its width. So
 # from 100 the whole interval is outside. These send under 1 in 100 sound milks to the lab.
-_RETEST_MISS, _CONFIRMED_MISS, _LAB_MISS = 85, 100, 180
+_RETEST_MISS, _LAB_MISS = 100, 180
 _FAT_SHARE_PCT = 60  # of its miss, when added to another
 _FAT = "fat_pct"
 
@@ -91,11 +91,11 @@ def _missed(misses: "dict[str, tuple[int, str]]", is_retest: bool) -> list[str]:
     fat = misses.get(_FAT, (0, ""))[0]
     rest = max([0] + [miss for name, (miss, _) in misses.items() if name != _FAT])
     worst = max(fat, rest, rest + fat * _FAT_SHARE_PCT // 100)
-    if worst <= (_CONFIRMED_MISS if is_retest else _RETEST_MISS):
+    if worst <= _RETEST_MISS:
         return []
     findings = []
     for name, (miss, side) in sorted(misses.items()):
-        if miss > _CONFIRMED_MISS and (is_retest or worst > _LAB_MISS):
+        if miss > _RETEST_MISS and (is_retest or worst > _LAB_MISS):
             findings.append(f"{side}:{name}")
         elif 3 * miss >= worst:
             findings.append(("still_likely:" if is_retest else "likely:") + name)

@@ -1,6 +1,6 @@
 """`SpectralRegressor`: the whole training procedure for amounts, as a scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, get_args
 
@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_array
 
 from milkspec_models.arrays import Floats
 from milkspec_models.dataset import Dataset
-from milkspec_models.dilution import FAT, WATER
+from milkspec_models.dilution import FAT, UNWATERED_PCT, WATER
 from milkspec_models.errors import InputError
 from milkspec_models.intake.calibration import Intake, fit_intake
-from milkspec_models.intake.signals import Signal, believed_labels, linear_signals
+from milkspec_models.intake.signals import Signal, linear_signals
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
 from milkspec_models.learners.catalogue import Candidate
@@ -33,7 +33,6 @@ from milkspec_models.preprocessing.imputation import fill_gaps
 from milkspec_models.validation import intervals
 from milkspec_models.validation.novelty import distance_program
 
-UNWATERED_PCT = 90.0
 _MIN_SHARE = 0.002
 
 
@@ -165,9 +164,10 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
     def _blend_to_fit(self, fold: Fold, compared: list[CandidateRanking]) -> None:
         """Shrink it to fit the board: drop blend members first, then trees or stored samples."""
         self.size_, board = SizeBudget(self.max_members, self.share), self.board
+        intake_of = self._intake_fitter(fold)
         while self.size_.share >= _MIN_SHARE:
             blends = [blend(fold, at, fits, self.size_) for at, (_, fits) in enumerate(compared)]
-            self.intake_ = self._fit_intake(fold, blends)
+            self.intake_ = intake_of(blends)
             self.calibrations_ = [
                 _calibrate(fold, target, leaderboard, blends[target], self.intake_)
                 for target, (leaderboard, _) in enumerate(compared)
@@ -181,16 +181,20 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             "targets or inputs, or for a larger board."
         )
 
-    def _fit_intake(self, fold: Fold, blends: Sequence[Blend]) -> Intake | None:
-        water, fat = self.water_column, self.fat_column
-        if water is None or not self.unwatered_pct:
-            return None
-        labels = believed_labels(fold, water, fat)
-        signals = [[Signal(str(own), own.program, own.held_out)] for own in blends]
-        if not self.learners and not self.features:
-            for target, signal in linear_signals(fold, labels, water, fat).items():
-                signals[target].insert(0, signal)
-        return fit_intake(signals, labels, fold.groups, water, fat, self.unwatered_pct / 100)
+    def _intake_fitter(self, fold: Fold) -> Callable[[Sequence[Blend]], Intake | None]:
+        """The linear signals are the same for blends of any size."""
+        water, fat, unwatered = self.water_column, self.fat_column, self.unwatered_pct / 100
+        if water is None or not unwatered:
+            return lambda blends: None
+        linear, labels = linear_signals(fold, water, fat)
+
+        def fit(blends: Sequence[Blend]) -> Intake | None:
+            signals = [[Signal(str(own), own.program, own.held_out)] for own in blends]
+            for target in () if self.learners or self.features else linear:
+                signals[target].insert(0, linear[target])
+            return fit_intake(signals, labels, fold.groups, water, fat, unwatered)
+
+        return fit
 
 
 def regressor_for(dataset: Dataset, **settings: Any) -> SpectralRegressor:

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classifier import SpectralClassifier, class_candidates
 from milkspec_models.dataset import Dataset, TrainingData
+from milkspec_models.dilution import UNWATERED_PCT
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
 from milkspec_models.learners.blend import SizeBudget
@@ -34,7 +35,7 @@ from milkspec_models.model.program import Program
 from milkspec_models.options import option
 from milkspec_models.parallel import run_fits
 from milkspec_models.preprocessing.imputation import complete
-from milkspec_models.regressor import UNWATERED_PCT, Calibration, SpectralRegressor, regressor_for
+from milkspec_models.regressor import Calibration, SpectralRegressor, regressor_for
 from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json

@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from dataclasses import astuple, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -26,14 +26,12 @@ from pathlib import Path
 import numpy as np
 
 from milkspec.emulated_head.calibration import simulated_calibration
-from milkspec.emulator.readings import as_measured
-from milkspec.simulator.appearance import WHITE_STANDARD, placed, reflectance_of
-from milkspec.simulator.milk import Milk
 from milkspec.simulator.season import replaces_a_cow, simulated_season, skims, waters
 from milkspec_head.bands import WAVELENGTHS_NM
 from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.supplier_screen import Directions, SupplierScreen
 from milkspec_models.training import train
+from tests.calibration import first_release_calibration
 from tests.queues import final_verdicts, is_within_limits
 from tests.support import ROOT, run_milkspec
 
@@ -274,7 +272,8 @@ def children_cpu_s():
 
 
 def in_first_release(source, milks, seed, tubes=None, logs=()):
-    table = first_release_calibration(milks, seed)
+    made = first_release_calibration(milks, seed)
+    table = made.sample_ids, made.rows, made.labels, made.groups
     job = {"calibration": table, "tubes": tubes or {}, "logs": logs}
     packages = os.pathsep.join(
         str(source / name) for name in ("host", "export", "models", "device")
@@ -285,19 +284,3 @@ def in_first_release(source, milks, seed, tubes=None, logs=()):
         script, input=pickle.dumps(job), env=environment, stdout=subprocess.PIPE, check=True
     )
     return pickle.loads(done.stdout)
-
-
-def first_release_calibration(milks, seed):
-    """Each milk as it came, and six mixes of 1.5 to 6.5 % fat, four with 2 to 40 % water."""
-    random, made = np.random.default_rng(seed), []
-    for _ in range(milks):
-        made.append(parent := Milk.natural(random))
-        for water_pct in (0, 0, *random.uniform(2, 40, 4)):
-            fat_pct = random.uniform(1.5, 6.5) / (1 - water_pct / 100)
-            made.append(parent.with_fat(fat_pct).diluted(water_pct))
-    tubes = [placed(reflectance_of(milk), random) for milk in made]
-    rows = as_measured(tubes, seed, whites=[placed(WHITE_STANDARD, random) for _ in range(milks)])
-    values = np.array([astuple(milk.composition) for milk in made])
-    labels = dict(zip(MILK_TARGET_NAMES, values.T, strict=True))
-    places = range(len(made))
-    return tuple(map(str, places)), rows, labels, tuple(str(place // 7) for place in places)

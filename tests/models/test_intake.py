@@ -12,7 +12,7 @@ from milkspec.simulator.season import simulated_season, skims, waters
 from milkspec_head.errors import MilkspecError
 from milkspec_models.intake.samples import is_ordinary
 from milkspec_models.training import train
-from tests.calibration import only, simulated_milk
+from tests.calibration import first_release_calibration, only, simulated_milk
 from tests.queues import final_verdicts, is_within_limits
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -54,13 +54,30 @@ def test_heavy_watering_goes_to_the_lab(model):
     assert np.mean(final_verdicts(model, season(waters(40, 0)))[1] == "send_to_lab") >= 0.88
 
 
+@pytest.fixture(scope="module")
+def three_models(model):
+    """One calibration's fourteen milks show the error in fat only roughly."""
+    return [model, *(train(simulated_calibration(seed)) for seed in (1, 2))]
+
+
 @pytest.mark.parametrize("water_pct", [0, 10, 20, 40])
-def test_intervals_cover_at_every_dilution(model, water_pct):
-    milk = season(waters(water_pct, 0))
-    found = predicted(model, milk)
-    true = np.column_stack([milk.true_values(name).ravel() for name in found.targets])
-    assert ((found.low <= true + 1e-9) & (true <= found.high + 1e-9)).mean(axis=0).min() >= 0.82
-    assert ((found.low <= found.values) & (found.values <= found.high)).all()
+def test_intervals_cover_at_every_dilution(three_models, water_pct):
+    milk, shares = season(waters(water_pct, 0)), []
+    for model in three_models:
+        found = predicted(model, milk)
+        true = np.column_stack([milk.true_values(name).ravel() for name in found.targets])
+        shares.append(((found.low <= true + 1e-9) & (true <= found.high + 1e-9)).mean(axis=0))
+        assert ((found.low <= found.values) & (found.values <= found.high)).all()
+    assert np.mean(shares, axis=0).min() >= 0.87 and np.min(shares) >= 0.75
+
+
+def test_a_table_of_rich_mixes_and_no_cans_serves_an_intake_too():
+    model = train(first_release_calibration(40, seed=0))
+    honest, watered = season(), predicted(model, season(waters(40, 0)))
+    snf = honest.true_values("snf_pct").ravel()
+    assert np.sqrt(np.mean((predicted(model, honest)["snf_pct"] - snf) ** 2)) <= 1.3 * snf.std()
+    assert np.mean((watered.low[:, -1] <= 40) & (watered.high[:, -1] >= 40)) >= 0.85
+    assert not model.targets[0].is_range_only
 
 
 def test_skimmed_milk_is_low_in_fat_and_not_watered(model):

@@ -34,9 +34,6 @@ _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
 _MAX_RESTARTS = 3
 _INTERVAL_SDS = 1.645
-# Water that is this far past its limit goes to the lab nine times in ten. By its own interval it
-# would take 2.9, but the fat falls with it and adds to the evidence.
-_CAUGHT_SDS = 2.75
 
 
 @dataclass(frozen=True)
@@ -89,8 +86,8 @@ def head_targets(model: Model) -> list[dict[str, Any]]:
         known["sep"] = _short([_sep(target)])[0]
         if target.is_range_only:
             known["range_only"] = True
-        if "estimate_sd" in target.figures:
-            known["catches_pct"] = round(_CAUGHT_SDS * target.figures["estimate_sd"])
+        if "catches_pct" in target.figures:
+            known["catches_pct"] = round(target.figures["catches_pct"])
         targets.append(known)
     return targets
 

@@ -13,8 +13,9 @@ from milkspec_models.intake.signals import LINEAR, Signal
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
 from milkspec_models.model.program import Program
 
-# A later signal replaces an earlier, simpler one if it is better by this much over the milks.
-_WORTH_STANDARD_ERRORS = 2.0
+# A learner must be better by this much over the milks, as it is the best of many. The linear signal
+# need only be better: a few milks would often fail to prove that fat shows in a spectrum.
+_WORTH_STANDARD_ERRORS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,8 @@ class LineFitter:
         for signal in signals:
             line, squares = self.fit(signal, weights)
             gains = least - squares
-            if gains.mean() * np.sqrt(len(gains) - 1) > _WORTH_STANDARD_ERRORS * gains.std():
+            needed = 0 if signal.method == LINEAR else _WORTH_STANDARD_ERRORS
+            if gains.mean() * np.sqrt(len(gains) - 1) > needed * gains.std():
                 best, least = line, squares
         return best
 

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.dataset import TrainingData
-from milkspec_models.dilution import FAT, MIN_DILUTED_MILKS, WATER, fit_dilution
+from milkspec_models.dilution import FAT, MIN_DILUTED_MILKS, WATER, fit_dilution, thinning
 from milkspec_models.model.compose import followed_by, unchanged, weighted_sum
 from milkspec_models.model.program import Program
-from milkspec_models.model.stages import Apply, Clip, Scale
+from milkspec_models.model.stages import Apply, Clip, Scale, Stage
 from milkspec_models.preprocessing.fold import Fold
 from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.splits import as_splits, deal_folds
@@ -33,42 +33,46 @@ class Signal:
     program: Program
     held_out: Floats  # for each sample, made without its group; NaN if there is none
 
+    def followed_by(self, *stages: Stage) -> "Signal":
+        held_out = followed_by(unchanged(1), *stages).run(self.held_out[:, None])[:, 0]
+        return Signal(self.method, followed_by(self.program, *stages), held_out)
 
-def believed_labels(fold: Fold, water: int, fat: int | None) -> Floats:
-    """The fold's labels, with NaN for those that their spectra contradict."""
+
+def linear_signals(fold: Fold, water: int, fat: int | None) -> tuple[dict[int, Signal], Floats]:
+    """The signals by target, and the fold's labels with NaN for those that spectra contradict.
+
+    These signals learn from every milk, where a learner has only those with lab values.
+    """
     labels: Floats = np.full_like(fold.labels, np.nan)
     for target in range(labels.shape[1]):
         labels[fold.trusted(target), target] = fold.labels[fold.trusted(target), target]
+    if len(np.unique(fold.groups[fold.labels[:, water] > 0])) < MIN_DILUTED_MILKS:
+        return {}, labels
     # Where few samples are watered, the fold's own outlier test rejects the most watered ones.
-    all_water: Floats = labels.copy()
-    all_water[:, water] = water_pct = fold.labels[:, water]
-    if not (signal := linear_signals(fold, all_water, water, fat).get(water)):
-        return labels
-    known = np.isfinite(water_pct)
-    line = np.polyfit(water_pct[known], signal.held_out[known], 1)
-    errors = np.abs(signal.held_out - np.polyval(line, water_pct))
-    all_water[errors > _DOUBTFUL_MEDIAN_ERRORS * np.nanmedian(errors), water] = np.nan
-    return all_water
+    labels[:, water] = fold.labels[:, water]
+    signals, true = _fit_signals(fold, labels, water, fat), thinning(labels[:, water])
+    known, held_out = np.isfinite(true), signals[water].held_out
+    design = np.vander(true, 2)
+    errors = np.abs(held_out - design @ np.linalg.lstsq(design[known], held_out[known])[0])
+    if (doubtful := errors > _DOUBTFUL_MEDIAN_ERRORS * np.nanmedian(errors)).any():
+        labels[doubtful, water] = np.nan
+        signals = _fit_signals(fold, labels, water, fat)
+    return signals, labels
 
 
-def linear_signals(fold: Fold, labels: Floats, water: int, fat: int | None) -> dict[int, Signal]:
-    """By target. They learn from every milk, where a learner has only those with lab values."""
-    if len(np.unique(fold.groups[labels[:, water] > 0])) < MIN_DILUTED_MILKS:
-        return {}
+def _fit_signals(fold: Fold, labels: Floats, water: int, fat: int | None) -> dict[int, Signal]:
     features, targets = fold.features("log"), [water] if fat is None else [water, fat]
     data = TrainingData(features.run(fold.rows), labels[:, targets], fold.groups)
     splits = as_splits(deal_folds(fold.groups, _FOLDS))
     held_out = cross_predict(_Classical(), data, splits).predicted
     fitted = fit_clone(_Classical(), data)
     centred = followed_by(features, Scale(fitted.centre_, np.ones_like(fitted.centre_)))
-    signals = {}
-    for target, weights, own in zip(targets, fitted.weights_.T, held_out.T, strict=True):
-        # Fat moves the spectrum by its logarithm.
-        stages = (_PERCENT_TO_LOG, _WITHIN_REASON, Apply("exp")) if target == fat else ()
-        values = followed_by(unchanged(1), *stages).run(own[:, None])[:, 0]
-        signals[target] = Signal(
-            LINEAR, followed_by(centred, weighted_sum(weights), *stages), values
-        )
+    signals = {
+        target: Signal(LINEAR, followed_by(centred, weighted_sum(weights)), own)
+        for target, weights, own in zip(targets, fitted.weights_.T, held_out.T, strict=True)
+    }
+    if fat is not None:  # it moves the spectrum by its logarithm
+        signals[fat] = signals[fat].followed_by(_PERCENT_TO_LOG, _WITHIN_REASON, Apply("exp"))
     return signals
 
 

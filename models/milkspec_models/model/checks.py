@@ -40,7 +40,7 @@ _AMOUNT_FIGURES = {
         ...,
         {"samples": int, "grade": str} | dict.fromkeys(("rmse", "bias", "sd"), float),
     ),
-    "estimate_sd": (..., float),
+    "catches_pct": (..., float),
     "held_out": {
         "reference": [(None, float)],
         "predicted": [(None, float)],

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from milkspec_models.arrays import Floats
+from milkspec_models.dilution import percent_of
 from milkspec_models.supplier_screen import histories as past
 from milkspec_models.supplier_screen.directions import Alert
 from milkspec_models.supplier_screen.histories import Histories
@@ -75,7 +76,7 @@ def assess(
             strength,
             water,
             length,
-            _as_share_pct(size),
+            percent_of(max(size, 0)),
             lifelong,
         )
         for raised, kind, strength, water, length, size, lifelong in zip(
@@ -93,8 +94,3 @@ def _mark_outlying(histories: Histories, axes: Axes) -> Floats:
     can_be &= ~histories["is_cleared"] & (was_outlying | ~histories["has_changed"])
     histories["is_outlying"] = can_be & (sds > limits)
     return sds
-
-
-def _as_share_pct(size: float) -> float:
-    """Convert a size on the logarithmic scale to a percentage."""
-    return -100 * math.expm1(-max(size, 0) / 100)

@@ -21,6 +21,9 @@ from milkspec_models.validation.splits import as_splits
 _ENOUGH_MILKS = 20
 # An unknown sample goes to the lab, and a nearer limit would send one honest milk in 200 there.
 _INTAKE_MEDIAN_DISTANCES = 2.7
+# Water that is this far past its limit goes to the lab nine times in ten. By its own interval it
+# would take 2.9, but the fat falls with it and adds to the evidence.
+_CAUGHT_SDS = 2.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ class Validation:
             found["unwatered"] = self._on_unwatered_milk(target, values)
         if target == WATER:
             found |= metrics.water_figures(labels[known], low[known])
-            found["estimate_sd"] = self._water_sd
+            found["catches_pct"] = self._caught_pct
         columns = {"reference": labels, "predicted": values, "low": low, "high": high}
         found["held_out"] = {key: as_json(column) for key, column in columns.items()}
         return found
@@ -115,10 +118,14 @@ class Validation:
 
         ordinary = figures(self.is_ordinary)
         # Fat has skimmed milk to tell from whole, so that counts for its grade, unless enough
-        # ordinary milks show the value to be worse than their average.
-        is_worse = ordinary["samples"] >= _ENOUGH_MILKS and ordinary["rmse"] > ordinary["sd"]
-        if target == FAT and not is_worse:
-            ordinary["grade"] = figures(is_unwatered(self._water_pct))["grade"]
+        # milks show the value to be worse than their average. A milk with several unwatered mixes
+        # is no witness: picking its most usual one would narrow the spread.
+        if target == FAT:
+            unwatered = is_unwatered(self._water_pct) & np.isfinite(labels)
+            alone = unwatered & (np.bincount(self.groups, unwatered)[self.groups] == 1)
+            error = metrics.rmse(values[alone], labels[alone]) if alone.any() else 0
+            if alone.sum() < _ENOUGH_MILKS or error <= labels[alone].std():
+                ordinary["grade"] = figures(unwatered)["grade"]
         if target == WATER:
             ordinary["grade"] = (
                 "quantitative" if metrics.is_close(WATER, self._water_sd) else "unusable"
@@ -129,6 +136,11 @@ class Validation:
     def _water_sd(self) -> float:
         errors = self._errors[:, list(self.dataset.labels).index(WATER)]
         return float(np.sqrt(np.nanmean(errors**2)))
+
+    @property
+    def _caught_pct(self) -> float:
+        reach, intakes = _CAUGHT_SDS * self._water_sd, (own.intake_ for own in self.regressors)
+        return float(np.mean([own.water.scale.percent(reach) if own else reach for own in intakes]))
 
     @property
     def _water_pct(self) -> Floats:

@@ -15,6 +15,7 @@ from milkspec.report.model import cautions, details, grades
 from milkspec.report.outlook import outlook
 from milkspec.report.text import show
 from milkspec_head.errors import MilkspecError
+from milkspec_models.dilution import UNWATERED_PCT
 from milkspec_models.learners.catalogue import (
     CLASS_FEATURE_SETS,
     CLASSIFIERS,
@@ -38,7 +39,7 @@ def train(
         tuple[str, ...], learner_option(saveable(REGRESSORS), saveable(CLASSIFIERS))
     ] = (),
     features: Annotated[tuple[str, ...], features_option(FEATURE_SETS, CLASS_FEATURE_SETS)] = (),
-    unwatered_pct: float = 90,
+    unwatered_pct: float = UNWATERED_PCT,
     report: Path | None = None,
     no_report: bool = False,
     options: TableOptions = TableOptions(),
