@@ -11,6 +11,7 @@ from milkspec.calibration import lab_values as lab
 from milkspec.calibration.readings import LabelledReading, bands_of, live_model, readings_where
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
+from milkspec.output.quantities import Quantity
 from milkspec.quality.adjustment import Adjustment, Change
 from milkspec.quality.standardisation import BandFitter
 from milkspec.records.adjustments import adjustment_log
@@ -22,7 +23,7 @@ from milkspec_head.targets import UNUSABLE
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
 from milkspec_models.options import with_terminal_hint
-from milkspec_models.wording import named
+from milkspec_models.wording import listed, named
 
 MIN_SHARED = 8
 READINGS_AVERAGED = 3
@@ -30,6 +31,7 @@ _MILKS_OF_A_DAY = 10
 _MAX_SHARED = 30
 _MIN_BANDS = 3
 _MISFIT = 4
+_INTERVAL_SD = 3.29  # the width of a 90 % interval
 _MAX_DIFFERENCE_SEP = 2  # two healthy heads with independent errors differ by 1.4
 
 
@@ -134,11 +136,12 @@ def fit_transfer(
     differ = fitter.differ(first, new)
     after = _each_left_out(fitter, first, new) if differ else new
     agreements = _agreements(model, first, new, after)
-    if apart := [each.target for each in agreements if each.after > _MAX_DIFFERENCE_SEP * each.sep]:
+    if apart := [each for each in agreements if each.after > _MAX_DIFFERENCE_SEP * each.sep]:
+        labels = listed([Quantity.of(each.target, each.sep).label for each in apart])
         raise with_terminal_hint(
             MilkspecError(
-                f"The heads would still differ too much in {named(apart)}. Check that both read "
-                "the same milks, and that the new sensor and its holder are clean."
+                f"The heads would still differ too much in {labels}. Check that both read the "
+                f"same milks {READINGS_AVERAGED} times, and that the new holder is clean."
             ),
             "`milkspec doctor` examines a sensor.",
         )
@@ -182,16 +185,14 @@ def _each_left_out(fitter: BandFitter, first: Floats, new: Floats) -> Floats:
 
 def _agreements(model: Model, first: Floats, before: Floats, after: Floats) -> list[Agreement]:
     """Uses the model's raw values, since before a transfer a head would withhold most of them."""
-
-    def read(rows: Floats) -> Floats:
-        # A range-only value hardly moves until the milk is plainly watered, but its interval does.
-        found, is_range = model.predict(rows), [target.is_range_only for target in model.targets]
-        return np.where(is_range, (found.low + found.high) / 2, found.values)
-
-    errors = (read(rows) - read(first) for rows in (before, after))
-    sizes = [np.sqrt(np.mean(each**2, axis=0)).tolist() for each in errors]
-    return [
-        Agreement(target.name, target.rmse, *pair)
-        for target, *pair in zip(model.targets, *sizes, strict=True)
-        if target.grade != UNUSABLE
-    ]
+    predictions = [model.predict(rows) for rows in (first, before, after)]
+    agreements = []
+    for at, target in enumerate(model.targets):
+        sep, readings = target.rmse, [each.values[:, at] for each in predictions]
+        if target.is_range_only:  # its value hardly moves unless the milk is plainly watered
+            readings = [(each.low + each.high)[:, at] / 2 for each in predictions]
+            sep = float(np.mean((predictions[0].high - predictions[0].low)[:, at])) / _INTERVAL_SD
+        if target.grade != UNUSABLE:
+            sizes = (float(np.sqrt(np.mean((x - readings[0]) ** 2))) for x in readings[1:])
+            agreements.append(Agreement(target.name, sep, *sizes))
+    return agreements
