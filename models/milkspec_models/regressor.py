@@ -16,7 +16,7 @@ from milkspec_models.intake.calibration import Intake, fit_intake
 from milkspec_models.intake.signals import Signal, linear_signals
 from milkspec_models.learners.base import SpectralEstimator, one_thread
 from milkspec_models.learners.blend import Blend, SizeBudget, blend, plausible_range
-from milkspec_models.learners.catalogue import Candidate
+from milkspec_models.learners.catalogue import Candidate, as_names
 from milkspec_models.learners.search import (
     CandidateRanking,
     Entry,
@@ -119,6 +119,8 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
             raise InputError("max_members must be 1 or more, and share above 0 and at most 1.")
         if not 0 <= self.unwatered_pct < 100:
             raise InputError(f"{option('unwatered_pct')} must be from 0 to under 100.")
+        if not {self.water_column, self.fat_column} <= {None, *range(np.size(y[0]))}:
+            raise InputError("water_column and fat_column must be columns of y, counted from 0.")
         data = self._checked(X, y, groups, replicates)
         candidates = find_candidates(self.learners, self.features, bool(self.wavelengths_nm_))
         with one_thread():
@@ -190,7 +192,7 @@ class SpectralRegressor(RegressorMixin, SpectralEstimator):  # type: ignore[misc
 
         def fit(blends: Sequence[Blend]) -> Intake | None:
             signals = [[Signal(str(own), own.program, own.held_out)] for own in blends]
-            for target in () if self.learners or self.features else linear:
+            for target in () if as_names(self.learners) or as_names(self.features) else linear:
                 signals[target].insert(0, linear[target])
             return fit_intake(signals, labels, fold.groups, water, fat, unwatered)
 

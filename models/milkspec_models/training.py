@@ -7,7 +7,6 @@ at the same size, to learn how well it does.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -16,17 +15,11 @@ from sklearn.base import clone
 
 from milkspec_models.arrays import Floats, Indices
 from milkspec_models.classifier import SpectralClassifier, class_candidates
-from milkspec_models.dataset import Dataset, TrainingData
+from milkspec_models.dataset import Dataset
 from milkspec_models.dilution import UNWATERED_PCT
 from milkspec_models.errors import InputError
 from milkspec_models.learners.base import one_thread
-from milkspec_models.learners.blend import SizeBudget
-from milkspec_models.learners.catalogue import (
-    CLASSIFIERS,
-    PAPER_LEARNERS,
-    REGRESSORS,
-    chosen_to_save,
-)
+from milkspec_models.learners.catalogue import CLASSIFIERS, PAPER_LEARNERS, chosen_to_save
 from milkspec_models.learners.search import find_candidates
 from milkspec_models.model import Board, Model, Target
 from milkspec_models.model.compose import followed_by, side_by_side, weighted_sum
@@ -40,13 +33,8 @@ from milkspec_models.sources import Source, read_table
 from milkspec_models.validation import metrics, splits
 from milkspec_models.validation.assessment import Validation, as_json
 from milkspec_models.validation.class_metrics import class_grade, target_class_figures
-from milkspec_models.validation.cross_predict import (
-    CrossPredictions,
-    cross_predict,
-    fit_clone,
-)
+from milkspec_models.validation.cross_predict import cross_predict, fit_clone
 from milkspec_models.validation.novelty import Distance, novelty_limit
-from milkspec_models.validation.splits import Split
 from milkspec_models.wording import named
 
 
@@ -122,7 +110,12 @@ def _train_amounts(
     data, folds = dataset.training_data(groups), splits.deal_folds(groups)
     splits.require_testable(dataset, folds)
     sides = splits.as_splits(folds)
-    final, held_out = _fit_with_folds(regressor, data, sides, advance)
+    final = fit_clone(regressor, data)
+    advance(len(sides))
+    as_shipped = clone(regressor).set_params(**asdict(final.size_))
+    held_out = cross_predict(as_shipped, data, sides)
+    blended = {member.learner for own in final.calibrations_ for member in own.weights}
+    run_fits(held_out.fits, not blended.isdisjoint(PAPER_LEARNERS), lambda: advance(len(sides)))
 
     distances = cross_predict(Distance(dataset.inputs.wavelengths_nm), data, sides).predicted
     regressors = [fold.estimator for fold in held_out]
@@ -149,28 +142,6 @@ def _train_amounts(
     program = final.to_program(validation.novelty_limit, validation.margins(np.arange(len(folds))))
     model = Model(dataset.inputs, tuple(targets), program, final.examples_, regressor.board)
     return replace(model, training=training, fitted_folds=tuple(held_out))
-
-
-def _fit_with_folds(
-    regressor: SpectralRegressor,
-    data: TrainingData,
-    sides: list[Split],
-    advance: Callable[[int], None],
-) -> tuple[SpectralRegressor, CrossPredictions]:
-    """The final fit, and the folds at the size to which the board trimmed it."""
-    fit = cache(partial(fit_clone, regressor, data))
-    held_out = cross_predict(regressor, data, sides)
-    asked = set(chosen_to_save(regressor.learners, REGRESSORS))
-    # Trees are slow. A Pi nearly always holds them all, so their folds need not wait for the size.
-    is_early = regressor.board == "pi" and bool(asked) and asked <= set(PAPER_LEARNERS)
-    done = partial(advance, len(sides))
-    run_fits([fit, *held_out.fits] if is_early else [fit], is_early, done)
-    final = fit()
-    if final.size_ != SizeBudget(regressor.max_members, regressor.share):
-        held_out = cross_predict(clone(regressor).set_params(**asdict(final.size_)), data, sides)
-    blended = {member.learner for own in final.calibrations_ for member in own.weights}
-    run_fits(held_out.fits, not blended.isdisjoint(PAPER_LEARNERS), done)
-    return final, held_out
 
 
 def _train_classes(

@@ -157,6 +157,14 @@ def test_groups_may_be_a_frames_column_but_may_not_have_gaps():
         classifier.fit(DATA.X, rich, FRAME["group"].where(rich))
 
 
+def test_a_regressor_for_an_intake_needs_a_column_of_y_for_water():
+    water_pct = np.maximum(20 * (4 - DATA.y), 0)
+    regressor = milkspec.SpectralRegressor(np.array(["ridge", "gp"]), water_column=0)
+    assert regressor.fit(DATA.X, water_pct).score(DATA.X, water_pct) > 0.5
+    with pytest.raises(milkspec.MilkspecError, match="columns of y"):
+        regressor.set_params(water_column=1).fit(DATA.X, water_pct)
+
+
 def test_paths_frames_and_dicts_give_the_same_table(tmp_path):
     FRAME.to_csv(tmp_path / "milk.csv", index=False)
     columns = {name: FRAME[name].to_numpy() for name in FRAME}

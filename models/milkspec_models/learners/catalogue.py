@@ -191,7 +191,7 @@ CLASSIFIERS = {
 
 def chosen(what: str, asked: Names, known: Collection[str]) -> list[str]:
     """The names that were asked for, in the list's own order and spelling."""
-    names = _as_list(asked)
+    names = as_names(asked)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"There is no {what} {unknown[0]!r} here: choose from {', '.join(known)}.")
     return [name for name in known if name in names]
@@ -202,7 +202,7 @@ def saveable(learners: dict[str, Learner]) -> list[str]:
 
 
 def chosen_to_save(asked: Names, learners: dict[str, Learner]) -> list[str]:
-    for name in _as_list(asked):
+    for name in as_names(asked):
         if (learner := learners.get(name)) and not learner.can_be_saved:
             raise InputError(
                 f"{name} cannot be saved in a model file: try it with `milkspec study`, or choose "
@@ -211,6 +211,6 @@ def chosen_to_save(asked: Names, learners: dict[str, Learner]) -> list[str]:
     return chosen("learner", asked, saveable(learners))
 
 
-def _as_list(asked: Names) -> list[str]:
+def as_names(asked: Names) -> list[str]:
     names = [asked] if isinstance(asked, str) else () if asked is None else asked
     return [name.lower() for name in names]
