@@ -120,6 +120,7 @@ def test_a_value_that_is_only_the_average_is_never_shown_as_a_number(site, page)
     expect(page.locator(".readings b")).to_have_text(["4.11"])
     expect(page.locator(".ranges dd")).to_have_text(["7.1 to 9.3 %", "up to 22 %"])
     expect(page.locator(".banner")).to_have_class("banner undecided")
+    expect(page.locator(".banner .word")).to_have_text("Pass but not judged")
 
 
 def test_a_shift_downloads_as_csv_and_xlsx(worked):
@@ -161,7 +162,7 @@ def test_a_delivery_is_corrected_and_every_page_and_download_agrees(site, page, 
     submit("Save the correction", Your_name="Asha", Why=MARKUP)
     expect(page.get_by_role("alert")).to_contain_text("would change nothing")
     submit("Save the correction", Litres="12.5")
-    expect(page.locator("main")).to_contain_text(f"Litres 12500 to 12.5Asha: {MARKUP}")
+    expect(page.locator("main")).to_contain_text(f"Litres 12500 to 12.5 Asha: {MARKUP}")
     stale = {"revision": 1, "void": "true", "who": "Ben", "why": "An old page"}
     assert "just changed" in site.client.post(f"results/{first.id}/correct", data=stale).text
 
