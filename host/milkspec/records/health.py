@@ -2,7 +2,7 @@
 
 import os
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 
@@ -24,6 +24,14 @@ def note_stopped(database: Database) -> None:
     ours = update(collectors).filter_by(computer=socket.gethostname(), process=os.getpid())
     with database.writing() as connection:
         connection.execute(ours.values(process=None))
+
+
+def last_heartbeat(database: Database) -> datetime | None:
+    """Of a collector on this computer."""
+    with database.reading() as connection:
+        query = select(collectors.c.alive).filter_by(computer=socket.gethostname())
+        alive: datetime | None = connection.scalar(query)
+    return alive
 
 
 def collecting_problem(database: Database) -> str | None:

@@ -2,12 +2,15 @@
 
 import json
 import time
+from datetime import timedelta
 
 import pytest
 
 from milkspec.broker.embedded import embedded_broker
 from milkspec.connection import Broker, Connection, Message
-from milkspec.records.collector import Collector, backfill, queue, watchdog
+from milkspec.records import health, schema
+from milkspec.records.collector import Collector, backfill, host_clock, queue, watchdog
+from milkspec.records.record import now
 from milkspec.records.selection import Selection
 from milkspec.records.store import Store
 from milkspec.service.collecting import Collecting
@@ -34,6 +37,26 @@ def publish(connection, head, topic, message, signer=None, retain=False):
 
 def test_nothing_is_lost_or_doubled_when_the_broker_and_the_collector_are_killed(tmp_path):
     assert deliver_through_kills(tmp_path, heads=10, each=300, processes=1)[:3] == (0, 0, 0)
+
+
+def test_a_host_whose_clock_went_back_says_so_and_sets_no_heads_clock(
+    home, store, connection, monkeypatch
+):
+    monkeypatch.setattr(linux.SystemClock, "is_synchronised", lambda _: False)
+    health.note_collecting(store, None)
+    with store.writing() as writing:
+        writing.execute(schema.collectors.update().values(alive=now() + timedelta(days=20)))
+    with (
+        Collector(home, store, connection) as collector,
+        connection.listen("milkspec/head-0/command") as commands,
+        Fleet(home, ["head-0"]),
+    ):
+        wait_until(lambda: any(head.status for head in store.heads()))
+        wait_until(lambda: "clock has gone back" in (health.collecting_problem(store) or ""))
+        assert commands.empty()
+        monkeypatch.setattr(host_clock, "_DOUBTED_S", 0)
+        wait_until(lambda: collector.problem is None)
+        assert json.loads(commands.get(timeout=60).payload)["set_clock"]
 
 
 def test_bad_messages_are_set_aside_and_good_ones_still_arrive(home, store, connection):

@@ -73,7 +73,7 @@ class Backfill:
         if request := self._requests.get(head):
             request.failures = request.in_vain = 0
 
-    def ask_for_gaps(self, heads: list[HeadState]) -> None:
+    def ask_for_gaps(self, heads: list[HeadState], may_set_clocks: bool) -> None:
         """Call often, once all that has arrived is stored."""
         gaps = defaultdict(list)
         for gap in self._store.gaps():
@@ -88,7 +88,7 @@ class Backfill:
             request = self._requests[head.name]
             ranges = _wanted(status, gaps[head.name], time.monotonic() > request.retry_lost_s)
             size = sum(last - first + 1 for first, last in ranges)
-            if size <= room and (ranges or head.needs_the_time):
+            if size <= room and (ranges or (may_set_clocks and head.needs_the_time)):
                 room -= size
                 self._ask(head.name, request, ranges, size)
 

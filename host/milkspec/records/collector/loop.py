@@ -19,6 +19,7 @@ from milkspec.fleet.results import MAX_RESULT_BYTES
 from milkspec.records import health
 from milkspec.records.collector.backfill import Backfill
 from milkspec.records.collector.batch import BatchReader, MessageBatch, set_aside
+from milkspec.records.collector.host_clock import HostClock
 from milkspec.records.collector.queue import BoundedQueue, Heard
 from milkspec.records.collector.status_refresh import StatusRefresh
 from milkspec.records.collector.watchdog import PROBE, Watchdog
@@ -54,6 +55,7 @@ class Collector:
         self._backfill = Backfill(home, store, connection)
         self._refresh = StatusRefresh(store, connection)
         self._watchdog = Watchdog(home, connection)
+        self._clock = HostClock(health.last_heartbeat(store))
         # Two queues, so that a flood from unknown heads displaces nothing from enrolled ones.
         self._enrolled, self._unenrolled = BoundedQueue(), BoundedQueue()
         self._subscribers: list[Callable[[Record], object]] = []
@@ -163,10 +165,11 @@ class Collector:
         is_due = time.monotonic() - self._asked_s > _BACKFILL_S and len(self._enrolled) < _MAX_BATCH
         if is_due and not self._stop.is_set():
             self._refresh.refresh_if_due(in_doubt=bool(self._reader.refusing))
-            heads = self._store.heads()
-            self._doubts = [doubt for head in heads if (doubt := head.doubt)]
+            heads, of_clock = self._store.heads(), self._clock.doubt()
+            self._doubts = list(filter(None, (of_clock, *(head.doubt for head in heads))))
             unheard = self._watchdog.ignored
-            self._backfill.ask_for_gaps([head for head in heads if head.name not in unheard])
+            heard = [head for head in heads if head.name not in unheard]
+            self._backfill.ask_for_gaps(heard, may_set_clocks=not of_clock)
             self._asked_s = time.monotonic()
         if self._failure or time.monotonic() - self._heartbeat_s > health.HEARTBEAT_S:
             self._failure, self._heartbeat_s = None, time.monotonic()
