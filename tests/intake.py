@@ -12,6 +12,8 @@ from tests.records import arrival, measured
 SUPPLIERS, DAYS, WATERED_FROM = 12, 25, 36  # the last is a delivery's number
 WATERER = "S004"
 
+_MIDNIGHT = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
 
 @cache
 def trained_model(seed=0):
@@ -32,8 +34,7 @@ def _spectra():
 
 def shift_time(shift):
     """The season ended yesterday evening."""
-    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    return (midnight - timedelta(days=DAYS) + timedelta(hours=9 + 12 * shift)).astimezone()
+    return (_MIDNIGHT - timedelta(days=DAYS) + timedelta(hours=9 + 12 * shift)).astimezone()
 
 
 def season_results(model, shifts=range(2 * DAYS), change=lambda shift, supplier: {}, **details):

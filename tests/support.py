@@ -37,6 +37,11 @@ def run_micropython(script, *arguments, heap="8M", **options):
     return done.stdout
 
 
+def stay_in_one_shift():
+    """Wait out the last minutes before noon or midnight, when the shift and the day change."""
+    wait_until(lambda: not "11:57" <= time.strftime("%I:%M") <= "11:59", timeout_s=200)
+
+
 def wait_until(condition, timeout_s=60):
     deadline = time.monotonic() + timeout_s
     while not (answer := condition()):

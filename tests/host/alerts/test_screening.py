@@ -20,6 +20,7 @@ from milkspec.records.store import Store
 from milkspec.records.suppliers import spellings_of
 from tests.intake import DAYS, WATERED_FROM, WATERER, keep_model, season_results, trained_model
 from tests.records import PostgreSQL, arrival
+from tests.support import stay_in_one_shift
 
 LAST = 2 * DAYS - 1
 
@@ -177,6 +178,7 @@ def test_heads_sources_and_kinds_of_milk_are_kept_apart(centre):
 
 def test_an_open_shift_waits_for_a_pause_in_the_queue(centre, monkeypatch):
     centre.receive(range(2))
+    stay_in_one_shift()
     centre.store.add([arrival(9000, time=now(), supplier="late", model=centre.model)])
     assert not centre.screen() and "late" not in centre.evidence()
     monkeypatch.setattr(screening, "now", lambda: now() + timedelta(minutes=6))

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 import zipfile
 
 import pytest
@@ -14,7 +13,7 @@ from milkspec.records.record import now
 from milkspec_head.targets import MILK_TARGET_NAMES
 from tests.console import SOUND, WATERED, Site
 from tests.records import arrival
-from tests.support import wait_until
+from tests.support import stay_in_one_shift
 
 MARKUP = "=1+1<img src=x onerror=a()>\"'&/../?#%"
 SECTIONS = ("intake", "results", "suppliers", "shifts", "checks", "heads", "models", "setup")
@@ -23,8 +22,7 @@ SECTIONS = ("intake", "results", "suppliers", "shifts", "checks", "heads", "mode
 @pytest.fixture(scope="module")
 def worked(tmp_path_factory):
     """A site after a short shift."""
-    # Shifts change at noon and midnight, and all of this must fall in one.
-    wait_until(lambda: time.strftime("%I:%M") != "11:59", timeout_s=70)
+    stay_in_one_shift()
     with Site(tmp_path_factory.mktemp("worked")) as site:
         for _ in range(12):
             usual = site.measure(supplier="17", litres=10)

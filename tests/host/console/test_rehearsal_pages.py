@@ -2,6 +2,7 @@
 
 import re
 
+from milkspec.calibration.suggestions import suggestions
 from milkspec.connection import Broker
 from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.emulated_head.suppliers import WATERED
@@ -33,7 +34,8 @@ def test_a_simulated_supplier_is_caught_confirmed_and_forgotten(tmp_path, mosqui
         client.post("setup/simulate-deliveries")
         assert store.count() == count and not store.gaps()
 
-        assert client.get("checks/rehearsal/lab").text.count(f"<bdi>{WATERED}</bdi>") == 1
+        first, *others = (each for each in suggestions(store) if each.record.supplier == WATERED)
+        assert "thinner" in first.why and all(e.record.verdict == "send_to_lab" for e in others)
         preview = client.post("calibrate/lab/simulated")
         previewed = re.search(r'name="previewed" value="(\w+)"', preview.text)[1]
         stored = client.post(preview.url, data={"previewed": previewed}).text
