@@ -37,8 +37,6 @@ BATCH_DAYS = 28  # for which one batch of check sample lasts
 DRIFT_SEP = 2
 DRIFT_DAYS = 14
 DRIFTS_PER_HEAD = 6
-# These same days on that release's code, on four heads with its models of 200 simulated samples.
-RELEASED = ("66.5 (at worst 90)", "24 of 24, after a median of 2 days")
 
 
 class Centre:
@@ -144,16 +142,13 @@ def run(data):
     yield f"{len(models)} heads, each with a model of the default plan; {watched} measure fat."
     seps = [fat_of(model)["sep"] for model in models.values()]
     yield f"Their SEP of fat is from {min(seps):.2f} to {max(seps):.2f}.\n"
-    yield "| Simulated | Now | Release 0.1.0, measured once |"
-    yield "|---|---|---|"
+    yield "| Simulated | Measured |"
+    yield "|---|---|"
     holds = [len(holds_in_a_year(model, seed)) for seed, model in models.items()]
     found = f"{np.mean(holds):.1f} (at worst {max(holds)})"
-    yield f"| Holds of a sound head in a year | {found} | {RELEASED[0]} |"
-    for title, checks, released in (
-        ("Checks and the lab", True, RELEASED[1]),
-        ("The lab alone", False, ""),
-    ):
+    yield f"| Holds of a sound head in a year | {found} |"
+    for title, checks in (("Checks and the lab", True), ("The lab alone", False)):
         days = [day for seed, model in models.items() for day in days_to_hold(model, seed, checks)]
         caught = [day for day in days if day]
         found = f"{len(caught)} of {len(days)}, after a median of {np.median(caught):.0f} days"
-        yield f"| {title}: a drift in fat is held in time | {found} | {released} |"
+        yield f"| {title}: a drift in fat is held in time | {found} |"
