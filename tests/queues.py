@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
 from milkspec.fleet.deployment import head_targets
 from milkspec.fleet.home import Home
@@ -38,3 +39,12 @@ def is_within_limits(season):
         values = season.true_values(name).ravel()
         within &= (limit.get("min", -np.inf) <= values) & (values <= limit.get("max", np.inf))
     return within
+
+
+def wandering(readings, honest=slice(None)):
+    """A season's readings, where each herd also wanders for a week or so at a time."""
+    swings = np.log(readings) - np.log(readings).mean(axis=1, keepdims=True)
+    # Each borrows the swings of an honest supplier, in reverse order of time.
+    swings = (swings - swings.mean(axis=0))[::-1, honest]
+    swings = swings[:, np.arange(readings.shape[1]) % swings.shape[1]]
+    return readings * np.exp(lfilter([0.15], [1, -0.9], swings, axis=0))

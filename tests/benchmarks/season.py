@@ -8,7 +8,8 @@ also serves its note on a supplier's history.
 
 For the supplier screen, suppliers deliver twice a day for 100 days, and a change starts between
 their 40th and 160th delivery. A tenth of 300 add 10 % water, and a tenth 20 %.
-An alert that stands for several deliveries counts once.
+An alert that stands for several deliveries counts once. Herds that wander are a harder case than
+the simulator's: each also gets a slow swing, of which nine tenths remains at the next milking.
 """
 
 import csv
@@ -32,7 +33,7 @@ from milkspec_head.targets import MILK_TARGET_NAMES
 from milkspec_models.supplier_screen import Directions, SupplierScreen
 from milkspec_models.training import train
 from tests.calibration import first_release_calibration
-from tests.queues import final_verdicts, is_within_limits
+from tests.queues import final_verdicts, is_within_limits, wandering
 from tests.support import ROOT, run_milkspec
 
 SEEDS = range(2000, 2012)
@@ -47,6 +48,7 @@ TEN, TWENTY = partial(waters, 10), partial(waters, 20)
 # A scenario has its seasons, suppliers and range of starts. Then for each practice: its name, how
 # many follow it, and the alert that should come within so many deliveries.
 USUAL = [("10 % water", 30, TEN, "water", (14, 28)), ("20 % water", 30, TWENTY, "water", (6,))]
+WANDERING = "300, whose herds also wander"
 SCENARIOS = {
     "300 suppliers": (6, 300, (40, 160), USUAL),
     "300, with changes from the 20th to 40th delivery": (3, 300, (20, 40), USUAL),
@@ -83,6 +85,7 @@ SCENARIOS = {
             ("Always 20 % water", 5, lambda start: waters(20, 0), "water", (1,)),
         ],
     ),
+    WANDERING: (3, 300, (40, 160), USUAL),
 }
 
 
@@ -178,6 +181,8 @@ def supplier_screen(models, release):
     for number, (title, (count, suppliers, starts, practices)) in enumerate(SCENARIOS.items()):
         seeds = range(SEEDS[0] * (1 + number), SEEDS[0] * (1 + number) + count)
         seasons = [changing_season(suppliers, starts, practices, seed) for seed in seeds]
+        if title == WANDERING:
+            seasons = [(wandering(log, slice(len(own), None)), own) for log, own in seasons]
         alerts = [screened(models[n % len(models)], log) for n, (log, _) in enumerate(seasons)]
         runs = {title: (seasons, alerts)}
         if not number:

@@ -13,6 +13,7 @@ from milkspec_models.model.file import load_model
 from milkspec_models.supplier_screen import Assessment, Directions, SupplierScreen, screen_log
 from milkspec_models.training import train
 from tests.calibration import only, simulated_milk
+from tests.queues import wandering
 from tests.support import ROOT, run_milkspec
 
 START = 50
@@ -64,6 +65,12 @@ def test_honest_suppliers_get_less_than_an_alert_a_year(alerts):
     raised = alerts[:, HONEST] != ""
     supplier_years = raised[19:].size / 730
     assert (raised[1:] & ~raised[:-1]).sum() <= supplier_years
+
+
+def test_herds_that_wander_widely_get_less_than_an_alert_a_year_too(directions):
+    readings = wandering(wandering(simulated_season(200, 100, 3).read()))
+    raised = alerts_of(SupplierScreen(directions), readings) != ""
+    assert (raised[1:] & ~raised[:-1]).sum() <= raised[19:].size / 730
 
 
 def test_a_third_who_start_at_once_do_not_hide_one_another(directions):

@@ -30,6 +30,7 @@ def no_histories(bands: int, alerts: int) -> Histories:
         ("step_squares", "f8", (alerts,)),
         ("has_changed", "?"),  # then `earlier` is the milk before the change, and `recent` since
         ("is_outlying", "?"),  # unlike the other suppliers from the start
+        ("looks_richer", "?"),  # than before, by chance
         ("is_cleared", "?"),  # the lab has found the milk sound as it is
     ]
     return np.zeros(0, fields)

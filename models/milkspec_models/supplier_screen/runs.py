@@ -30,6 +30,7 @@ _SHARE_CHANGED = 0.02  # of suppliers, before their runs are looked at
 _SHARE_AS_SUPPLIERS = 10
 _NO_DRIFT_AS_SUPPLIERS = 6  # or in a small centre, chance passes for a change that all share
 _MIXTURE_ROUNDS = 3
+_RICHER_ODDS, _STILL_RICHER_ODDS = 90, 7.5  # lower than an alert's, to have enough cases to count
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +39,24 @@ class Runs:
     variances: Floats
     is_judged: NDArray[np.bool_]  # by supplier and run length: there are deliveries enough
     changes_pct: Floats
+    discount: float  # on every likelihood ratio, where chance gives high ones too often
 
     def odds_of_change(self) -> Floats:
         """Likelihood ratios. Their sum over run lengths is Shiryaev and Roberts' statistic."""
-        ratios = sum(
-            prior[:, None] * np.exp(_log_ratios(self.changes, self.variances, size))
-            for size, prior in _PRIORS.items()
-        )
-        return np.asarray(ratios * self.is_judged[..., None])
+        return self.discount * _odds(self.changes, self.variances, self.is_judged)
 
     def log_odds_of_no_change(self, supplier: int) -> Floats:
         """By run length, against the likeliest kind of change."""
         ratios = _log_ratios(self.changes[supplier], self.variances[supplier], 1.0)
         return np.asarray(-ratios.max(axis=1) * self.is_judged[supplier])
+
+
+def _odds(changes: Floats, variances: Floats, is_judged: NDArray[np.bool_]) -> Floats:
+    ratios = sum(
+        prior[:, None] * np.exp(_log_ratios(changes, variances, size))
+        for size, prior in _PRIORS.items()
+    )
+    return np.asarray(ratios * is_judged[..., None])
 
 
 def _log_ratios(changes: Floats, variances: Floats, size: float) -> Floats:
@@ -100,7 +106,19 @@ def compare_runs(histories: Histories, axes: Axes, variation: Variation) -> Runs
     own_variances *= factors[:, :-1] * np.maximum(oddness / (_ORDINARY_AS_AXES + count), 1)
     clipped_off = np.cumsum((unclipped - scores)[..., :alerts], axis=1) / RUN_LENGTHS[:, None]
     changes_pct, sizes = (changes + clipped_off) / axes.sds_per_pct, axes.smallest_changes
-    return Runs(changes / sizes, own_variances / sizes**2, is_judged, changes_pct)
+    changes, own_variances = changes / sizes, own_variances / sizes**2
+    odds_of_richer = _odds(-changes[..., :1], own_variances[..., :1], is_ordinary).sum(axis=(1, 2))
+    variation.learn_chance(
+        _begin_to_look_richer(histories, odds_of_richer), is_ordinary.any(axis=1)
+    )
+    return Runs(changes, own_variances, is_judged, changes_pct, variation.discount())
+
+
+def _begin_to_look_richer(histories: Histories, odds: Floats) -> NDArray[np.bool_]:
+    """Chance makes milk look richer as often as thinner, and nobody takes water out."""
+    did = histories["looks_richer"].copy()
+    histories["looks_richer"] = odds > np.where(did, _STILL_RICHER_ODDS, _RICHER_ODDS)
+    return np.asarray(histories["looks_richer"] & ~did)
 
 
 def _unsteadiness(histories: Histories, scores: Floats) -> Floats:

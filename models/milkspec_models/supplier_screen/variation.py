@@ -24,6 +24,10 @@ _CALIBRATION_AS_SUPPLIERS = 15
 _GUESS_AS_RUNS = 5
 _MEMORY_DELIVERIES = 100_000
 _MAX_SQUARED_SCORE = 9
+# Where a supplier's milk begins to look richer this often, chance raises about 0.7 alerts a year.
+# Where it does so more often, all odds are discounted to keep that rate.
+_RICHER_PER_DELIVERY, _DISCOUNT_POWER = 1.4 / 730, 1.5
+_RATE_AS_DELIVERIES = 4000
 _ORDINARY_SD = 2.2
 _SD_PER_MAD = 1 / NormalDist().inv_cdf(0.75)
 
@@ -36,11 +40,13 @@ class Variation:
     deliveries: float
     run_squares: Floats  # run length × (each alert, then all other axes)
     run_counts: Floats
+    chance: Floats  # how often a milk began to look richer, and in how many deliveries
 
     @classmethod
     def unknown(cls, directions: Directions) -> Self:
         shape = RECENT, len(directions.alerts) + 1
-        return cls(np.zeros_like(directions.scatter), 0.0, np.zeros(shape), np.zeros(shape))
+        products = np.zeros_like(directions.scatter)
+        return cls(products, 0.0, np.zeros(shape), np.zeros(shape), np.zeros(2))
 
     def learn_departures(self, departures: Floats, weights: Floats) -> None:
         kept = _MEMORY_DELIVERIES / max(self.deliveries, _MEMORY_DELIVERIES)
@@ -48,12 +54,21 @@ class Variation:
         self.deliveries = kept * self.deliveries + np.count_nonzero(weights)
         self.run_squares *= kept
         self.run_counts *= kept
+        self.chance *= kept
 
     def learn_runs(self, squares: Floats, counted: NDArray[np.bool_]) -> None:
         """Each run's squared change, as a multiple of what independent deliveries would give."""
         held = np.minimum(squares, _MAX_SQUARED_SCORE * self.run_factors())
         self.run_squares += (held * counted).sum(axis=0)
         self.run_counts += counted.sum(axis=0)
+
+    def learn_chance(self, began: NDArray[np.bool_], counted: NDArray[np.bool_]) -> None:
+        self.chance += np.array([began.sum(), counted.sum()])
+
+    def discount(self) -> float:
+        """The factor on all odds that keeps false alerts rare where milk varies more than usual."""
+        cases, deliveries = self.chance + _RATE_AS_DELIVERIES * np.array([_RICHER_PER_DELIVERY, 1])
+        return float(min(_RICHER_PER_DELIVERY * deliveries / cases, 1) ** _DISCOUNT_POWER)
 
     def run_factors(self) -> Floats:
         """How much more a run's mean varies than that: milkings are alike, and herds drift."""
