@@ -108,6 +108,7 @@ class Reader:
 
     def __init__(self, file: "Any", words: int, floats: int) -> None:
         self._file = file
+        self.max_words = words
         self._words = memoryview(_buffer("H", words))
         self._floats = memoryview(_buffer("f", floats))
         self._crc = 0

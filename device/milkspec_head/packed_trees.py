@@ -46,11 +46,14 @@ def run_trees(reader: "Reader", bits: bytearray, blocks: int, voters: int) -> fl
     leaves, votes, counted = array("H", range(voters)), array("I", range(voters)), 0
     for _ in range(blocks):
         depth, trees, length = tuple(reader.words(3))
-        unit, words = reader.floats(1)[0], reader.words(length)
+        unit, is_long = reader.floats(1)[0], length > reader.max_words
+        words: Any = _LongTree(reader, length) if is_long else reader.words(length)
         if depth == LINKED:
             _walk_linked(words, trees, bits)
         else:
             _walk_full(words, trees, bits, 1 << min(depth, 16))
+        if is_long:
+            words = words.finish()
         if voters:
             for leaf, vote in zip(words, reader.floats(trees)):
                 leaves[counted], votes[counted] = leaf, int(vote)
@@ -60,6 +63,35 @@ def run_trees(reader: "Reader", bits: bytearray, blocks: int, voters: int) -> fl
     if voters:  # their blocks all have the same unit
         total = (_median(leaves, votes) - ZERO_LEAF) * unit
     return offset + total
+
+
+class _LongTree:
+    """Stands in for a block of one tree that is longer than the buffer, and reads it in pieces.
+
+    A fragmented heap may have no gap for the whole tree, and a walk only goes forward.
+    """
+
+    def __init__(self, reader: "Reader", length: int) -> None:
+        self._reader = reader
+        self._length = length
+        self._start = self._end = self._leaf = 0
+
+    def __getitem__(self, at: int) -> int:
+        if at >= self._length:
+            raise IndexError
+        while at >= self._end:
+            self._start = self._end
+            self._end = min(self._end + self._reader.max_words, self._length)
+            self._piece: Sequence[int] = self._reader.words(self._end - self._start)
+        return self._piece[at - self._start]
+
+    def __setitem__(self, _: int, leaf: int) -> None:
+        self._leaf = leaf
+
+    def finish(self) -> list[int]:
+        """Read to the tree's end, and return the block's leaves."""
+        self[self._length - 1]
+        return [self._leaf]
 
 
 def _walk_full(words: "Any", trees: int, bits: bytearray, leaves: int) -> None:
@@ -83,6 +115,7 @@ def _walk_linked(words: "Any", trees: int, bits: bytearray) -> None:
     start = 0
     for tree in range(trees):
         at, is_leaf = start + 1, 0
+        start += words[start]
         while not is_leaf:
             asked, link = words[at], words[at + 1]
             if bits[asked >> 3] >> (asked & 7) & 1:
@@ -91,7 +124,6 @@ def _walk_linked(words: "Any", trees: int, bits: bytearray) -> None:
             else:
                 at += 2
                 is_leaf = link & LEFT_IS_LEAF
-        start += words[start]
         words[tree] = words[at]
 
 

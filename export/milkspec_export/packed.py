@@ -14,6 +14,7 @@ from milkspec_head import packed
 from milkspec_models.arrays import Floats
 from milkspec_models.model import Model
 from milkspec_models.model.budget import (
+    BLOCK_WORDS,
     MAX_THRESHOLDS_PER_RECORD,
     Comparisons,
     comparisons,
@@ -149,7 +150,8 @@ class _Writer:
         for block in blocks:
             self.words([block.depth, block.trees, len(block.words)])
             self.floats([block.unit])
-            self.words(block.words)
+            for start in range(0, len(block.words), BLOCK_WORDS):  # only one long tree is more
+                self.words(block.words[start : start + BLOCK_WORDS])
             self.floats(block.votes)
 
     def _thresholds(self, value: int) -> None:

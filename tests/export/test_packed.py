@@ -13,7 +13,7 @@ from milkspec_export.packed import pack
 from milkspec_head.errors import FaultError, MilkspecError
 from milkspec_head.packed import PackedModel
 from milkspec_models.learners.paper import make_estimator
-from milkspec_models.model.budget import comparisons
+from milkspec_models.model.budget import BLOCK_WORDS, comparisons
 from milkspec_models.model.program import Program
 from milkspec_models.model.stages import LEAF, Apply, Trees
 from tests.export.programs import (
@@ -91,12 +91,17 @@ def random_trees(draw):
     return Trees(*map(np.array, (roots, feature, right, value)), draw(numbers), votes)
 
 
+@pytest.mark.parametrize("block_words", [BLOCK_WORDS, 5])  # so that most are read in pieces
 @given(random_trees())
-def test_trees_of_any_shape(trees):
+def test_trees_of_any_shape(block_words, trees):
     rows = np.random.default_rng(0).integers(-9, 10, (30, 3)) / 4
     program = Program(3)
     model = as_model(program, program.add(trees, [2, 0, 1]), rows)
-    np.testing.assert_allclose(run_packed(model, "cpython", rows), program.run(rows), atol=3e-4)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("packed", "packed_trees"):
+            patch.setattr(f"milkspec_export.{module}.BLOCK_WORDS", block_words)
+        outputs = run_packed(model, "cpython", rows)
+    np.testing.assert_allclose(outputs, program.run(rows), atol=3e-4)
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)

@@ -65,7 +65,6 @@ BLOCK_WORDS = 512  # packed trees are read in blocks of this many 16-bit words
 MAX_THRESHOLDS_PER_RECORD = 256
 _CODED_NODES = 60_000
 _CODED_DEPTH = 24
-_SMALL_BUFFER_BYTES = 4_096
 _LISTED_FLOAT_BYTES = 40  # on the 64-bit Unix port; half of that on a board
 
 
@@ -215,9 +214,10 @@ def _packed_size(program: Program) -> Size:
             # Two blocks in a row hold more than one full one, except where the layout changes.
             blocks = min(len(words), 2 * words.sum() // BLOCK_WORDS + 12)
             flash += 14 + 2 * words.sum() + 10 * blocks + 4 * votes
-            max_words = max(max_words, words.max())
+            max_words = max(max_words, min(words.max(), BLOCK_WORDS))
             max_floats = max(max_floats, min(votes, BLOCK_WORDS))
-            working = max(working, 6 * votes)
+            # A long tree is read in pieces, but this also keeps its links within their 14 bits.
+            working = max(working, 6 * votes, words.max())
         else:
             rows, row = _stored_numbers(step)
             flash += 40 + 2 * len(step.reads) + 4 * rows * row
@@ -227,9 +227,7 @@ def _packed_size(program: Program) -> Size:
     records = len(np.unique(distinct.real)) + len(distinct) // MAX_THRESHOLDS_PER_RECORD
     flash += 4 * len(distinct) + 12 * records
     buffers = 2 * max_words + 4 * max_floats + 4 * program.size + len(distinct) // 8
-    # A fragmented heap may have no single gap for a large tree, so count its excess twice.
-    fragmentation = max(0, 2 * max_words - _SMALL_BUFFER_BYTES)
-    return Size(int(flash), int(6_000 + buffers + working + fragmentation))
+    return Size(int(flash), int(6_000 + buffers + working))
 
 
 def _listed_floats(step: Step) -> int:

@@ -157,8 +157,8 @@ def derived_features(program, random):
 
 
 def deep_trees(program, random):
-    forest = RandomForestRegressor(2, random_state=0)
-    forest.fit(random.random((2050, 18)), random.normal(size=2050))
+    forest = RandomForestRegressor(1, random_state=0)
+    forest.fit(random.random((5700, 18)), random.normal(size=5700))
     return [add_estimator(program, forest, tuple(range(18)))]
 
 
