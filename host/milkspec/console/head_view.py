@@ -12,7 +12,7 @@ from milkspec_head.deliveries import is_same_can
 from milkspec_head.errors import MilkspecError
 
 Message = dict[str, Any]
-Action = Literal["measure", "reference", "push", "rollback"]
+Action = Literal["measure", "reference", "push"]
 State = Literal["unreachable", "offline", "busy", "fault", "late", "verdict", "ready"]
 
 SHOWN_S = 30  # as long as the head's own light: any longer, and it passes for the next farmer's

@@ -18,9 +18,10 @@ Side = Literal["high", "low"]
 WARNING_SEP = 2
 _ALLOWANCE_SEP = 1  # half of the drift that must be found
 _MAX_POINT_SEP = 3  # so that one swapped bottle or wrong tube cannot hold a head
-# One milk read again varies a third as much as different milks do, so less evidence is enough.
+# One milk read again varies far less than different milks do, so less evidence is enough.
 CHECK_DECISION_SEP, LAB_DECISION_SEP = 2.5, 7
-_BASELINE_READINGS = 3
+# Every later reading shares the baseline's error, so three unlucky ones would hold a sound head.
+_BASELINE_READINGS = 5
 
 
 def drifts(differences: Sequence[float], decision_sep: float) -> list[Side | None]:

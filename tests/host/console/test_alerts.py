@@ -49,6 +49,7 @@ def test_an_alert_reaches_everybody_and_ends_with_a_clear_lab_result(tmp_path, p
         expect(page.locator("h1")).to_contain_text(WATERER)
         expect(page.locator(".task")).to_contain_text("has looked thinner than usual")
         expect(page.locator("figure", has_text="Evidence").first.locator(".dots")).to_have_count(1)
+        page.wait_for_load_state()  # of the style sheets
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
         keep_lab_values(site.store, {f"{WATERER}-49": {"freezing_point_c": -0.53}}, "")

@@ -36,6 +36,7 @@ def task(page, title):
 
 def fits_a_phone(page):
     """With large text, and with no table that hides a column behind its edge."""
+    page.wait_for_load_state()  # of the style sheets
     page.context.new_cdp_session(page).send("Page.setFontSizes", {"fontSizes": {"standard": 26}})
     return page.locator("html, .sheet").evaluate_all(
         "all => all.every(each => each.scrollWidth <= each.clientWidth)"

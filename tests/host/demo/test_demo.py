@@ -56,6 +56,7 @@ def test_it_ends_by_serving_a_lived_in_console(tmp_path, monkeypatch):
             assert "wanted from 1 supplier" in client.get("suppliers").text
             assert "has looked thinner" in client.get(f"suppliers/history?id={WATERED}").text
             assert client.get("checks?head=demo-dock").text.count('class="chart"') == 6
+            assert "On hold" not in client.get("setup").text
             wait_until(lambda: rows("results.csv?supplier=301"))
             visitor = {"supplier": "visitor"}
             wait_until(lambda: client.post("intake/demo-hill/chosen", data=visitor).is_redirect)

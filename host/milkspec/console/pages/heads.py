@@ -32,9 +32,9 @@ def _health(console: ConsoleState) -> dict[str, Any]:
     enrolled = {screen.head for screen in screens}
     known = enrolled | set(retired_heads(console.home))
     models = {screen.status["model"] for screen in screens if screen.status}
-    shelf = ModelStore(console.home)
+    name_of = ModelStore(console.home).name_of
     return {
-        "model_names": {model: shelf.name_of(model) for model in models if model},
+        "model_names": {model: name_of(model) for model in models if model},
         "screens": screens,
         "stored": {head.name: head for head in stored if head.verified},
         "strangers": [head.name for head in stored if head.name not in known],
