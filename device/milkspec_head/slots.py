@@ -126,6 +126,7 @@ class Slots:
         manifest = self._incoming()
         self._offered = None
         model = LoadedModel(self._storage, manifest, is_new=True)
+        del manifest["known_answers"][1:]  # a boot tries only one, and writing all takes much heap
         documents.save(self._storage, model.file + ".json", _with_answers_as(list, manifest))
         self._switch(model)
 
