@@ -26,6 +26,7 @@ from milkspec.records.store import Store
 from milkspec.simulator.appearance import reflectance_of
 from milkspec.simulator.bottles import milk_with
 from milkspec_head.errors import MilkspecError
+from milkspec_models.model import Target
 from tests.centre import Station
 from tests.heads import quick_model
 from tests.records import PostgreSQL
@@ -233,6 +234,15 @@ def test_bias_and_slope_each_need_their_samples():
 def test_a_swapped_bottle_moves_nothing():
     finding = weighed(12, swapped=1, seed=1)
     assert (finding.strays, finding.line) == (("0",), None)
+
+
+@pytest.mark.parametrize(("bias_sep", "is_offered"), [(0.6, False), (2, True)])
+def test_a_range_only_value_is_corrected_only_if_far_off(desk, monkeypatch, bias_sep, is_offered):
+    monkeypatch.setattr(Target, "is_range_only", True)
+    for number in range(10):
+        desk.read_and_analyse(f"d{number}", (bias_sep + number % 2 / 10) * sep())
+    tests = adjustment.examine(desk.home, desk.store, desk.remote.status())
+    assert [bool(test.line) for test in tests if test.target == "fat_pct"] == [True] * is_offered
 
 
 def test_corrections_add_up_on_the_head_and_can_be_removed(desk, home, store):

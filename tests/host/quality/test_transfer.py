@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from milkspec.emulated_head.calibration import simulated_calibration
 from milkspec.emulator.optics import Optics
 from milkspec.fleet.deployment import push_model
 from milkspec.quality.adjustment import Change, send_adjustment
@@ -11,6 +12,7 @@ from milkspec.quality.holds import clear_hold
 from milkspec.quality.transfer import fit_transfer, plan_transfer
 from milkspec_head.assessment import standardised
 from milkspec_head.errors import MilkspecError
+from milkspec_models.training import train
 from tests.benchmarks.transfer import errors_on, shared_readings
 from tests.centre import Station
 from tests.heads import quick_model
@@ -26,6 +28,13 @@ def test_a_new_head_comes_near_the_first(number):
         errors_on(model, *head)[0] for head in ((Optics(), {}), (optics, {}), (optics, lines))
     )
     assert (after / first).mean() < min(1.3, (before / first).mean())
+
+
+def test_the_water_that_a_new_head_finds_in_milk_is_shown_and_removed():
+    model = train(simulated_calibration(), board="pico")
+    transfer = fit_transfer(model, NAMES, *shared_readings(Optics.of_head(2), 2))
+    water = next(each for each in transfer.agreements if each.target == "added_water_pct")
+    assert water.before > 2 * water.sep and 0 < water.after < water.sep
 
 
 def test_a_difference_of_a_kind_that_was_not_foreseen_is_still_corrected():
