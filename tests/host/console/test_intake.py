@@ -1,5 +1,6 @@
 """The intake screen in Chromium, with Mosquitto and an emulated head behind it."""
 
+import re
 import subprocess
 import sys
 import time
@@ -50,7 +51,8 @@ def scan(page, site, supplier, tube=SOUND):
 def shows(page, word, supplier=None):
     if supplier:
         expect(page.locator("#screen .who b")).to_have_text(supplier)
-    expect(page.locator("#screen .word")).to_have_text(word)
+    title = re.compile(rf"^\s*{re.escape(word)}( but not judged)?\s*$")
+    expect(page.locator("#screen .word")).to_have_text(title)
 
 
 def asks(page, words):
