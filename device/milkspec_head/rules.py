@@ -60,13 +60,16 @@ class Rules:
     def hold(self) -> "str | None":
         """Why the head may not judge milk, or None.
 
-        A head that needed a calibration transfer needs one for each new model. That hold is not
-        stored, so it ends by itself after a transfer or a rollback.
+        A model from another head needs a calibration transfer, as does any new model on a head that
+        has had one. That hold is not stored, so it ends by itself after a transfer or a rollback.
         """
         hold: str | None = self._stored.get("hold")
         model_id, adjustment = self._slots.live_id, self._stored.get("adjustment") or {}
         accepted = (None, adjustment.get("model"), self._stored.get("untransferred"))
-        if not hold and adjustment.get("bands") and model_id not in accepted:
+        is_needed = adjustment.get("bands") or (
+            self._slots.live and self._slots.live.needs_transfer
+        )
+        if not hold and is_needed and model_id not in accepted:
             return NOT_TRANSFERRED.format(model_id)
         return hold
 

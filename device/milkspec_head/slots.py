@@ -35,6 +35,7 @@ class LoadedModel:
         self.inputs: dict[str, Any] = manifest["inputs"]
         self.targets: list[dict[str, Any]] = manifest["targets"]
         self.simulated: bool = manifest["simulated"]
+        self.needs_transfer: bool = manifest.get("needs_transfer", False)
         if _digest(storage, self.file) != manifest["sha256"]:
             raise damaged()
         if manifest["form"] != "packed":

@@ -120,6 +120,17 @@ def refusal_of(model: Model, settings: Settings) -> str | None:
     return None
 
 
+def calibrated_on(model: Model) -> set[str]:
+    """The heads whose readings the model learnt, if its table came from the records."""
+    names = model.training.get("held_out", {}).get("sample_id", ())
+    return {name.rpartition("@")[2] for name in names} if all("@" in n for n in names) else set()
+
+
+def is_from_another_head(model: Model, head: str) -> bool:
+    makers = calibrated_on(model)
+    return bool(makers) and head not in makers
+
+
 def push_model(
     home: Home,
     head: RemoteHead,
@@ -131,6 +142,7 @@ def push_model(
     """Return the model's ID once the head says that it is live. `name` is for a new model."""
     settings = home.settings_of(head.name)
     deployment = deployment_of(model, settings["board"], form)
+    deployment.manifest["needs_transfer"] = is_from_another_head(model, head.name)
     with _only_push(home, head.name):
         # First, so that every result can be traced to a model that the host still has.
         ModelStore(home).add(model, name, pushed=True)

@@ -12,7 +12,6 @@ from milkspec.quality.adjustment import BiasTest, assess_bias
 from milkspec.quality.charts import ControlChart, newest_checks
 from milkspec.quality.checks import CheckOutcome
 from milkspec.quality.holds import lacks_transfer
-from milkspec.quality.transfer import is_from_another_head
 from milkspec.records.record import now
 from milkspec.records.store import Store
 
@@ -52,8 +51,6 @@ def tasks_of(home: Home, store: Store, status: Status, charts: list[ControlChart
         if chart.is_controlled and chart.adjustment == status["adjustment"]
     ]
     checks = [check for check in newest_checks(store, head, 1) if check.model == status["model"]]
-    is_foreign = model is not None and is_from_another_head(model, head)
-    is_untried = is_foreign and not (charts or status["adjustment"])
     return Tasks(
         last_check=CheckOutcome.of(checks[0], model) if checks and model else None,
         last_lab_sample=max((chart.points[-1].time for chart in against_lab), default=None),
@@ -62,7 +59,7 @@ def tasks_of(home: Home, store: Store, status: Status, charts: list[ControlChart
             for test, sep in tests
             if test.line and abs(test.bias or 0) > _BIAS_WORTH_MENDING_SEP * sep
         ],
-        needs_transfer=lacks_transfer(status) or is_untried,
+        needs_transfer=lacks_transfer(status),
     )
 
 

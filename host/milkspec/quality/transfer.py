@@ -9,10 +9,12 @@ from sqlalchemy import select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.readings import LabelledReading, bands_of, live_model, readings_where
+from milkspec.fleet.deployment import calibrated_on
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
 from milkspec.output.quantities import Quantity
 from milkspec.quality.adjustment import Adjustment, Change
+from milkspec.quality.holds import lacks_transfer
 from milkspec.quality.standardisation import BandFitter
 from milkspec.records.adjustments import adjustment_log
 from milkspec.records.schema import results
@@ -56,7 +58,10 @@ class Transfer:
     agreements: list[Agreement]
 
     def change(self, status: Status) -> Change | None:
-        return Change(status["model"], status["adjustment"], self.lines) if self.lines else None
+        """Where the heads do not differ, a change that corrects nothing still ends the hold."""
+        if not self.lines and not lacks_transfer(status):
+            return None
+        return Change(status["model"], status["adjustment"], self.lines or {"targets": {}})
 
 
 def plan_transfer(home: Home, store: Store, first: str, status: Status) -> Transfer:
@@ -79,17 +84,6 @@ def plan_transfer(home: Home, store: Store, first: str, status: Status) -> Trans
     on_first = np.array([bands_of(model, a, standard).mean(axis=0) for a, _ in shared.values()])
     on_new = np.array([bands_of(model, b, {}).mean(axis=0) for _, b in shared.values()])
     return fit_transfer(model, list(shared), on_first, on_new, standard.get("targets"))
-
-
-def calibrated_on(model: Model) -> set[str]:
-    """The heads whose readings the model learnt, if its table came from the records."""
-    names = model.training.get("held_out", {}).get("sample_id", ())
-    return {name.rpartition("@")[2] for name in names if "@" in name}
-
-
-def is_from_another_head(model: Model, head: str) -> bool:
-    makers = calibrated_on(model)
-    return bool(makers) and head not in makers
 
 
 def likely_first(home: Home, status: Status) -> str:

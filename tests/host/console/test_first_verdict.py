@@ -13,6 +13,8 @@ PASSWORD = "a long enough one"
 def test_a_head_is_set_up_and_calibrated_in_the_console(tmp_path, mosquitto, page):
     def press(name):
         button = page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name))
+        button.wait_for()
+        page.wait_for_load_state()  # without its style sheets a page is wider
         assert button.evaluate("() => document.documentElement.scrollWidth") <= 360, page.url
         button.click()
 

@@ -14,6 +14,7 @@ from milkspec_head.assessment import standardised
 from milkspec_head.errors import MilkspecError
 from milkspec_models.training import train
 from tests.benchmarks.transfer import errors_on, shared_readings
+from tests.calibration import only
 from tests.centre import Station
 from tests.heads import quick_model
 
@@ -82,3 +83,23 @@ def test_a_board_takes_the_lines_with_the_first_heads_bias(desk, home, store):
     assert "not been transferred" in enforce_rules(home, store, annex.remote)
     clear_hold(store, annex.remote, "A", "the model learnt from this head too")
     assert enforce_rules(home, store, annex.remote) is None
+
+
+def test_a_model_from_another_head_judges_no_milk_before_a_transfer(desk, home, store):
+    annex = Station(home, store, "annex", quick_model(), desk.dairy)
+    table = simulated_calibration()
+    table = replace(table, sample_ids=tuple(f"{name}@desk" for name in table.sample_ids))
+    model = train(only(table, "fat_pct"), learners=["ridge"], board="pico")
+    for station in (desk, annex):
+        push_model(home, station.remote, model)
+        for name in NAMES:
+            station.read(name, kind="calibration")
+    assert "check_failed" not in desk.read("t0")["flags"]
+    assert "check_failed" in annex.read("t0")["flags"]
+
+    status = annex.remote.status()
+    found = plan_transfer(home, store, "desk", status)
+    assert not found.lines  # they have the same optics, and the hold ends all the same
+    send_adjustment(store, annex.remote, found.change(status), "A", "new head")
+    assert "check_failed" not in annex.read("t0")["flags"]
+    assert found.change(annex.remote.status()) is None

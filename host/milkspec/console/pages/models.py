@@ -17,12 +17,11 @@ from milkspec.console.head_view import Job, Screen
 from milkspec.console.rendering import Field, TheConsole, go_to, render
 from milkspec.console.state import ConsoleState
 from milkspec.console.steps import last_statuses
-from milkspec.fleet.deployment import push_model, refusal_of
+from milkspec.fleet.deployment import is_from_another_head, push_model, refusal_of
 from milkspec.fleet.home import Home
 from milkspec.fleet.model_store import MAX_NAME_CHARACTERS, ModelStore, name_from_file, pushed_model
 from milkspec.fleet.remote import RemoteHead
 from milkspec.quality.adjustment import adjustment_of
-from milkspec.quality.transfer import is_from_another_head
 from milkspec.report.uses import uses
 from milkspec_head.errors import MilkspecError
 from milkspec_models.model import Model
