@@ -65,7 +65,6 @@ def test_a_head_is_set_up_and_calibrated_in_the_console(tmp_path, mosquitto, pag
         page.get_by_label("Supplier ID").fill("17")
         page.keyboard.press("Enter")
         expect(page.locator(".result .word")).to_have_text(re.compile("Pass|Retest|Send to lab"))
-        # The emulated hand is not seeded, so now and then a model earns only a range for fat.
         expect(page.locator(".result")).to_contain_text(re.compile(r"Fat\s*\d\.\d"))
 
         page.goto(url + "setup")
