@@ -3,6 +3,8 @@
 import argparse
 import importlib
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from tests.benchmarks._page import NAMES, PAGE, SKIPPED, measured_section, with_section
@@ -30,6 +32,8 @@ if __name__ == "__main__":
     if unknown := set(options.only) - set(NAMES):
         parser.error(f"there is no benchmark named {unknown.pop()}")
     for name in options.only or NAMES:
-        section = measure(name, options.data)
+        # A process for each, as a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1, get_context("fork")) as process:
+            section = process.submit(measure, name, options.data).result()
         if section and not options.no_write:
             PAGE.write_text(with_section(PAGE.read_text("utf-8"), name, section), "utf-8")
