@@ -52,6 +52,8 @@ class Site:
                 self.switch_on(name)
                 with self.remote(name) as remote:
                     push_model(self.home, remote, quick_model())
+            # Pages show the status that a head publishes, which comes a moment after its reply.
+            wait_until(lambda: all(self.state.screen(own).status["model"] for own in self.holders))
             self.client = stack.enter_context(client_of(self.url))
             self._running = stack.pop_all()
         return self

@@ -12,7 +12,7 @@ from milkspec.quality.log import head_log
 from tests.centre import Dairy
 from tests.console import SOUND, Site
 from tests.heads import quick_model
-from tests.support import stay_in_one_shift, wait_until
+from tests.support import wait_until
 
 MARKUP = "<img src=x onerror=a()>"
 
@@ -108,13 +108,13 @@ def test_lab_samples_are_listed_and_a_bias_is_corrected_as_it_was_shown(site, pa
 
 
 def test_a_transfer_is_made_and_its_hold_ends_at_a_rollback(tmp_path, page):
-    stay_in_one_shift()
     dairy, optics = Dairy(), {"desk": Optics(), "gate": Optics.of_head(2)}
     with Site(tmp_path, ("desk", "gate")) as site:
-        page.goto(site.url + "checks/gate/transfer")
+        page.goto(site.url + "checks/gate/transfer?day=2027-01-02")  # the day names the milks
         forms = page.locator(".shared form").evaluate_all(
             "forms => forms.map(form => Object.fromEntries(new FormData(form)))"
         )
+        assert len(forms) == 20
         for form in forms:
             if "reference" in site.state.screen(form["on"]).status["needs"]:
                 site.client.post("checks/gate/white", data=form | {"task": "transfer"})
