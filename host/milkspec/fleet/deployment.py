@@ -33,7 +33,7 @@ _BOARD_CODE_BYTES = 9_000  # compiled; it stays in the heap, where it takes near
 _KNOWN_ANSWERS = 3
 _LOAD_S = 300  # a Pi Zero compiling the largest model that fits
 _MAX_RESTARTS = 3
-_INTERVAL_SDS = 1.645
+INTERVAL_SDS = 3.29  # the width of a 90 % interval
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _sep(target: Target) -> float:
     if "unwatered" not in target.figures or target.is_range_only:
         return target.rmse
     # Ten milks give only a rough figure, so average it with the interval, which uses all samples.
-    of_interval = target.figures["interval_width"] / (2 * _INTERVAL_SDS)
+    of_interval = target.figures["interval_width"] / INTERVAL_SDS
     return math.hypot(target.figures["unwatered"]["rmse"], of_interval) / math.sqrt(2)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from milkspec.calibration import lab_values as lab
 from milkspec.calibration.readings import LabelledReading, bands_of, live_model, readings_where
-from milkspec.fleet.deployment import calibrated_on
+from milkspec.fleet.deployment import INTERVAL_SDS, calibrated_on
 from milkspec.fleet.home import Home
 from milkspec.fleet.results import Status
 from milkspec.output.quantities import Quantity
@@ -33,7 +33,6 @@ _MILKS_OF_A_DAY = 10
 _MAX_SHARED = 30
 _MIN_BANDS = 3
 _MISFIT = 4
-_INTERVAL_SD = 3.29  # the width of a 90 % interval
 _MAX_DIFFERENCE_SEP = 2  # two healthy heads with independent errors differ by 1.4
 
 
@@ -185,7 +184,7 @@ def _agreements(model: Model, first: Floats, before: Floats, after: Floats) -> l
         sep, readings = target.rmse, [each.values[:, at] for each in predictions]
         if target.is_range_only:  # its value hardly moves unless the milk is plainly watered
             readings = [(each.low + each.high)[:, at] / 2 for each in predictions]
-            sep = float(np.mean((predictions[0].high - predictions[0].low)[:, at])) / _INTERVAL_SD
+            sep = float(np.mean((predictions[0].high - predictions[0].low)[:, at])) / INTERVAL_SDS
         if target.grade != UNUSABLE:
             sizes = (float(np.sqrt(np.mean((x - readings[0]) ** 2))) for x in readings[1:])
             agreements.append(Agreement(target.name, sep, *sizes))

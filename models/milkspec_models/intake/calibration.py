@@ -95,7 +95,7 @@ def fit_intake(
         return None
 
     water_pct = np.nan_to_num(labels[:, water])  # a milk with no value for it is a delivery
-    ordinary = is_ordinary(water_pct, None if fat is None else fat_pct, groups)
+    ordinary = is_ordinary(water_pct, fat_pct, groups)
     value_lines, interval_lines = [], []
     for target, own in enumerate(signals):
         if target == water:
